@@ -1,0 +1,137 @@
+"""The reference: its rows of 128 ids, its held-out loss, and retraining it."""
+
+import json
+import re
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from stock import BATCH, LENGTH, SENTENCE_END, texts
+from torch import Tensor
+from transformers import AutoModelForMaskedLM, BertForPreTraining
+
+from jbert_recipes.corpus.cache import cached
+from jbert_recipes.corpus.files import digest
+from jbert_recipes.pretraining.initial import bert_config
+from jbert_recipes.pretraining.model import OBJECTIVES, LeanBert
+from jbert_recipes.pretraining.optimizers import make_optimizer
+from jbert_recipes.pretraining.recipe import PretrainRecipe
+from jbert_recipes.text.words import segment
+from jbert_recipes.tokens.vocabulary import SpecialIds, load_vocabulary
+from jbert_recipes.training.hardware import start_hardware
+from jbert_recipes.training.order import IGNORE, Ints, Shuffled
+from jbert_recipes.training.trainer import Stage, train
+
+STEPS = 5000
+TOKENS = STEPS * BATCH * LENGTH
+_TEST_EVERY, _TEST_ROWS, _MASKS = 20, 1024, 19
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Every 20th document is test. `corpus` holds the others, for our command to train on."""
+
+    corpus: Path
+    train_rows: Path
+    test_rows: Path
+    special: SpecialIds
+
+
+def prepare(source: Path, model: str) -> Reference:
+    """Rows by the stock route's crude rules, so that our text handling cannot flatter us."""
+    vocabulary = load_vocabulary(model)
+    special, inner = vocabulary.special, LENGTH - 2
+
+    def encode(sentence: str) -> list[int]:
+        units = segment([sentence])[0].split() if vocabulary.takes_words else [sentence]
+        return [number for ids in vocabulary.encode(units) for number in ids]
+
+    def save(path: Path, rows: Any) -> None:
+        edges = ((0, 0), (special.cls, special.sep))
+        np.save(path, np.pad(rows, ((0, 0), (1, 1)), constant_values=edges))
+
+    def build(folder: Path) -> None:
+        training: list[Any] = []
+        test = []
+        with (folder / "corpus.jsonl").open("w", encoding="utf-8") as corpus:
+            for number, text in enumerate(texts(source)):
+                flat = unicodedata.normalize("NFKC", re.sub(r"(?m)^\s*- \d+ -\s*$", "", text))
+                sentences = SENTENCE_END.split(re.sub(r"[\s\x00-\x1f]+", "", flat))
+                if number % _TEST_EVERY:
+                    print(json.dumps({"text": text}, ensure_ascii=False), file=corpus)
+                    training += [np.array(encode(sentence), np.int32) for sentence in sentences]
+                    continue
+                row: list[int] = []
+                for sentence in sentences:  # a test row starts where a sentence does
+                    row += encode(sentence)
+                    if len(row) >= inner:
+                        test.append(row[:inner])
+                        row = []
+        ids = np.concatenate(training)
+        save(folder / "train.npy", ids[: len(ids) // inner * inner].reshape(-1, inner))
+        save(
+            folder / "test.npy",
+            np.array(test)[np.linspace(0, len(test) - 1, _TEST_ROWS, dtype=int)],
+        )
+
+    folder = cached(
+        "reference", (digest(source), vocabulary.sha256, Path(__file__).read_bytes()), build
+    )
+    return Reference(folder / "corpus.jsonl", folder / "train.npy", folder / "test.npy", special)
+
+
+def _mask(rows: Ints, special: SpecialIds, seed: int) -> tuple[Tensor, Tensor]:
+    """15% of each row, 80/10/10: the masked rows and their labels."""
+    ids, generator = torch.from_numpy(rows).long(), torch.Generator().manual_seed(seed)
+    at = torch.rand(len(ids), LENGTH - 2, generator=generator).topk(_MASKS).indices + 1
+    original, draw = ids.gather(1, at), torch.rand(at.shape, generator=generator)
+    other = torch.randint(5, special.size, at.shape, generator=generator)
+    shown = torch.where(draw < 0.8, special.mask, torch.where(draw < 0.9, other, original))
+    return ids.scatter(1, at, shown), torch.full_like(ids, IGNORE).scatter(1, at, original)
+
+
+@torch.no_grad()
+def held_out_loss(folder: Path, reference: Reference) -> float:
+    """The loss of a saved model as stock classes load it, in fp32."""
+    model = AutoModelForMaskedLM.from_pretrained(folder).eval()
+    ids, labels = _mask(np.load(reference.test_rows), reference.special, seed=1)
+    losses = []
+    for batch, targets in zip(ids.split(16), labels.split(16), strict=True):
+        scored = targets != IGNORE
+        logits = model.cls(model.bert(batch).last_hidden_state[scored])
+        losses.append(torch.nn.functional.cross_entropy(logits, targets[scored]))
+    return float(torch.stack(losses).mean())
+
+
+def retrain(reference: Reference, rate: float, folder: Path) -> float:
+    """Train the stock recipe at this rate, and return its held-out loss.
+
+    It runs on the lean model, which has stock's loss and gradients and takes a fraction of its time.
+    """
+    hardware = start_hardware(PretrainRecipe())
+    torch.manual_seed(0)
+    stock = BertForPreTraining(bert_config("mini", reference.special))
+    model = LeanBert(stock).to(hardware.device)
+    rows = np.load(reference.train_rows)
+    order = Shuffled(len(rows), 0)
+
+    def make_batch(positions: Ints) -> dict[str, Ints]:
+        ids, labels = _mask(rows[order[positions]], reference.special, seed=2 + int(positions[0]))
+        return {
+            "input_ids": ids.numpy(),
+            "attention_mask": np.ones(ids.shape, np.int64),
+            "token_type_ids": np.zeros(ids.shape, np.int64),
+            "labels": labels.numpy(),
+            "next_sentence_label": np.full(len(ids), IGNORE),
+        }
+
+    def rate_at(step: int) -> float:
+        return min((step + 1) / (0.1 * STEPS), (1 - step / STEPS) / 0.9)
+
+    stage = Stage(f"Reference at {rate:g}", make_batch, OBJECTIVES, LENGTH, BATCH, STEPS, rate_at)
+    train(model, make_optimizer(stock, "adamw", rate, 0.01, hardware.dtype), stage, hardware, 0)
+    stock.save_pretrained(folder)
+    return held_out_loss(folder, reference)

@@ -1,0 +1,35 @@
+"""Japanese court judgments, as text taken from the courts' PDFs."""
+
+import re
+from dataclasses import replace
+
+from jbert_recipes.corpus.documents import Document
+from jbert_recipes.corpus.scripts import DatasetScript
+
+_YEAR = r"(?:昭和|平成|令和) ?(?:元|\d{1,2}) ?年"
+_CASE_NUMBER = rf"^[ \u3000]*{_YEAR} ?[(（][^\n)）]{{1,4}}[)）] ?第? ?\d+"
+# The case's number and name, then the court and date. Recent PDFs give them out after the first
+# page's last line, in the middle of a sentence.
+_CAPTION = re.compile(
+    rf"{_CASE_NUMBER}[^\n。]*\n(?:[^\n。]*\n){{0,8}}?"
+    rf"[ \u3000]*{_YEAR}[\d ]+月[\d ]+日[ \u3000]*\S{{1,12}}(?:判決|決定)[ \u3000]*$\n?",
+    re.MULTILINE,
+)
+_LEADING_CAPTION = re.compile(rf"\A\s*(?:{_CASE_NUMBER}[^\n。]*事件[ \u3000]*\n)+", re.MULTILINE)
+# Headings and judges' names are set with spaces between their characters.
+_SPACED_OUT = re.compile(
+    r"(?<=[ \u3000\n][^\s\d])[ \u3000]+(?=(?:\S[ \u3000]+){0,8}\S[ \u3000]*\n)"
+)
+
+
+def clean(document: Document) -> Document:
+    text = _LEADING_CAPTION.sub("", _CAPTION.sub("", document.text))
+    return replace(document, text=_SPACED_OUT.sub("", f"\n{text}\n")[1:-1])
+
+
+SCRIPT = DatasetScript(
+    description="Japanese court judgments",
+    homepage="https://www.courts.go.jp/",
+    terms="Judgments are outside copyright (Copyright Act of Japan, article 13).",
+    clean=clean,
+)

@@ -1,0 +1,26 @@
+"""From a folder of Japanese text to a pretrained and fine-tuned BERT."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from jbert_recipes.errors import JbertError
+
+if TYPE_CHECKING:
+    from jbert_recipes.commands.classify import classify
+    from jbert_recipes.commands.demo import demo
+    from jbert_recipes.commands.load_corpus import load_corpus
+    from jbert_recipes.commands.pretrain import pretrain
+    from jbert_recipes.commands.tokenize import tokenize
+
+__all__ = ["JbertError", "classify", "demo", "load_corpus", "pretrain", "tokenize"]
+
+
+def __getattr__(name: str) -> Any:
+    """Commands are imported on first use, so that `jbert --help` and the workers start at once."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"jbert_recipes.commands.{name}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

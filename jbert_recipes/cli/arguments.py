@@ -1,0 +1,124 @@
+"""The command line. Each option is named as its command's Python argument is."""
+
+import argparse
+import re
+from importlib.metadata import version
+from typing import Any, NoReturn
+
+from jbert_recipes.errors import JbertError, suggestion
+
+_CORPUS = "a file, folder or archive of .txt or .jsonl; judgments:PATH; livedoor:PATH; or sample"
+
+
+class UsageError(JbertError):
+    pass
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, argument_default=argparse.SUPPRESS, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see `{self.prog} --help`)")
+
+
+class _Once(argparse.Action):
+    """A repeated option would otherwise drop its first value without a word."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
+        if hasattr(namespace, self.dest):
+            parser.error(f"{option} is given twice; put several corpora in one folder")
+        setattr(namespace, self.dest, value)
+
+
+def parse(arguments: list[str]) -> dict[str, Any]:
+    """The command's name, under `command`, and the options that were given."""
+    parser = _Parser(prog="jbert", description="From a folder of Japanese text to a BERT.")
+    parser.add_argument("--version", action="version", version=version("jbert-recipes"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
+
+    demo = command("demo", "pretrain and fine-tune on a built-in synthetic sample")
+    demo.add_argument("--out", metavar="DIR", help="where both models go (default: runs/demo)")
+
+    pretrain = command("pretrain", "pretrain a model on a corpus")
+    pretrain.add_argument("--corpus", action=_Once, required=True, help=_CORPUS)
+    _training_options(pretrain, "fast (default), plain")
+    pretrain.add_argument("--vocab", metavar="MODEL", help="use this model's tokenizer")
+    sizes = ("tiny", "mini", "small", "base")
+    pretrain.add_argument("--size", choices=sizes, help="default: by the corpus and the hardware")
+    budget = pretrain.add_mutually_exclusive_group()
+    budget.add_argument("--minutes", type=float, metavar="M", help="train for this long")
+    budget.add_argument("--steps", type=_positive, metavar="N", help="steps, over both phases")
+    budget.add_argument("--epochs", type=float, metavar="N", help="passes (default: 10)")
+    _reading_options(pretrain, "text", "group")
+
+    classify = command("classify", "fine-tune and score a document classifier")
+    classify.add_argument("--model", required=True, help="a model folder or a Hub id")
+    classify.add_argument("--data", action=_Once, required=True, help=_CORPUS)
+    _training_options(classify, "classify (default), livedoor-paper")
+    classify.add_argument(
+        "--epochs", type=_positive, metavar="N", help="default: 3, or more on small data"
+    )
+    _reading_options(classify, "text", "label", "group")
+
+    tokenize = command("tokenize", "write a corpus's ids as a dataset folder")
+    tokenize.add_argument("corpus", metavar="CORPUS", help=_CORPUS)
+    tokenize.add_argument("--model", required=True, help="a folder or Hub id with a tokenizer")
+    tokenize.add_argument("--out", metavar="DIR", required=True, help="the dataset folder")
+    _reading_options(tokenize, "text")
+
+    parsed, unknown = parser.parse_known_args(arguments or ["--help"])
+    if unknown:
+        known = re.findall(r"--[a-z-]+", commands.choices[parsed.command].format_usage())
+        raise UsageError(f"there is no option {unknown[0]}: {suggestion(unknown[0], known)}")
+    options = vars(parsed)
+    if "settings" in options:
+        options["settings"] = dict(options["settings"])
+    return options
+
+
+def _training_options(parser: argparse.ArgumentParser, recipes: str) -> None:
+    parser.add_argument("recipe", metavar="RECIPE", nargs="?", help=f"{recipes}, or a YAML file")
+    parser.add_argument("--out", metavar="DIR", required=True, help="the model folder to write")
+    parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
+    parser.add_argument(
+        "--set",
+        dest="settings",
+        action="append",
+        type=_setting,
+        metavar="KEY=VALUE",
+        help="override a recipe key; may be repeated",
+    )
+
+
+def _reading_options(parser: argparse.ArgumentParser, *columns: str) -> None:
+    usual = {
+        "text": "text or 本文",
+        "label": "label or ラベル",
+        "group": "group, else the document",
+    }
+    for column in columns:
+        parser.add_argument(f"--{column}-column", metavar="NAME", help=f"default: {usual[column]}")
+    parser.add_argument("--skip-bad", action="store_true", help="pass over bad files and lines")
+    parser.add_argument("--workers", type=_positive, metavar="N", help="default: one for each core")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, not {text}")
+    return int(text)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    import yaml
+
+    key, equals, value = text.partition("=")
+    try:
+        if equals:
+            return key.strip(), yaml.safe_load(value)
+    except yaml.YAMLError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected KEY=VALUE with a YAML value, not {text}")

@@ -1,0 +1,37 @@
+"""The entry point of `jbert` and of the scripts in recipes/."""
+
+import io
+import sys
+from typing import NoReturn
+
+import jbert_recipes
+from jbert_recipes.cli.arguments import UsageError, parse
+from jbert_recipes.cli.results import describe
+from jbert_recipes.errors import JbertError
+
+
+def main(arguments: list[str]) -> int:
+    """Run one command and return its exit status."""
+    try:
+        options = parse(arguments)
+        command = options.pop("command")
+        result = getattr(jbert_recipes, command)(**options)
+    except (JbertError, OSError) as error:
+        print(f"jbert: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        print("jbert: interrupted", file=sys.stderr)
+        return 130
+
+    from jbert_recipes.progress import is_first_process
+
+    if is_first_process():
+        print(describe(command, result, options.get("out", "runs/demo")))
+    return 0
+
+
+def run(arguments: list[str] | None = None) -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A Western Windows console must not lose a run's scores to a Japanese path.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(main(sys.argv[1:] if arguments is None else arguments))

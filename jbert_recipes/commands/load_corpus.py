@@ -1,0 +1,24 @@
+"""A corpus as a `datasets.Dataset`."""
+
+import os
+from typing import TYPE_CHECKING
+
+from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.reading import find_source, read_documents
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+
+def load_corpus(
+    corpus: str | os.PathLike[str],
+    *,
+    text_column: str | None = None,
+    label_column: str | None = None,
+    group_column: str | None = None,
+    skip_bad: bool = False,
+    workers: int | None = None,
+) -> "Dataset":
+    """Every document of `corpus`, memory-mapped from the cache, as training would read it."""
+    options = ReadOptions(text_column, label_column, group_column, skip_bad)
+    return read_documents(find_source(corpus), options, workers).dataset()

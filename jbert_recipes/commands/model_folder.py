@@ -1,0 +1,49 @@
+"""Writing a model folder, for every training command."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from jbert_recipes.corpus.reading import Source
+from jbert_recipes.tokens.vocabulary import Vocabulary
+from jbert_recipes.training.recipes import Recipe
+from jbert_recipes.training.run_folder import write_json
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Its loading reports and bars would bury ours; what matters in them is checked in code."""
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def write_model_folder(
+    folder: Path,
+    stock: Any,
+    vocabulary: Vocabulary,
+    max_length: int,
+    recipe: Recipe,
+    source: Source,
+    metrics: dict[str, Any],
+    splits: dict[str, list[str]],
+) -> None:
+    """Write all that a model folder holds, and complete `metrics` with the facts of the run."""
+    from jbert_recipes.publishing.cards import library_versions, write_card
+
+    metrics.update(synthetic=source.is_synthetic, versions=library_versions())
+    stock.save_pretrained(folder)
+    vocabulary.save(folder, max_length)
+    (folder / "recipe.yaml").write_text(recipe.to_yaml(), "utf-8")
+    write_json(folder / "metrics.json", metrics)
+    write_card(folder, recipe, metrics, source.script, vocabulary.takes_words)
+    write_json(folder / "local" / "splits.json", splits)

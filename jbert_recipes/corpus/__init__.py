@@ -1,0 +1,1 @@
+"""Files in, documents out: readers, dataset scripts, splits and dataset folders."""

@@ -1,0 +1,46 @@
+"""The cache of documents, words and ids: folders named by a hash of all that decides them."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+
+
+def cache_root() -> Path:
+    """`jbert` under HF_HOME. It holds users' text, so only its owner may enter."""
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    root = Path(os.environ.get("HF_HOME") or caches / "huggingface").expanduser() / "jbert"
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return root.absolute()
+
+
+def cached(stage: str, inputs: object, build: Callable[[Path], None]) -> Path:
+    """The folder that `build` fills for these inputs, built at most once and never seen half done.
+
+    `inputs` is hashed by its `repr`, along with the code that prepares data.
+    """
+    key = hashlib.sha256(repr((inputs, _code_digest())).encode()).hexdigest()[:32]
+    folder = cache_root() / f"{stage}-{key}"
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            partial = folder.with_suffix(".partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir(mode=0o700)
+            try:
+                build(partial)
+                partial.rename(folder)
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
+    return folder
+
+
+@cache
+def _code_digest() -> str:
+    package = Path(__file__).parent.parent
+    rooms = ("text", "corpus", "tokens")
+    sources = sorted(path for room in rooms for path in (package / room).glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -1,0 +1,1 @@
+"""Instances, masks, the model, initial weights, the optimiser and the phases."""

@@ -1,0 +1,91 @@
+"""The keys of a pretraining recipe. docs/recipes.md describes each."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from jbert_recipes.training.recipes import Auto, Recipe, Section
+
+Size = Literal["tiny", "mini", "small", "base"]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Dropout = Annotated[float, Field(ge=0, lt=1)]
+
+# Layers and hidden size. Every size has 64 dimensions to a head.
+SIZES: dict[str, tuple[int, int]] = {
+    "tiny": (2, 128),
+    "mini": (4, 256),
+    "small": (4, 512),
+    "base": (12, 768),
+}
+HEAD_SIZE = 64
+MAX_LENGTH = 512
+
+
+class Splitting(Section):
+    test: Annotated[float, Field(gt=0, le=0.5)] = 0.1
+    seed: int = Field(0, ge=0, lt=2**32)
+
+
+class VocabularyKeys(Section):
+    size: int = Field(32_000, ge=100, le=1_000_000)
+    min_groups: int = Field(3, ge=1, le=100)
+    sha256: str | None = None
+
+
+class Model(Section):
+    attention: Literal["neighbour", "random"] = "neighbour"
+    embeddings: Literal["cooccurrence", "random"] = "cooccurrence"
+    dropout: Auto | Dropout = "auto"
+    attention_dropout: Dropout = 0.0
+
+
+class Optimizer(Section):
+    name: Literal["muon", "adamw"] = "muon"
+    learning_rate: Auto | PositiveFloat = "auto"
+    weight_decay: Auto | Annotated[float, Field(ge=0)] = "auto"
+    warmup: Share = 0.05
+
+
+class Phase(Section):
+    length: int = Field(ge=8, le=MAX_LENGTH)
+    share: Annotated[float, Field(gt=0, le=1)]
+    batch_size: Auto | PositiveInt = "auto"
+    steps: Auto | Annotated[int, Field(ge=0)] = "auto"
+    # Where the clock changed the plan: the step, and how much of the phase was done by then.
+    pace: list[tuple[int, float]] = Field(default_factory=list)
+
+
+class PretrainRecipe(Recipe):
+    task: Literal["pretrain"] = "pretrain"
+    size: Auto | Size = "auto"
+    minutes: PositiveFloat | None = None
+    steps: PositiveInt | None = None
+    epochs: PositiveFloat | None = None
+    split: Splitting = Splitting()
+    vocabulary: VocabularyKeys = VocabularyKeys()
+    model: Model = Model()
+    mask_rate: Auto | Share = "auto"
+    nsp: bool = True
+    optimizer: Optimizer = Optimizer()
+    phases: list[Phase] = Field(
+        [Phase(length=128, share=0.9), Phase(length=512, share=0.1)], min_length=1
+    )
+    keep_best: Auto | bool = "auto"
+    test_tokens: PositiveInt = 250_000
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if sum(budget is not None for budget in (self.minutes, self.steps, self.epochs)) > 1:
+            raise ValueError("give only one of minutes, steps and epochs")
+        if abs(sum(phase.share for phase in self.phases) - 1) > 1e-6:
+            raise ValueError("the phases' shares must add up to 1")
+        if len({phase.steps == "auto" for phase in self.phases}) > 1:
+            raise ValueError("give steps for every phase or for none")
+        if all(phase.steps == 0 for phase in self.phases):
+            raise ValueError("no phase has any steps")
+        return self
+
+    @property
+    def is_planned(self) -> bool:
+        """Whether the steps are already fixed, as they are in a finished run's recipe.yaml."""
+        return self.phases[0].steps != "auto"

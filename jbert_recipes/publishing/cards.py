@@ -1,0 +1,57 @@
+"""Model cards. Every figure in one comes from the run's metrics and recipe."""
+
+import re
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import ModelCardData
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from jbert_recipes.bundled import bundled
+from jbert_recipes.corpus.scripts import DatasetScript
+from jbert_recipes.training.recipes import Recipe
+
+_PIPELINES = {"pretrain": "fill-mask", "classify": "text-classification"}
+_LIBRARIES = ("jbert-recipes", "torch", "transformers", "tokenizers", "fugashi", "unidic-lite")
+
+
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES}
+
+
+def write_card(
+    folder: Path,
+    recipe: Recipe,
+    metrics: dict[str, Any],
+    script: DatasetScript | None,
+    default_handling: bool,
+) -> None:
+    header = ModelCardData(
+        language="ja",
+        library_name="transformers",
+        pipeline_tag=_PIPELINES[recipe.task],
+        tags=["jbert-recipes"],
+    )
+    environment = Environment(
+        loader=FileSystemLoader(bundled("model_cards")),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(
+        text=_as_text, count="{:,.0f}".format, score="{:.4f}".format, percent="{:.3%}".format
+    )
+    card = environment.get_template(f"{recipe.task}.md").render(
+        header=header.to_yaml(),
+        recipe=recipe,
+        metrics=metrics,
+        script=script,
+        default_handling=default_handling,
+    )
+    (folder / "README.md").write_text(card, "utf-8")
+
+
+def _as_text(value: str) -> str:
+    """A user's string as Markdown that shows exactly that string, even in a table."""
+    return re.sub(r"[!-,./:-@\[-`{-~]", lambda mark: f"&#{ord(mark[0])};", " ".join(value.split()))

@@ -1,0 +1,1 @@
+"""Fine-tuning tasks and their scores."""

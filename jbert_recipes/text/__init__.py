@@ -1,0 +1,1 @@
+"""Cleaning, unwrapping, sentences and words. Knows nothing of files or models."""

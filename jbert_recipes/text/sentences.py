@@ -1,0 +1,53 @@
+"""JLBERT's cleaning and sentence rules."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from jbert_recipes.text.unwrap import unwrap
+
+# MeCab's time grows with the square of a run of like characters, and it fails on megabytes.
+MAX_SENTENCE_CHARACTERS = 10_000
+
+_SPACES = re.compile(r"[ \t\u3000]{2,}")
+_NO_CLOSER = r"(?![」』）)〕】〉》］\]｝}”’｣。｡．])"
+_STOP = re.compile(rf"[。｡]{_NO_CLOSER}")
+# "．" is also a decimal point, and follows list numbers and Latin abbreviations.
+_PERIOD = re.compile(rf"．(?<![\dA-Za-zＡ-Ｚａ-ｚ]．){_NO_CLOSER}")
+_PERIOD_AFTER_LATIN = re.compile(
+    rf"．(?<=[^\n\d\s][\dA-Za-zＡ-Ｚａ-ｚ]．)(?![\dA-Za-zＡ-Ｚａ-ｚ]){_NO_CLOSER}"
+)
+
+
+@dataclass(frozen=True)
+class SentenceRules:
+    """How a document is cut into sentences. A line break that is left always ends one."""
+
+    unwrap: bool = True
+    split_at_stops: bool = True
+
+
+def split_sentences(text: str, rules: SentenceRules) -> list[str]:
+    """The document's sentences, without indents and with each run of spaces made one."""
+    # MeCab reads C strings, and would drop all that follows a NUL.
+    lines = text.replace("\0", "").splitlines()
+    text = _SPACES.sub(" ", "\n".join(unwrap(lines) if rules.unwrap else lines))
+    if rules.split_at_stops:
+        if "．" in text and len(_PERIOD.findall(text)) > text.count("。"):
+            text = _PERIOD_AFTER_LATIN.sub("．\n", _PERIOD.sub("．\n", text))
+        text = _STOP.sub(lambda stop: stop[0] + "\n", text)
+    sentences = [sentence for line in text.split("\n") if (sentence := line.strip())]
+    if len(text) > MAX_SENTENCE_CHARACTERS:
+        return [piece for sentence in sentences for piece in _within_limit(sentence)]
+    return sentences
+
+
+def _within_limit(sentence: str) -> Iterator[str]:
+    """Cut at the last comma or space that fits, or else at the limit."""
+    start = 0
+    while len(sentence) - start > MAX_SENTENCE_CHARACTERS:
+        limit = start + MAX_SENTENCE_CHARACTERS
+        end = max(sentence.rfind(mark, start, limit) for mark in "、， ") + 1 or limit
+        yield sentence[start:end]
+        start = end
+    yield sentence[start:]

@@ -1,0 +1,1 @@
+"""Vocabularies and the one tokenization map that every command shares."""

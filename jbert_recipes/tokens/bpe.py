@@ -1,0 +1,120 @@
+"""Learning a BPE vocabulary: the same file for the same corpus, and no one group's own words."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+from jbert_recipes.corpus.cache import cached
+from jbert_recipes.corpus.shards import Shards
+from jbert_recipes.corpus.splits import Split
+from jbert_recipes.tokens.selection import Selection
+from jbert_recipes.tokens.tokenize import unnest
+from jbert_recipes.tokens.vocabulary import SPECIAL_TOKENS, Subwords
+
+_BASIC_CHARACTERS = [
+    *map(chr, [*range(0x21, 0x7F), *range(0x3041, 0x3097), *range(0x30A1, 0x30FD)]),
+    *"、。「」『』【】々〜",
+]
+# The trainer counts words itself, so counts are scaled down to feed it about this many.
+_TRAINER_WORDS = 2_000_000
+_LONGEST_WORD = 100  # greedy matching makes any longer word [UNK]
+
+
+def learn_vocabulary(words: Shards, selection: Selection, size: int, min_groups: int) -> Subwords:
+    """Up to `size` entries from the training side of the split.
+
+    Merges are learnt only from words that occur in `min_groups` groups (or all, if there are
+    fewer), so a name that one patient's notes repeat never becomes an entry.
+    """
+
+    def build(folder: Path) -> None:
+        training_groups = np.unique(selection.groups[selection.splits < Split.TEST])
+        counts, shared = _count(words, selection, min(min_groups, len(training_groups)))
+        # Characters take two entries each, and leave at least a fifth of the room for merges.
+        alphabet = _alphabet(counts, room=(size - len(SPECIAL_TOKENS)) * 2 // 5)
+        known = set(alphabet)
+        mergeable = {
+            word: counts[word]
+            for word in shared
+            if 1 < len(word) <= _LONGEST_WORD and known.issuperset(word)
+        }
+        (folder / "vocab.txt").write_bytes("\n".join(_merge(mergeable, alphabet, size)).encode())
+
+    folder = cached("vocabulary", (words.key, selection.key, size, min_groups), build)
+    return Subwords((folder / "vocab.txt").read_bytes().decode().split("\n"))
+
+
+def _count(
+    words: Shards, selection: Selection, min_groups: int
+) -> tuple[dict[str, int], list[str]]:
+    """Each training word's count, and the words that occur in `min_groups` groups."""
+    group_numbers = np.unique(selection.groups, return_inverse=True)[1]
+    numbers: dict[str, int] = {}
+    counts = np.zeros(0, np.int64)
+    seen_in: NDArray[np.int64] = np.zeros((0, min_groups), np.int64)  # a word's first few groups
+    first_sentence = 0
+    for table in words:
+        sentences, _ = unnest(table["words"])
+        shard_words, starts = unnest(sentences)
+        passage = selection.passages_of(first_sentence, len(sentences)).repeat(np.diff(starts))
+        first_sentence += len(sentences)
+        training = selection.splits[passage] < Split.TEST
+
+        distinct = [numbers.setdefault(w, len(numbers)) for w in shard_words.dictionary.to_pylist()]
+        if (missing := len(numbers) - len(counts)) > 0:
+            extra = max(missing, len(counts))
+            counts = np.pad(counts, (0, extra))
+            seen_in = np.pad(seen_in, ((0, extra), (0, 0)), constant_values=-1)
+        local = shard_words.indices.to_numpy()[training]
+        counts[distinct] += np.bincount(local, minlength=len(distinct))
+
+        word, group = np.array(distinct, np.int64)[local], group_numbers[passage[training]]
+        for slot in seen_in.T:
+            vacant = slot[word] < 0
+            slot[word[vacant]] = group[vacant]
+            elsewhere = slot[word] != group
+            word, group = word[elsewhere], group[elsewhere]
+    return (
+        {word: int(counts[n]) for word, n in numbers.items() if counts[n]},
+        [word for word, n in numbers.items() if seen_in[n, -1] >= 0],
+    )
+
+
+def _alphabet(counts: dict[str, int], room: int) -> list[str]:
+    characters: Counter[str] = Counter()
+    for word, count in counts.items():
+        for character in word:
+            characters[character] += count
+    ranked = sorted(characters, key=lambda character: (-characters[character], character))
+    ranked += _BASIC_CHARACTERS
+    # Characters seen once estimate how often new text brings one never seen (Good-Turing).
+    if sum(count == 1 for count in characters.values()) > 0.0002 * sum(counts.values()):
+        ranked += _jis_kanji()
+    return sorted(list(dict.fromkeys(ranked))[:room])
+
+
+def _jis_kanji() -> Iterator[str]:
+    """The 2,965 kanji of JIS X 0208's first level."""
+    for row in range(0xB0, 0xD0):
+        for cell in range(0xA1, 0xD4 if row == 0xCF else 0xFF):
+            yield bytes([row, cell]).decode("euc-jp")
+
+
+def _merge(counts: dict[str, int], alphabet: list[str], size: int) -> list[str]:
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    # Ties between merges go by id, and the trainer numbers `##` forms in hash order. Naming them
+    # all beforehand fixes their ids, and with them the result.
+    fixed = [*SPECIAL_TOKENS, *alphabet, *(f"##{character}" for character in alphabet)]
+    trainer = trainers.BpeTrainer(
+        vocab_size=size, special_tokens=fixed, continuing_subword_prefix="##", show_progress=False
+    )
+    scale = min(1.0, _TRAINER_WORDS / max(1, sum(counts.values())))
+    repeated = (f"{word} " * max(1, round(count * scale)) for word, count in counts.items())
+    tokenizer.train_from_iterator(repeated, trainer)
+    ids = tokenizer.get_vocab()
+    return sorted(ids, key=ids.__getitem__)

@@ -1,0 +1,91 @@
+"""The tokenization map: documents to words, and words to ids, each cached.
+
+A shard's words are dictionary-encoded, so each distinct word is looked up once, and a second
+vocabulary does not run the analyser again.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from jbert_recipes.corpus.shards import Shards
+from jbert_recipes.corpus.splits import key_of
+from jbert_recipes.text.sentences import SentenceRules, split_sentences
+from jbert_recipes.text.words import analyser_versions, segment
+from jbert_recipes.tokens.vocabulary import Vocabulary
+
+
+def to_words(
+    documents: Shards, rules: SentenceRules, workers: int | None, analyse: bool = True
+) -> Shards:
+    """Shards of `id`, `words` (a list for each sentence) and hashes of the text and the group.
+
+    Without `analyse` a sentence is one word, for tokenizers that segment text themselves.
+    """
+    work = partial(_words, rules=rules, analyse=analyse)
+    return documents.map("words", (rules, analyse and analyser_versions()), work, workers)
+
+
+def to_ids(words: Shards, vocabulary: Vocabulary, workers: int | None) -> Shards:
+    """Shards of `id` and `input_ids`: a list for each sentence, without special tokens."""
+    return words.map("ids", vocabulary.sha256, partial(_ids, vocabulary=vocabulary), workers)
+
+
+def unnest(lists: pa.Array | pa.ChunkedArray) -> tuple[Any, NDArray[np.int64]]:
+    """The values of a list array, end to end, and where each list starts among them."""
+    if isinstance(lists, pa.ChunkedArray):
+        lists = lists.chunk(0) if lists.num_chunks == 1 else lists.combine_chunks()
+    return lists.flatten(), starts_of(pc.list_value_length(lists).to_numpy())
+
+
+def starts_of(sizes: Any) -> NDArray[np.int64]:
+    """Where each of these runs starts, and then where the last one ends."""
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
+def _words(documents: pa.Table, rules: SentenceRules, analyse: bool) -> pa.Table:
+    sentences: list[str] = []
+    counts, text_keys, group_keys = [], [], []
+    for text, group in zip(
+        documents["text"].to_pylist(), documents["group"].to_pylist(), strict=True
+    ):
+        own = split_sentences(text, rules)
+        own = segment(own) if analyse else own
+        sentences += own
+        counts.append(len(own))
+        text_keys.append(key_of("".join(own).replace(" ", "")))
+        group_keys.append(text_keys[-1] if group is None else key_of(group))
+
+    words, word_starts = pa.array(sentences, pa.string()), np.arange(len(sentences) + 1)
+    if analyse:
+        words, word_starts = unnest(pc.split_pattern(words, " "))
+        kept = pc.not_equal(words, "")
+        word_starts = starts_of(kept.to_numpy(zero_copy_only=False))[word_starts]
+        words = words.filter(kept)
+    return pa.table(
+        {
+            "id": documents["id"],
+            "words": _nest(words.dictionary_encode(), word_starts, starts_of(counts)),
+            "text_key": pa.array(text_keys, pa.uint64()),
+            "group_key": pa.array(group_keys, pa.uint64()),
+        }
+    )
+
+
+def _ids(table: pa.Table, vocabulary: Vocabulary) -> pa.Table:
+    sentences, sentence_starts = unnest(table["words"])
+    words, word_starts = unnest(sentences)
+    distinct = pa.array(vocabulary.encode(words.dictionary.to_pylist()), pa.list_(pa.int32()))
+    ids, id_starts = unnest(distinct.take(words.indices))
+    nested = _nest(ids, id_starts[word_starts], sentence_starts)
+    return pa.table({"id": table["id"], "input_ids": nested})
+
+
+def _nest(values: pa.Array, *starts: NDArray[np.int64]) -> pa.Array:
+    for level in starts:
+        values = pa.ListArray.from_arrays(pa.array(level, pa.int32()), values)
+    return values

@@ -1,0 +1,1 @@
+"""What every run shares: recipes, the run folder, the hardware and the lean encoder."""

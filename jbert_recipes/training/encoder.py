@@ -1,0 +1,113 @@
+"""Stock BERT's arithmetic, done only where it is needed.
+
+Dense layers skip padding, and the last layer computes queries and its feed-forward block only at
+the positions that are scored. The weights stay in the stock modules, so nothing is converted.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from transformers import BertModel
+
+# Matrix kernels are compiled and cached by shape, so row counts keep to multiples of this.
+ROW_MULTIPLE = 32
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Where a flat list of token states sits in the padded grid that attention needs."""
+
+    batch: int
+    width: int
+    slots: Tensor | None  # None when every slot is in use
+
+    @classmethod
+    def covering(cls, used: Tensor) -> "_Rows":
+        """The used slots, and just enough of the others to round their number up."""
+        flat = used.flatten()
+        spare = (~flat).cumsum(0) <= -flat.sum() % ROW_MULTIPLE
+        slots = (flat | spare).nonzero()[:, 0]
+        return cls(used.shape[0], used.shape[1], None if len(slots) == len(flat) else slots)
+
+    def pack(self, grid: Tensor) -> Tensor:
+        flat = grid.flatten(0, 1)
+        return flat if self.slots is None else flat.index_select(0, self.slots)
+
+    def pad(self, rows: Tensor) -> Tensor:
+        if self.slots is not None:
+            grid = rows.new_zeros(self.batch * self.width, *rows.shape[1:])
+            rows = grid.index_copy_(0, self.slots, rows)
+        return rows.view(self.batch, self.width, *rows.shape[1:])
+
+
+def encode(
+    bert: BertModel, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor, at: Tensor
+) -> Tensor:
+    """The last hidden states at the positions `at` (batch, count), as (batch, count, hidden)."""
+    real = attention_mask.bool()
+    rows = _Rows.covering(real)
+    visible = None if real.all() else real[:, None, None, :]
+    positions = torch.arange(rows.width, device=at.device).expand_as(input_ids)
+    states = bert.embeddings(
+        input_ids=rows.pack(input_ids)[None],
+        token_type_ids=rows.pack(token_type_ids)[None],
+        position_ids=rows.pack(positions)[None],
+    )[0]
+
+    *lower, last = bert.encoder.layer
+    for layer in lower:
+        states = _layer(layer, states, rows, states, rows, visible)
+    row_of = rows.pad(torch.arange(len(states), device=at.device))
+    scored = states.index_select(0, row_of.gather(1, at).flatten())
+    scored_rows = _Rows(at.shape[0], at.shape[1], None)
+    return scored_rows.pad(_layer(last, scored, scored_rows, states, rows, visible))
+
+
+def _layer(
+    layer: Any, asking: Tensor, asking_rows: _Rows, states: Tensor, rows: _Rows, mask: Tensor | None
+) -> Tensor:
+    attention = layer.attention.self
+
+    def heads(projected: Tensor, layout: _Rows) -> Tensor:
+        return (
+            layout.pad(projected).unflatten(-1, (attention.num_attention_heads, -1)).transpose(1, 2)
+        )
+
+    # Autocast would otherwise convert the same states once for each projection.
+    low = states.to(compute_dtype(states))
+    context = _attend(
+        heads(attention.query(low if asking is states else asking), asking_rows),
+        heads(attention.key(low), rows),
+        heads(attention.value(low), rows),
+        mask,
+        attention.dropout.p if attention.training else 0.0,
+    )
+    attended = layer.attention.output(asking_rows.pack(context.transpose(1, 2).flatten(2)), asking)
+    output: Tensor = layer.output(layer.intermediate(attended), attended)
+    return output
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, drop: float) -> Tensor:
+    if query.device.type != "cpu" or not query.requires_grad:
+        return F.scaled_dot_product_attention(query, key, value, mask, drop)
+    # On a CPU the fused kernel's backward pass is slower than plain matrix products.
+    scores = (query * query.shape[-1] ** -0.5) @ key.mT
+    if mask is not None:
+        scores += torch.where(mask, 0.0, -torch.inf).to(scores.dtype)
+    return F.dropout(scores.softmax(-1), drop) @ value
+
+
+def compute_dtype(tensor: Tensor) -> torch.dtype:
+    """The type in which autocast, if it is on, multiplies this tensor."""
+    device = tensor.device.type
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else tensor.dtype
+
+
+def set_dropout(model: torch.nn.Module, hidden: float, attention: float) -> None:
+    """Set a BERT's rates for this run, leaving those in its saved config as they are."""
+    for name, module in model.named_modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = attention if name.endswith("attention.self.dropout") else hidden

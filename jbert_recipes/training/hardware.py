@@ -1,0 +1,93 @@
+"""The device, the precision, the threads and the other processes of a run."""
+
+import ctypes
+import os
+import platform
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from accelerate import PartialState
+from accelerate.utils import broadcast_object_list, parse_flag_from_env
+from joblib import cpu_count
+
+from jbert_recipes.progress import say
+from jbert_recipes.training.recipes import Recipe
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    dtype: torch.dtype
+    processes: int
+    micro_batch_tokens: int
+
+    def autocast(self) -> Any:
+        return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
+
+    def agree(self, value: T) -> T:
+        """The first process's value, for decisions that come from a clock."""
+        agreed: T = broadcast_object_list([value])[0] if self.processes > 1 else value
+        return agreed
+
+    def synchronise(self) -> None:
+        if self.device.type == "cuda":
+            torch.cuda.synchronize()
+
+    def describe(self) -> dict[str, Any]:
+        if self.device.type == "cuda":
+            name = torch.cuda.get_device_name(self.device)
+        else:
+            processor = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+            name = f"{processor}, {torch.get_num_threads()} thread(s)"
+        return {"device": name, "processes": self.processes}
+
+
+def start_hardware(recipe: Recipe) -> Hardware:
+    """Join the other processes, if any, and settle the recipe's `auto` hardware keys."""
+    on_cpu = not torch.cuda.is_available() or parse_flag_from_env("ACCELERATE_USE_CPU")
+    if on_cpu:
+        _use_all_cores()
+        _keep_freed_memory()
+    state = PartialState(cpu=on_cpu)
+    if not on_cpu and state.num_processes == 1 and torch.cuda.device_count() > 1:
+        say("Using one GPU; `accelerate launch` with the task's script in recipes/ uses them all.")
+
+    if recipe.precision == "auto":
+        recipe.precision = "bf16" if _has_bf16(on_cpu) else "fp32"
+    dtype = torch.bfloat16 if recipe.precision == "bf16" else torch.float32
+    tokens = recipe.micro_batch_tokens
+    if tokens == "auto":
+        # BERT-base needs about half a megabyte of activations for each token.
+        tokens = (
+            4096 if on_cpu else torch.cuda.mem_get_info(state.device)[1] // 2**33 * 4096 or 2048
+        )
+    return Hardware(state.device, dtype, state.num_processes, tokens)
+
+
+def _has_bf16(on_cpu: bool) -> bool:
+    """Emulated bf16 is several times slower than fp32."""
+    if on_cpu:
+        capabilities = torch.cpu.get_capabilities()
+        return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    return torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def _use_all_cores() -> None:
+    """Share the cores out, unless the user chose a number. Launchers set one thread unasked."""
+    threads = os.environ.get("OMP_NUM_THREADS")
+    launched = "ACCELERATE_MIXED_PRECISION" in os.environ or "LOCAL_RANK" in os.environ
+    if threads is None or (launched and threads == "1"):
+        neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+        torch.set_num_threads(max(1, cpu_count(only_physical_cores=True) // neighbours))
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from unmapping large tensors, only to fault them in again at the next step."""
+    if platform.libc_ver()[0] == "glibc":
+        mmap_max, trim_threshold = -4, -1
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(mmap_max, 0)
+        mallopt(trim_threshold, 2**31 - 1)

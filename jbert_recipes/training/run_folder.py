@@ -1,0 +1,99 @@
+"""The `--out` folder: held by one run at a time, never overwritten, never left half-written."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from jbert_recipes.errors import JbertError
+from jbert_recipes.progress import is_first_process, say
+
+FORMAT_VERSION = 1
+
+
+class RunFolder:
+    """`request` is all that was asked for; the same request in the same folder is the same run."""
+
+    def __init__(self, path: Path, request: object) -> None:
+        self.path = path
+        self._request = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+        self._local = path / "local"
+        self._record = self._local / "run.json"
+        self._lock = self._local / "lock"
+        self.staging = self._local / "staging"
+
+    def finished_metrics(self) -> dict[str, Any] | None:
+        """The metrics, if this run has already finished here."""
+        metrics = self.path / "metrics.json"
+        if not metrics.exists():
+            return None
+        self._check_is_ours()
+        say(f"This run has already finished in {self.path}.")
+        return dict(json.loads(metrics.read_text("utf-8")))
+
+    @contextmanager
+    def hold(self) -> Iterator[None]:
+        """Hold the folder. Files written to `staging` move into it when the block succeeds."""
+        if not is_first_process():
+            yield
+            return
+        if not self._lock.exists():
+            self._check_is_ours()
+        created = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
+        self._local.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self._lock, timeout=0)
+            lock.acquire()
+        except Timeout:
+            raise JbertError(f"{self.path} is in use by a run that is still going") from None
+        is_new = not self._record.exists()
+        try:
+            self._check_is_ours()
+            record = {"format": FORMAT_VERSION, "request": self._request}
+            write_json(partial := self._record.with_suffix(".partial"), record)
+            partial.replace(self._record)
+            shutil.rmtree(self.staging, ignore_errors=True)
+            (self.staging / "local").mkdir(parents=True)
+            yield
+            is_new = False
+            self._publish()
+        except BaseException:
+            if is_new:
+                lock.release()
+                shutil.rmtree(self._local, ignore_errors=True)
+                with suppress(OSError):
+                    for folder in created:
+                        folder.rmdir()
+            raise
+        finally:
+            lock.release()
+
+    def _publish(self) -> None:
+        files = [file for file in self.staging.rglob("*") if file.is_file()]
+        # metrics.json marks the run as finished, so it goes last.
+        for file in sorted(files, key=lambda file: file.name == "metrics.json"):
+            target = self.path / file.relative_to(self.staging)
+            target.parent.mkdir(exist_ok=True)
+            file.replace(target)
+        shutil.rmtree(self.staging)
+
+    def _check_is_ours(self) -> None:
+        if self._record.exists():
+            if json.loads(self._record.read_text("utf-8"))["request"] != self._request:
+                raise JbertError(
+                    f"{self.path} holds a run with other data or settings; choose another --out"
+                )
+        elif self.path.is_file() or any(
+            entry not in (self._local, self._lock, self._record.with_suffix(".partial"))
+            for entry in self.path.rglob("*")
+        ):
+            raise JbertError(f"{self.path} exists and is not an empty folder; choose another --out")
+
+
+def write_json(path: Path, value: object) -> None:
+    path.write_text(json.dumps(value, ensure_ascii=False, indent=2) + "\n", "utf-8")

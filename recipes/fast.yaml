@@ -1,0 +1,17 @@
+# The default for `jbert pretrain`: the lowest held-out loss for the time spent.
+# Every key has its default here; docs/recipes.md says how each `auto` is settled.
+task: pretrain
+size: auto
+model:
+  attention: neighbour
+  embeddings: cooccurrence
+  dropout: auto
+mask_rate: auto
+optimizer:
+  name: muon
+  learning_rate: auto
+  weight_decay: auto
+phases:
+  - {length: 128, share: 0.9}
+  - {length: 512, share: 0.1}
+keep_best: auto
