@@ -109,7 +109,7 @@ def held_out_loss(folder: Path, reference: Reference) -> float:
 def retrain(reference: Reference, rate: float, folder: Path) -> float:
     """Train the stock recipe at this rate, and return its held-out loss.
 
-    It runs on the lean model, which has stock's loss and gradients and takes a fraction of its time.
+    It runs on the lean model, which has stock's loss and gradients and is several times faster.
     """
     hardware = start_hardware(PretrainRecipe())
     torch.manual_seed(0)

@@ -151,7 +151,7 @@ def main() -> None:
         type=float,
         default=[],
         metavar="RATE",
-        help="retrain the reference at these rates and aim for the best; any other corpus needs this",
+        help="retrain the reference at these rates and aim for the best; other corpora need this",
     )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -104,8 +104,8 @@ def _prepare(
     data: dict[str, Any] = {"vocabulary": special.size, "duplicates": selection.duplicates}
     data |= {"train": streams.train.statistics(special), "test": streams.test.statistics(special)}
     say(
-        f"Training on {data['train']['tokens']:,} tokens and holding out {data['test']['tokens']:,}, "
-        f"with a vocabulary of {special.size:,}; {selection.duplicates:,} duplicates left out."
+        f"Tokens: {data['train']['tokens']:,} to train on, {data['test']['tokens']:,} held out. "
+        f"Vocabulary: {special.size:,}. Duplicate documents left out: {selection.duplicates:,}."
     )
 
     names = words.columns("id")["id"]
@@ -132,7 +132,7 @@ def _train(
     say(
         f"BERT-{recipe.size} in {recipe.precision} on {hardware.describe()['device']}: "
         f"{' + '.join(f'{phase.steps:,}' for phase in recipe.phases)} steps, "
-        f"about {plan.passes:.2g} passes over the corpus."
+        f"about {plan.passes:,.2f} passes over the corpus."
     )
     seen = streams.train_less_validation if recipe.keep_best else streams.train
     stock = initial_model(recipe, vocabulary.special, seen)

@@ -33,10 +33,11 @@ def tokenize(
     key = f"{key_of(ids.key):016x}"
     if check_free(Path(out), key):
         about = (
-            f"# Tokenized text\n\n{counts['documents']:,} documents, {counts['sentences']:,} sentences "
-            f"and {counts['tokens']:,} tokens. `input_ids` has one list for each sentence, without "
-            f"special tokens. The vocabulary's SHA-256 is `{vocabulary.sha256}`. The ids give the "
-            "text back, so they are as private as the text."
+            "# Tokenized text\n\n"
+            "`input_ids` has one list for each sentence, without special tokens. The ids give the "
+            "text back, so they are as private as the text.\n\n"
+            + "".join(f"- {name}: {count:,}\n" for name, count in counts.items())
+            + f"- vocabulary's SHA-256: `{vocabulary.sha256}`"
         )
         write_dataset_folder(Path(out), key, ids, about)
     return counts

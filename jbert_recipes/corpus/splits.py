@@ -28,7 +28,7 @@ def mix(state: Keys) -> Keys:
     state = (state + 1) * np.uint64(0x9E3779B97F4A7C15)
     state = (state ^ (state >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> 27)) * np.uint64(0x94D049BB133111EB)
-    return state ^ (state >> 31)
+    return np.asarray(state ^ (state >> 31), np.uint64)
 
 
 def draw_splits(

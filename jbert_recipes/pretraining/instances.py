@@ -23,7 +23,7 @@ class _Windows(NamedTuple):
     """Stretches of the stream, each inside one document."""
 
     start: Ints
-    cut: Ints  # a sentence boundary inside the window; `start` if there is none
+    cut: Ints  # a sentence boundary inside the window, or else the last one up to `start`
     document: Ints
     document_end: Ints
 
@@ -114,7 +114,7 @@ class Instances:
         low = sentences.searchsorted(start, "right")
         high = sentences.searchsorted(np.minimum(start + self._room, end), "left")
         cut = sentences[low + (choice * (high - low)).astype(np.int64)]
-        return _Windows(start, np.where(high > low, cut, start), document, end)
+        return _Windows(start, np.where(high > low, cut, sentences[low - 1]), document, end)
 
     def _mask(self, ids: Ints, maskable: NDArray[np.bool_], positions: Ints) -> Ints:
         """Mask `ids` in place, 80/10/10, at least one in each row, and return the labels."""
@@ -135,6 +135,6 @@ class Instances:
 
     def _uniform(self, purpose: int, positions: Ints, count: int) -> NDArray[np.float64]:
         """`count` numbers in [0, 1) for each position."""
-        key = mix(mix(np.array([self.seed], np.uint64)) + purpose)
+        key = mix(np.array([self.seed * 3 + purpose], np.uint64))
         state = mix(key + positions.astype(np.uint64))
         return (mix(state[:, None] + np.arange(count, dtype=np.uint64)) >> 11) * 2.0**-53

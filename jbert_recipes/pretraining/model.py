@@ -19,7 +19,7 @@ class LeanBert(nn.Module):
 
     def __init__(self, stock: BertForPreTraining) -> None:
         super().__init__()
-        self.stock = stock
+        self.stock: Any = stock
 
     def forward(
         self,

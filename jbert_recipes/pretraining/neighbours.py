@@ -14,7 +14,7 @@ from transformers import BertModel
 from jbert_recipes.pretraining.recipe import HEAD_SIZE
 
 RESERVED = 32  # hidden dimensions that start with the position in them, and nothing else
-_FREQUENCIES = (2.0, 0.02)
+_FASTEST, _SLOWEST = 2.0, 0.02  # radians for each position
 _LOUDNESS = 2.0  # of a position's dimensions against a word's
 _OFFSETS = (-1, 1, -2, 2)
 
@@ -23,7 +23,7 @@ _OFFSETS = (-1, 1, -2, 2)
 def attend_to_neighbours(bert: BertModel) -> None:
     """Set the position table, which is then frozen, and each head's queries and keys."""
     hidden, embeddings = bert.config.hidden_size, bert.embeddings
-    frequencies = torch.logspace(*map(math.log10, _FREQUENCIES), RESERVED // 2)
+    frequencies = torch.logspace(math.log10(_FASTEST), math.log10(_SLOWEST), RESERVED // 2)
     table = embeddings.position_embeddings.weight
     angles = torch.arange(len(table))[:, None] * frequencies
     words = embeddings.word_embeddings.weight

@@ -1,5 +1,7 @@
 """Which parameters get which optimiser, rate and decay."""
 
+from typing import Any
+
 import torch
 from transformers import BertForPreTraining
 
@@ -17,7 +19,7 @@ def make_optimizer(
     hidden = [trained.pop(key) for key in list(trained) if ".layer." in key or "transform" in key]
     words = trained.pop("bert.embeddings.word_embeddings.weight")
     muon = name == "muon"
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": hidden, "muon": muon, "momentum": 0.95},
         {"params": [words], "lr": rate * _EMBEDDING_RATE if muon else rate},
         {"params": list(trained.values())},

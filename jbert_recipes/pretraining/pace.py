@@ -7,8 +7,6 @@ the recipe, so that running it again takes exactly the same steps without a cloc
 
 from collections import deque
 
-import numpy as np
-
 from jbert_recipes.pretraining.recipe import Phase
 
 _CHECKS = 50
@@ -16,8 +14,15 @@ _TOLERANCE = 0.01  # of the whole budget
 
 
 def share_done(phase: Phase, step: float) -> float:
-    steps, shares = zip((0, 0.0), *phase.pace, (int(phase.steps), 1.0), strict=True)
-    return float(np.interp(step, steps, shares))
+    """How much of the phase's schedule lies before this step."""
+    start, share = 0, 0.0
+    for changed_at, planned in phase.pace:
+        if step <= changed_at:
+            break
+        start, share = changed_at, share + (1 - share) * (changed_at - start) / (planned - start)
+    else:
+        planned = int(phase.steps)
+    return share + (1 - share) * (step - start) / (planned - start)
 
 
 class Pacer:
@@ -29,7 +34,9 @@ class Pacer:
 
     def is_due(self, step: int) -> bool:
         steps = int(self._phase.steps)
-        return not self._recent or step >= min(steps, self._recent[-1][0] + steps // _CHECKS)
+        return step < steps and (
+            len(self._recent) < 2 or step >= self._recent[-1][0] + steps // _CHECKS
+        )
 
     def check(self, step: int, now: float) -> None:
         self._recent.append((step, now))
@@ -37,9 +44,9 @@ class Pacer:
         if step == then_step:  # the first step includes warming up, so it only starts the clock
             return
         each = max(now - then, 1e-9) / (step - then_step)
-        steps = step + max(0, round((self._deadline - now) / each))
+        # The rest of the schedule always gets a step, so that it ends where it should.
+        steps = step + max(1, round((self._deadline - now) / each))
         planned = int(self._phase.steps)
         if abs(steps - planned) * each > _TOLERANCE * self._budget:
-            self._phase.pace.append((step, round(share_done(self._phase, step), 6)))
-            # The rest of the schedule always gets a step, so that it ends where it should.
-            self._phase.steps = max(steps, step + 1)
+            self._phase.pace.append((step, planned))
+            self._phase.steps = steps

@@ -23,12 +23,12 @@ MAX_LENGTH = 512
 
 class Splitting(Section):
     test: Annotated[float, Field(gt=0, le=0.5)] = 0.1
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
 
 class VocabularyKeys(Section):
-    size: int = Field(32_000, ge=100, le=1_000_000)
-    min_groups: int = Field(3, ge=1, le=100)
+    size: int = Field(default=32_000, ge=100, le=1_000_000)
+    min_groups: int = Field(default=3, ge=1, le=100)
     sha256: str | None = None
 
 
@@ -51,8 +51,8 @@ class Phase(Section):
     share: Annotated[float, Field(gt=0, le=1)]
     batch_size: Auto | PositiveInt = "auto"
     steps: Auto | Annotated[int, Field(ge=0)] = "auto"
-    # Where the clock changed the plan: the step, and how much of the phase was done by then.
-    pace: list[tuple[int, float]] = Field(default_factory=list)
+    # Where the clock changed the plan: the step, and the steps that were planned until then.
+    pace: list[tuple[PositiveInt, PositiveInt]] = Field(default_factory=list)
 
 
 class PretrainRecipe(Recipe):
@@ -68,7 +68,7 @@ class PretrainRecipe(Recipe):
     nsp: bool = True
     optimizer: Optimizer = Optimizer()
     phases: list[Phase] = Field(
-        [Phase(length=128, share=0.9), Phase(length=512, share=0.1)], min_length=1
+        default=[Phase(length=128, share=0.9), Phase(length=512, share=0.1)], min_length=1
     )
     keep_best: Auto | bool = "auto"
     test_tokens: PositiveInt = 250_000

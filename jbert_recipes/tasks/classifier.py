@@ -39,13 +39,17 @@ class Classifier(nn.Module):
         self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor | None = None
     ) -> Tensor:
         stock = self.stock
-        if isinstance(stock, BertForSequenceClassification):
+        if is_bert(stock):
             zeros = torch.zeros_like(input_ids)
             states = encode(stock.bert, input_ids, attention_mask, zeros, zeros[:, :1])
             logits: Tensor = stock.classifier(stock.dropout(stock.bert.pooler(states)))
         else:
             logits = stock(input_ids=input_ids, attention_mask=attention_mask).logits
         return logits if labels is None else tally(logits, labels)[None]
+
+
+def is_bert(stock: Any) -> bool:
+    return isinstance(stock, BertForSequenceClassification)
 
 
 def load_classifier(model: str, classes: list[str], seed: int) -> Any:
@@ -121,7 +125,7 @@ class FineTuning:
 
     def _load(self) -> Classifier:
         stock = load_classifier(self._model, self._data.classes, self._recipe.seed)
-        if isinstance(stock, BertForSequenceClassification):
+        if is_bert(stock):
             set_dropout(stock, self._recipe.dropout, self._recipe.attention_dropout)
         return Classifier(stock).to(self._hardware.device)
 
@@ -146,7 +150,7 @@ class FineTuning:
             rate_at=lambda step: warm_up_and_decay((step + 0.5) / steps, recipe.warmup),
             after_step=after_step,
         )
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [p for p in model.parameters() if p.ndim > 1]},
             {"params": [p for p in model.parameters() if p.ndim == 1], "weight_decay": 0.0},
         ]

@@ -13,19 +13,19 @@ _Dropout = Annotated[float, Field(ge=0, lt=1)]
 class Splitting(Section):
     validation: _HeldOut = 0.1
     test: _HeldOut = 0.1
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
 
 class ClassifyRecipe(Recipe):
     task: Literal["classify"] = "classify"
     model: str | None = None
     split: Splitting = Splitting()
-    length: int = Field(512, ge=8)
+    length: int = Field(default=512, ge=8)
     batch_size: PositiveInt = 16
     epochs: Auto | PositiveInt = "auto"
     learning_rates: Auto | Annotated[list[PositiveFloat], Field(min_length=1)] = "auto"
-    warmup: float = Field(0.1, gt=0, lt=1)
-    weight_decay: float = Field(0.01, ge=0)
+    warmup: float = Field(default=0.1, gt=0, lt=1)
+    weight_decay: float = Field(default=0.01, ge=0)
     dropout: _Dropout = 0.1
     attention_dropout: _Dropout = 0.0
 

@@ -72,9 +72,8 @@ def _layer(
     attention = layer.attention.self
 
     def heads(projected: Tensor, layout: _Rows) -> Tensor:
-        return (
-            layout.pad(projected).unflatten(-1, (attention.num_attention_heads, -1)).transpose(1, 2)
-        )
+        split = projected.view(len(projected), attention.num_attention_heads, -1)
+        return layout.pad(split).transpose(1, 2)
 
     # Autocast would otherwise convert the same states once for each projection.
     low = states.to(compute_dtype(states))

@@ -72,7 +72,7 @@ def _has_bf16(on_cpu: bool) -> bool:
     if on_cpu:
         capabilities = torch.cpu.get_capabilities()
         return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
-    return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cuda.is_bf16_supported(including_emulation=False))
 
 
 def _use_all_cores() -> None:

@@ -59,11 +59,11 @@ class Recipe(Section):
     """The keys that every task has. docs/recipes.md describes them all."""
 
     format: Literal[1] = 1
-    task: str
-    seed: int = Field(0, ge=0, lt=2**32)
+    task: str = ""
+    seed: int = Field(default=0, ge=0, lt=2**32)
     precision: Auto | Literal["bf16", "fp32"] = "auto"
     micro_batch_tokens: Auto | PositiveInt = "auto"
-    max_unknown_rate: float = Field(0.05, ge=0, le=1)
+    max_unknown_rate: float = Field(default=0.05, ge=0, le=1)
     text: Text = Text()
     corpus: CorpusRecord | None = None
 
@@ -133,7 +133,7 @@ def _validate(kind: type[R], values: dict[str, Any], where: str) -> R:
     raise JbertError(f"{where}{key} cannot be {first['input']!r}; expected {reason}")
 
 
-def _key_at(location: tuple[int | str, ...], values: Any) -> str:
+def _key_at(location: tuple[Any, ...], values: Any) -> str:
     parts = []
     for part in location:
         if not isinstance(values, dict if isinstance(part, str) else list | tuple):

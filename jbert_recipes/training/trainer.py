@@ -127,7 +127,9 @@ class _SummingTrainer(Trainer):
         self, epoch_iterator: Iterator[Any], num_batches: int, device: torch.device
     ) -> tuple[list[Any], Tensor]:
         batches = [next(epoch_iterator) for _ in range(num_batches)]
-        counts = [sum((b[o.labels] != IGNORE).sum() for b in batches) for o in self.objectives]
+        counts: list[Any] = [
+            sum((b[o.labels] != IGNORE).sum() for b in batches) for o in self.objectives
+        ]
         counts.append(sum(batch["attention_mask"].sum() for batch in batches))
         totals = self.accelerator.reduce(torch.stack(counts).to(device), "sum")
         self.tokens = self.tokens + totals[-1]
@@ -153,9 +155,12 @@ class _Monitor(TrainerCallback):
         self._trainer, self._stage, self._progress = trainer, stage, progress
         self.curve: list[dict[str, float]] = []
 
+    def on_optimizer_step(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        # Before the scheduler sets the next rate, which depends on the number of steps.
+        self._stage.after_step(state.global_step + 1)
+
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         stage, step = self._stage, state.global_step
-        stage.after_step(step)
         state.max_steps = self._progress.total = stage.steps
         control.should_training_stop = step >= stage.steps
         if step % math.ceil(stage.steps / _CURVE_POINTS) == 0 or step >= stage.steps:
