@@ -11,4 +11,5 @@ optimizer:
   name: adamw
   weight_decay: 0.01
   warmup: 0.1
+  decay: 0.9
 keep_best: false

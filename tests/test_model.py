@@ -131,6 +131,17 @@ def test_a_step_is_stocks_however_it_is_divided(rows_at_once):
     torch.testing.assert_close(ours, stock.state_dict(), atol=1e-5, rtol=1e-4)
 
 
+def test_a_second_stage_keeps_its_precision():
+    model, types = LeanBert(small(BertForPreTraining, RAGGED)), []
+    model.stock.bert.pooler.register_forward_hook(lambda *call: types.append(call[2].dtype))
+    hardware = start_hardware(PretrainRecipe(precision="bf16"))
+    optimizer = torch.optim.SGD(model.to(hardware.device).parameters(), 0.1)
+    for _ in range(2):
+        stage = Stage("test", RAGGED.batch, OBJECTIVES, 32, 4, 1, lambda step: 1)
+        train(model, optimizer, stage, hardware, 0)
+    assert types == [torch.bfloat16] * 2
+
+
 def test_a_loss_that_is_not_finite_stops_the_run():
     stock = small(BertForPreTraining, RAGGED)
     stock.bert.embeddings.LayerNorm.weight.data[0] = torch.nan

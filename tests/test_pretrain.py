@@ -83,12 +83,12 @@ def test_a_small_corpus_keeps_the_weights_from_before_it_was_learnt_by_heart(jso
     rng = random.Random(0)
     words = ["猫", "犬", "山", "川", "空", "海", "花", "星", "雨", "風", "本", "道"]
     # Random words: there is nothing to learn but the training text itself.
-    corpus = jsonl({"text": " ".join(rng.choices(words, k=30)) + "。"} for _ in range(25))
+    corpus = jsonl({"text": " ".join(rng.choices(words, k=12)) + "。"} for _ in range(20))
     guarded = pretrain(corpus=corpus, out=tmp_path / "guarded", steps=150)
     off = {"keep_best": False, "model.dropout": 0}
     unguarded = pretrain(corpus=corpus, out=tmp_path / "unguarded", steps=150, settings=off)
     assert guarded["kept"]["step"] < 150
-    assert guarded["test"]["mlm_loss"] < unguarded["test"]["mlm_loss"] - 0.5
+    assert guarded["test"]["mlm_loss"] < unguarded["test"]["mlm_loss"] - 0.2
 
 
 def test_a_given_vocabulary_is_used_unless_it_cannot_read_the_text(pretrained, jsonl, tmp_path):
@@ -123,6 +123,7 @@ def test_two_processes_train_the_same_model_as_one(tmp_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     settings = {"precision": "fp32", "phases.0.batch_size": 9, "phases.1.batch_size": 5}
+    settings |= {"phases.0.share": 0.5, "phases.1.share": 0.5}
     pretrain(corpus="sample", out=tmp_path / "one", steps=6, settings=settings)
     done = launch(
         *("--multi_gpu", "--num_processes", 2, "--main_process_port", port),

@@ -53,7 +53,7 @@ def classify(
     vocabulary = load_vocabulary(model)
     keys.corpus, keys.model = CorpusRecord.of(source), name_model(model)
     options = ReadOptions(text_column, label_column, group_column, skip_bad)
-    run = RunFolder(Path(out), [keys.model_dump(), asdict(options), vocabulary.sha256])
+    run = RunFolder(Path(out), [keys.choices(), asdict(options), vocabulary.sha256])
     if metrics := run.finished_metrics():
         return metrics
 

@@ -63,7 +63,7 @@ def pretrain(
     keys.corpus = CorpusRecord.of(source)
     given = load_vocabulary(os.fspath(vocab)) if vocab else None
     options = ReadOptions(text_column, None, group_column, skip_bad)
-    run = RunFolder(Path(out), [keys.model_dump(), asdict(options), given and given.sha256])
+    run = RunFolder(Path(out), [keys.choices(), asdict(options), given and given.sha256])
     if metrics := run.finished_metrics():
         return metrics
 

@@ -97,7 +97,7 @@ def list_files(source: Path, spool: Path) -> tuple[list[File], list[str]]:
     with spool.open("wb") as sink:
         for name, path in _on_disk(source):
             if _is_text(name) or (path == source and name.lower() in _NOTICES):
-                files.append(File(name, path, 0, path.stat().st_size))
+                files.append(File(name, path.absolute(), 0, path.stat().st_size))
             elif not _is_packed(name):
                 others.append(name)
             else:

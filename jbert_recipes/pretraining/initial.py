@@ -14,7 +14,7 @@ from jbert_recipes.tokens.vocabulary import SpecialIds
 # A word embedding's starting length, at any size. BERT's own, 0.02 a dimension, is too short for
 # the tied output layer to be confident of anything until training has stretched it.
 _EMBEDDING_LENGTH = 1.0
-_COUNTED_SHARE = 0.8  # of that length; the rest is noise, which tells like words apart
+_COUNTED_SHARE = 0.97  # of that length; the rest is noise, which tells like words apart
 
 
 def bert_config(size: str, special: SpecialIds) -> BertConfig:

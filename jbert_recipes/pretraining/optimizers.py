@@ -8,7 +8,7 @@ from transformers import BertForPreTraining
 from jbert_recipes.pretraining.muon import MuonAdamW
 
 # Embeddings are rows that are each seen rarely, and want larger steps than Muon's matrices.
-_EMBEDDING_RATE = 2.0
+_EMBEDDING_RATE = 1.5
 
 
 def make_optimizer(

@@ -25,7 +25,7 @@ from jbert_recipes.training.trainer import Stage, train, warm_up_and_decay
 
 # Held-out scores use BERT's rate and one fixed draw, whatever a run trained with.
 _SCORED_MASK_RATE, _SCORED_SEED = 0.15, 2**32
-_VALIDATIONS = 20
+_VALIDATIONS, _VALIDATION_TOKENS = 20, 24_000
 
 
 @dataclass
@@ -90,7 +90,7 @@ class Pretraining:
     def _train(
         self, number: int, phase: Phase, share_before: float, deadline: float | None
     ) -> None:
-        recipe, outcome = self._recipe, self._outcome
+        recipe, outcome, keys = self._recipe, self._outcome, self._recipe.optimizer
         stream = self._streams.train_less_validation if self._best else self._streams.train
         seed = recipe.seed + number * 2**33
         instances = Instances(
@@ -123,7 +123,7 @@ class Pretraining:
             length=phase.length,
             batch_size=int(phase.batch_size),
             steps=int(phase.steps),
-            rate_at=lambda step: warm_up_and_decay(progress(step + 0.5), recipe.optimizer.warmup),
+            rate_at=lambda step: warm_up_and_decay(progress(step + 0.5), keys.warmup, keys.decay),
             after_step=after_step,
         )
         curve = train(self._model, self._optimizer, stage, self._hardware, recipe.seed)
@@ -135,18 +135,21 @@ class Pretraining:
         self._steps_done += stage.steps
 
     def _validate(self, best: Best, step: int) -> None:
-        # Always at the first phase's length, so that every score is of the same instances.
-        length = self._recipe.phases[0].length
-        scores = self._score(self._streams.validation, length, 32_000)
+        # Always at the final length, so that every score is of the same instances. A small
+        # validation split is passed over several times, with other masks.
+        length = self._recipe.phases[-1].length
+        scores = self._score(self._streams.validation, length, _VALIDATION_TOKENS, passes=4)
         best.offer(self._model, (-scores["mlm_loss"],), {"step": step, "validation": scores})
 
     def _test(self, length: int) -> dict[str, float]:
         return self._score(self._streams.test, length, self._recipe.test_tokens)
 
-    def _score(self, stream: TokenStream, length: int, tokens: int) -> dict[str, float]:
+    def _score(
+        self, stream: TokenStream, length: int, tokens: int, passes: int = 1
+    ) -> dict[str, float]:
         instances = Instances(
             stream, self._special, length, _SCORED_MASK_RATE, _SCORED_SEED, self._recipe.nsp
         )
-        positions = np.arange(min(instances.per_pass, math.ceil(tokens / length)))
+        positions = np.arange(min(passes * instances.per_pass, math.ceil(tokens / length)))
         tallies = infer(self._model, instances.batch, positions, length, self._hardware)
         return to_metrics(torch.stack(tallies).sum(0), OBJECTIVES)

@@ -20,9 +20,11 @@ from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.objectives import LOSS, to_tensors
 
 DEFAULT_EPOCHS = 10
-_MASK_RATE = 0.25
+_MASK_RATE = 0.3
 # Past this many passes over the corpus, a model starts to learn it by heart.
 _SAFE_PASSES = 4
+_DROPOUT_PASSES = (12, 60)  # dropout rises by 0.1 past each
+_MEMORY_PASSES = 20  # weight decay forgets an update over about this many passes
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ def settle(
         total += phase.steps * phase.batch_size * fill
 
     plan = Plan(total, total / corpus_tokens)
-    _settle_rates(recipe, plan, hidden, total / done)
+    _settle_rates(recipe, plan, hidden, done)
     return plan
 
 
@@ -102,19 +104,18 @@ def _batch_tokens(total: float, hidden: int, hardware: Hardware) -> float:
     return min(max(wanted, least), 2**19)
 
 
-def _settle_rates(recipe: PretrainRecipe, plan: Plan, hidden: int, batch_tokens: float) -> None:
+def _settle_rates(recipe: PretrainRecipe, plan: Plan, hidden: int, steps: int) -> None:
     optimizer = recipe.optimizer
     if optimizer.learning_rate == "auto":
-        steps = plan.tokens / batch_tokens
         peak = 2e-3 * (256 / hidden) ** (0.5 if optimizer.name == "muon" else 1)
         optimizer.learning_rate = float(f"{peak * min(1, 1000 / steps) ** 0.25:.2g}")
-    repeats = plan.passes > _SAFE_PASSES
-    if recipe.model.dropout == "auto":
-        recipe.model.dropout = 0.1 if repeats else 0.0
     if optimizer.weight_decay == "auto":
-        optimizer.weight_decay = 0.1 if repeats else 0.01
+        decay = plan.passes / _MEMORY_PASSES / (optimizer.learning_rate * steps)
+        optimizer.weight_decay = round(min(max(decay, 0.01), 0.5), 3)
+    if recipe.model.dropout == "auto":
+        recipe.model.dropout = 0.1 * sum(plan.passes > passes for passes in _DROPOUT_PASSES)
     if recipe.keep_best == "auto":
-        recipe.keep_best = repeats
+        recipe.keep_best = plan.passes > _SAFE_PASSES
 
 
 def _fixed_point(improve: Callable[[float], float]) -> float:

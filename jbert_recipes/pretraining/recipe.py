@@ -44,6 +44,7 @@ class Optimizer(Section):
     learning_rate: Auto | PositiveFloat = "auto"
     weight_decay: Auto | Annotated[float, Field(ge=0)] = "auto"
     warmup: Share = 0.05
+    decay: float = Field(default=0.5, gt=0, le=1)
 
 
 class Phase(Section):

@@ -9,11 +9,11 @@ PAGE_NUMBER = re.compile(r"\s*[-‐‑–—―−－]\s*\d{1,4}\s*[-‐‑–�
 
 _NUMBER = r"(?:\d{1,3}|[一二三四五六七八九十]{1,3})"
 _ITEM = re.compile(
-    rf"[・●○■□◆◇▼▽▲△★☆※•【]|[-*#]+\s|[①-⒛]\s|\d{{1,3}}[.．](?!\d)"
+    rf"[●○■□◆◇▼▽▲△★☆※•【]|[-*#]+\s|[①-⒛]\s|\d{{1,3}}[.．](?!\d)"
     rf"|(?:第?{_NUMBER}[章節条]?|[ア-ン]|[(（](?:{_NUMBER}|[ア-ンa-zａ-ｚ])[)）])\s"
 )
-# With no space after them, these open list items but also stand inside sentences.
-_POSSIBLE_ITEM = re.compile(rf"[①-⒛]|[(（]{_NUMBER}[)）]|{_NUMBER}、")
+# These open list items but also stand inside sentences.
+_POSSIBLE_ITEM = re.compile(rf"[・①-⒛]|[(（]{_NUMBER}[)）]|{_NUMBER}、")
 _CONTINUATION = re.compile(r"[ぁ-んー、，。．）)」』]")
 _STOP = re.compile("[。．｡]")
 _FINAL = frozenset("。．｡.！？!?」』")
@@ -38,7 +38,7 @@ def unwrap(lines: list[str]) -> list[str]:
 
     pieces = [bodies[0]]
     for before, width, body, indent in zip(bodies, widths, bodies[1:], indents[1:], strict=False):
-        opens_paragraph = indent == paragraph_indent and not _ITEM.match(before)
+        opens_paragraph = indent == paragraph_indent and not _is_item(before)
         if opens_paragraph or not _runs_on(before, width / margin, body):
             pieces.append("\n")
         elif (edge := before[-1] + body[0]).isascii() and not edge.isdigit():
@@ -63,7 +63,7 @@ def _margin(lines: list[str], widths: list[int]) -> int | None:
         return None
 
     full = [i for i, width in enumerate(widths) if 0.9 * margin <= width <= 1.1 * margin]
-    cut = [i for i in full if lines[i][-1] not in _FINAL and not _ITEM.match(lines[i].lstrip())]
+    cut = [i for i in full if lines[i][-1] not in _FINAL and not _is_item(lines[i].lstrip())]
     overlong = sum(width for width in widths if width > 1.25 * margin)
     if len(cut) < max(2, 0.4 * len(full)) or overlong > 0.1 * sum(widths):
         return None
@@ -72,10 +72,14 @@ def _margin(lines: list[str], widths: list[int]) -> int | None:
     return margin if reach_a_stop >= 0.05 * len(cut) else None
 
 
+def _is_item(line: str) -> bool:
+    return bool(_ITEM.match(line) or _POSSIBLE_ITEM.match(line))
+
+
 def _runs_on(before: str, fullness: float, after: str) -> bool:
     if not 0.6 <= fullness <= 1.5 or _ITEM.match(after):
         return False
     if fullness >= 0.9:
         return not (_POSSIBLE_ITEM.match(after) and _POSSIBLE_ITEM.match(before))
     # Indented blocks lose their indent in PDF text, so their lines fall short of the margin.
-    return before[-1] in "、，" or _CONTINUATION.match(after) is not None
+    return not _is_item(after) and (before[-1] in "、，" or bool(_CONTINUATION.match(after)))

@@ -104,8 +104,8 @@ class ForeignTokenizer(Vocabulary):
     takes_words = False
 
     def __init__(self, model: str) -> None:
-        self._model = model
-        tokenizer = _stock_tokenizer(model)
+        self._model = str(Path(model).absolute()) if Path(model).is_dir() else model
+        tokenizer = _load_stock_tokenizer(model)
         ids = [getattr(tokenizer, f"{role}_token_id") for role in _ROLES]
         if None in ids:
             role = _ROLES[ids.index(None)]
@@ -123,7 +123,7 @@ class ForeignTokenizer(Vocabulary):
     def encode(self, units: list[str]) -> list[list[int]]:
         if not units:
             return []
-        encoded = _stock_tokenizer(self._model)(
+        encoded = _stock_tokenizer(self._model, self.sha256)(
             units, add_special_tokens=False, split_special_tokens=True, verbose=False
         )
         return list(encoded["input_ids"])
@@ -142,7 +142,10 @@ def _load_stock_tokenizer(model: str, **options: Any) -> Any:
         raise JbertError(f"cannot load a tokenizer from {model}: {reason}") from error
 
 
-_stock_tokenizer = lru_cache(maxsize=1)(_load_stock_tokenizer)
+@lru_cache(maxsize=1)
+def _stock_tokenizer(model: str, sha256: str) -> Any:
+    """Loaded once in each worker, and again if the folder has changed."""
+    return _load_stock_tokenizer(model)
 
 
 def load_vocabulary(model: str) -> Vocabulary:
@@ -160,7 +163,6 @@ def load_vocabulary(model: str) -> Vocabulary:
             raise JbertError(f"no such model folder: {model} (a Hub id has the form owner/name)")
         return ForeignTokenizer(model)
 
-    _stock_tokenizer.cache_clear()  # the folder may have changed since it was last read
     config_path = folder / "tokenizer_config.json"
     if not config_path.exists():
         raise JbertError(f"{model} has no tokenizer_config.json to say how it segments text")

@@ -10,6 +10,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from jbert_recipes.bundled import bundled
+from jbert_recipes.corpus.files import File
 from jbert_recipes.corpus.reading import Source
 from jbert_recipes.errors import JbertError, suggestion
 from jbert_recipes.text.sentences import SentenceRules
@@ -67,6 +68,10 @@ class Recipe(Section):
     text: Text = Text()
     corpus: CorpusRecord | None = None
 
+    def choices(self) -> dict[str, Any]:
+        """What differs from the defaults, which a release that adds keys leaves as it is."""
+        return {"task": self.task, **self.model_dump(exclude_defaults=True)}
+
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.model_dump(mode="json"), allow_unicode=True, sort_keys=False)
 
@@ -104,7 +109,8 @@ def load_recipe(kind: type[R], name: str | os.PathLike[str], overrides: Mapping[
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        written = yaml.safe_load(path.read_bytes())
+        with File(path.name, path, 0, path.stat().st_size).open() as stream:
+            written = yaml.safe_load(stream.read())
     except yaml.YAMLError as error:
         raise JbertError(f"{path} is not YAML: {' '.join(str(error).split())}") from None
     if not isinstance(written, dict):

@@ -43,9 +43,9 @@ class Stage:
     tokens: int = 0  # how many it trained on, without padding, once it has run
 
 
-def warm_up_and_decay(progress: float, warmup: float) -> float:
-    """The share of the peak learning rate: linearly up, then linearly down to zero."""
-    return progress / warmup if progress < warmup else max(0.0, (1 - progress) / (1 - warmup))
+def warm_up_and_decay(progress: float, warmup: float, decay: float = 1.0) -> float:
+    """The share of the peak learning rate: linearly up, level, and linearly down to zero."""
+    return max(0.0, min(progress / warmup, 1.0, (1 - progress) / min(decay, 1 - warmup)))
 
 
 def train(
@@ -84,7 +84,7 @@ def train(
         # Unlaunched, Trainer would spread each batch over every GPU with DataParallel.
         arguments._n_gpu = min(arguments.n_gpu, 1)
         trainer = _SummingTrainer(
-            model,
+            _Borrowed(model),
             arguments,
             itemgetter(0),
             _MicroBatches(stage, accumulation * hardware.processes),
@@ -95,9 +95,23 @@ def train(
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(monitor := _Monitor(trainer, stage, progress))
         trainer.train()
-        trainer.accelerator.unwrap_model(trainer.model_wrapped, keep_fp32_wrapper=False)
     stage.tokens = int(trainer.tokens)
     return monitor.curve
+
+
+class _Borrowed(nn.Module):
+    """A fresh shell for each Trainer.
+
+    accelerate marks the module that it prepares, and passes over a marked one: a second phase
+    would run with no autocast and no exchange of gradients.
+    """
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, **batch: Tensor) -> Any:
+        return self.model(**batch)
 
 
 class _MicroBatches(torch.utils.data.Dataset[dict[str, Tensor]]):
