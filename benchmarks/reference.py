@@ -17,11 +17,11 @@ from jbert_recipes.corpus.cache import cached
 from jbert_recipes.corpus.files import digest
 from jbert_recipes.pretraining.initial import bert_config
 from jbert_recipes.pretraining.model import OBJECTIVES, LeanBert
-from jbert_recipes.pretraining.optimizers import make_optimizer
 from jbert_recipes.pretraining.recipe import PretrainRecipe
 from jbert_recipes.text.words import segment
 from jbert_recipes.tokens.vocabulary import SpecialIds, load_vocabulary
 from jbert_recipes.training.hardware import start_hardware
+from jbert_recipes.training.optimizers import make_optimizer
 from jbert_recipes.training.order import IGNORE, Ints, Shuffled
 from jbert_recipes.training.trainer import Stage, train
 

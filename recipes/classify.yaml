@@ -1,6 +1,7 @@
-# The default for `jbert classify`. Every key has its default here.
+# The default for `jbert classify`. Every key here has its default.
 task: classify
 length: 512
 batch_size: 16
 epochs: auto
+optimizer: auto
 learning_rates: auto

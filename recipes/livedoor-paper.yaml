@@ -8,7 +8,8 @@ split: {validation: 0.1, test: 0.1}
 length: 512
 batch_size: 32
 learning_rates: [1.0e-3, 1.0e-4, 1.0e-5, 1.0e-6]
-weight_decay: 0 # Adam
+optimizer: adamw
+weight_decay: 0 # which makes it Adam
 # The paper gives no value for these; they are the original BERT's.
 epochs: 3
 warmup: 0.1

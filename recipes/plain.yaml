@@ -9,6 +9,7 @@ model:
 mask_rate: 0.15
 optimizer:
   name: adamw
+  embedding_factor: 1
   weight_decay: 0.01
   warmup: 0.1
   decay: 0.9

@@ -11,11 +11,11 @@ from transformers import BertConfig, BertForPreTraining, BertForSequenceClassifi
 from jbert_recipes import JbertError
 from jbert_recipes.pretraining.initial import bert_config
 from jbert_recipes.pretraining.model import OBJECTIVES, LeanBert
-from jbert_recipes.pretraining.muon import MuonAdamW
 from jbert_recipes.pretraining.neighbours import attend_to_neighbours
 from jbert_recipes.pretraining.recipe import PretrainRecipe
 from jbert_recipes.tasks.classifier import Classifier
 from jbert_recipes.training.hardware import start_hardware
+from jbert_recipes.training.muon import MuonAdamW
 from jbert_recipes.training.objectives import COUNT, LOSS, RIGHT, to_tensors
 from jbert_recipes.training.trainer import Stage, train
 

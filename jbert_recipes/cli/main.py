@@ -1,6 +1,7 @@
 """The entry point of `jbert` and of the scripts in recipes/."""
 
 import io
+import os
 import sys
 from typing import NoReturn
 
@@ -31,6 +32,9 @@ def main(arguments: list[str]) -> int:
 
 
 def run(arguments: list[str] | None = None) -> NoReturn:
+    # Read when torch loads. OpenMP's threads otherwise spin for milliseconds at every operation,
+    # which makes training tens of times slower as soon as another program wants a core.
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A Western Windows console must not lose a run's scores to a Japanese path.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -36,6 +36,7 @@ def initial_model(
 ) -> BertForPreTraining:
     torch.manual_seed(recipe.seed)
     model = BertForPreTraining(bert_config(recipe.size, special))
+    model.config.pretrained_with = recipe.optimizer.name  # fine-tuning reads this
     neighbours = recipe.model.attention == "neighbour"
     if recipe.model.embeddings == "cooccurrence":
         counts = torch.from_numpy(stream.frequencies(special.size)) + 0.1

@@ -41,7 +41,9 @@ def attend_to_neighbours(bert: BertModel) -> None:
     layer: Any
     for layer in bert.encoder.layer:
         attention = layer.attention.self
-        for head in range(attention.num_attention_heads):
+        # Half of the last layer's heads start out looking everywhere, so that [CLS] can sum up.
+        heads = attention.num_attention_heads // (2 if layer is bert.encoder.layer[-1] else 1)
+        for head in range(heads):
             rows = slice(head * HEAD_SIZE, head * HEAD_SIZE + RESERVED)
             offset = _OFFSETS[head % len(_OFFSETS)]
             for weight, turn in ((attention.query.weight, offset), (attention.key.weight, 0)):

@@ -11,7 +11,6 @@ from transformers import BertForPreTraining
 
 from jbert_recipes.pretraining.instances import Instances
 from jbert_recipes.pretraining.model import OBJECTIVES, LeanBert
-from jbert_recipes.pretraining.optimizers import make_optimizer
 from jbert_recipes.pretraining.pace import Pacer, share_done
 from jbert_recipes.pretraining.recipe import Phase, PretrainRecipe
 from jbert_recipes.progress import say
@@ -21,6 +20,7 @@ from jbert_recipes.training.best import Best
 from jbert_recipes.training.encoder import set_dropout
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.objectives import infer, to_metrics
+from jbert_recipes.training.optimizers import make_optimizer
 from jbert_recipes.training.trainer import Stage, train, warm_up_and_decay
 
 # Held-out scores use BERT's rate and one fixed draw, whatever a run trained with.
@@ -59,7 +59,12 @@ class Pretraining:
         set_dropout(stock, float(recipe.model.dropout), recipe.model.attention_dropout)
         keys = recipe.optimizer
         self._optimizer = make_optimizer(
-            stock, keys.name, float(keys.learning_rate), float(keys.weight_decay), hardware.dtype
+            stock,
+            keys.name,
+            float(keys.learning_rate),
+            float(keys.weight_decay),
+            hardware.dtype,
+            keys.embedding_factor,
         )
         self._best = Best() if recipe.keep_best and len(streams.validation.own_tokens) else None
         self._outcome = Outcome()

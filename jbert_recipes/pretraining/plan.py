@@ -11,13 +11,13 @@ from transformers import BertForPreTraining
 from jbert_recipes.pretraining.initial import bert_config
 from jbert_recipes.pretraining.instances import Instances
 from jbert_recipes.pretraining.model import LeanBert
-from jbert_recipes.pretraining.optimizers import make_optimizer
 from jbert_recipes.pretraining.recipe import SIZES, PretrainRecipe, Size
 from jbert_recipes.tokens.stream import TokenStream
 from jbert_recipes.tokens.vocabulary import SpecialIds
 from jbert_recipes.training.encoder import set_dropout
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.objectives import LOSS, to_tensors
+from jbert_recipes.training.optimizers import make_optimizer
 
 DEFAULT_EPOCHS = 10
 _MASK_RATE = 0.3
@@ -107,7 +107,7 @@ def _batch_tokens(total: float, hidden: int, hardware: Hardware) -> float:
 def _settle_rates(recipe: PretrainRecipe, plan: Plan, hidden: int, steps: int) -> None:
     optimizer = recipe.optimizer
     if optimizer.learning_rate == "auto":
-        peak = 2e-3 * (256 / hidden) ** (0.5 if optimizer.name == "muon" else 1)
+        peak = 1.6e-3 * (256 / hidden) ** (0.75 if optimizer.name == "muon" else 1)
         optimizer.learning_rate = float(f"{peak * min(1, 1000 / steps) ** 0.25:.2g}")
     if optimizer.weight_decay == "auto":
         decay = plan.passes / _MEMORY_PASSES / (optimizer.learning_rate * steps)

@@ -42,6 +42,7 @@ class Model(Section):
 class Optimizer(Section):
     name: Literal["muon", "adamw"] = "muon"
     learning_rate: Auto | PositiveFloat = "auto"
+    embedding_factor: PositiveFloat = 1.5
     weight_decay: Auto | Annotated[float, Field(ge=0)] = "auto"
     warmup: Share = 0.05
     decay: float = Field(default=0.5, gt=0, le=1)

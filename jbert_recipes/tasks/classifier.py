@@ -21,6 +21,7 @@ from jbert_recipes.training.best import Best
 from jbert_recipes.training.encoder import encode, set_dropout
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.objectives import Objective, infer, tally
+from jbert_recipes.training.optimizers import make_optimizer
 from jbert_recipes.training.order import Ints, Shuffled
 from jbert_recipes.training.trainer import Stage, train, warm_up_and_decay
 
@@ -112,9 +113,17 @@ class FineTuning:
         if recipe.epochs == "auto":
             wanted = math.ceil(_LEAST_STEPS / self._steps_per_epoch)
             recipe.epochs = min(_MOST_EPOCHS, max(_EPOCHS, wanted))
+        if recipe.optimizer == "auto":
+            # A model is best fine-tuned with the kind of optimiser that pretrained it.
+            recipe.optimizer = (
+                "muon" if getattr(config, "pretrained_with", "") == "muon" else "adamw"
+            )
+        muon = recipe.optimizer == "muon"
+        if recipe.embedding_factor == "auto":
+            recipe.embedding_factor = 10 if muon else 1
         if recipe.learning_rates == "auto":
-            rate = min(1e-3, 5e-5 * (768 / config.hidden_size) ** 2)
-            recipe.learning_rates = [float(f"{rate:.1g}")]
+            rate = (1e-4 if muon else 5e-5) * (768 / config.hidden_size) ** 2
+            recipe.learning_rates = [float(f"{min(rate, 1e-3):.1g}")]
 
         for number, rate in enumerate(recipe.learning_rates):
             model = self._load() if number else model
@@ -150,11 +159,14 @@ class FineTuning:
             rate_at=lambda step: warm_up_and_decay((step + 0.5) / steps, recipe.warmup),
             after_step=after_step,
         )
-        groups: list[dict[str, Any]] = [
-            {"params": [p for p in model.parameters() if p.ndim > 1]},
-            {"params": [p for p in model.parameters() if p.ndim == 1], "weight_decay": 0.0},
-        ]
-        optimizer = torch.optim.AdamW(groups, rate, weight_decay=recipe.weight_decay, fused=True)
+        optimizer = make_optimizer(
+            model.stock,
+            recipe.optimizer,
+            rate,
+            recipe.weight_decay,
+            self._hardware.dtype,
+            float(recipe.embedding_factor),
+        )
         train(model, optimizer, stage, self._hardware, recipe.seed)
 
     def _validate(self, model: Classifier, rate: float, epoch: int) -> None:

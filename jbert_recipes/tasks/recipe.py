@@ -23,7 +23,9 @@ class ClassifyRecipe(Recipe):
     length: int = Field(default=512, ge=8)
     batch_size: PositiveInt = 16
     epochs: Auto | PositiveInt = "auto"
+    optimizer: Auto | Literal["muon", "adamw"] = "auto"
     learning_rates: Auto | Annotated[list[PositiveFloat], Field(min_length=1)] = "auto"
+    embedding_factor: Auto | PositiveFloat = "auto"
     warmup: float = Field(default=0.1, gt=0, lt=1)
     weight_decay: float = Field(default=0.01, ge=0)
     dropout: _Dropout = 0.1
