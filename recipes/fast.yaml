@@ -6,7 +6,7 @@ model:
   attention: neighbour
   embeddings: cooccurrence
   dropout: auto
-mask_rate: auto
+mask_rate: 0.3
 optimizer:
   name: muon
   learning_rate: auto

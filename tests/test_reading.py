@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from jbert_recipes import JbertError, load_corpus
 from jbert_recipes.corpus import reading
-from jbert_recipes.corpus.documents import ReadOptions, parse_json_line
+from jbert_recipes.corpus.documents import MAX_DOCUMENT_BYTES, ReadOptions, parse_json_line
 from jbert_recipes.corpus.scripts import script_paths
 from jbert_recipes.text.sentences import SentenceRules, split_sentences
 
@@ -105,6 +105,13 @@ def test_a_damaged_archive_is_refused(tmp_path):
     (tmp_path / "b.tar.xz").write_bytes((tmp_path / "a.tar.xz").read_bytes()[:-90])
     with pytest.raises(JbertError, match="cannot be unpacked"):
         load_corpus(tmp_path / "b.tar.xz")
+
+
+def test_a_document_over_the_limit_is_refused(tmp_path):
+    with (tmp_path / "huge.txt").open("wb") as file:
+        file.truncate(MAX_DOCUMENT_BYTES + 1)
+    with pytest.raises(JbertError, match=r"huge\.txt is over the limit of 250 MB"):
+        load_corpus(tmp_path)
 
 
 def test_a_changed_file_is_read_again(tmp_path):

@@ -13,7 +13,7 @@ from jbert_recipes.commands.model_folder import quiet_transformers, write_model_
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.reading import find_source, read_documents
 from jbert_recipes.corpus.splits import Split
-from jbert_recipes.progress import is_first_process
+from jbert_recipes.progress import is_first_process, say
 from jbert_recipes.tasks.labelled import Labelled, label_and_split, read_classes
 from jbert_recipes.tasks.recipe import ClassifyRecipe
 from jbert_recipes.tokens.statistics import check_unknown_rate
@@ -64,6 +64,8 @@ def classify(
         ids = to_ids(words, vocabulary, workers)
         labelled = label_and_split(classes, labels, words, ids, keys.split)
         unknown_rate = check_unknown_rate(ids, vocabulary.special.unk, keys.max_unknown_rate)
+        sizes = ", ".join(f"{len(labelled.rows(s)):,} {s.name.lower()}" for s in _SPLITS)
+        say(f"Classes: {len(classes):,}. Documents: {sizes}.")
 
         with quiet_transformers():
             stock, metrics = _train(model, keys, labelled, vocabulary)

@@ -48,6 +48,12 @@ class ReadOptions:
     skip_bad: bool = False
 
 
+def check_size(size: int, origin: str) -> None:
+    if size > MAX_DOCUMENT_BYTES:
+        limit = f"{MAX_DOCUMENT_BYTES // 10**6} MB"
+        raise JbertError(f"{origin} is over the limit of {limit} for one document; divide it")
+
+
 def check_decoded(text: str, name: str, first_line: int = 1) -> None:
     """Refuse text that holds surrogates, which is how undecodable bytes arrive."""
     try:
@@ -62,6 +68,7 @@ def check_decoded(text: str, name: str, first_line: int = 1) -> None:
 def parse_json_line(line: str, name: str, number: int, options: ReadOptions) -> Document:
     origin = f"{name}, line {number}"
     check_decoded(line, name, number)
+    check_size(len(line.encode()), origin)
     try:
         # Files joined end to end keep their byte order marks.
         row = json.loads(line.lstrip("\ufeff"), strict=False)

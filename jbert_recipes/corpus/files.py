@@ -51,10 +51,21 @@ class File:
     offset: int
     size: int
 
-    def open(self) -> io.TextIOWrapper:
-        """The text, with any line ending as LF, and any byte that is not text as a surrogate."""
-        stream = io.BufferedReader(_Slice(self), max(1, min(self.size, _DETECTION_BYTES)))
-        return io.TextIOWrapper(stream, _encoding(stream.peek()), errors="surrogateescape")
+    def blocks(self, characters: int = -1) -> Iterator[list[str]]:
+        """The lines, about this many characters at a time.
+
+        Every line ending is LF, and a byte that is not text is a surrogate.
+        """
+        raw = io.BufferedReader(_Slice(self), max(1, min(self.size, _DETECTION_BYTES)))
+        with io.TextIOWrapper(raw, _encoding(raw.peek()), errors="surrogateescape") as stream:
+            try:
+                while lines := stream.readlines(characters):
+                    yield lines
+            except UnicodeError as error:  # only UTF-16 has bytes that no surrogate stands for
+                raise JbertError(f"{self.name} is damaged: {error}") from None
+
+    def lines(self) -> list[str]:
+        return [line for block in self.blocks() for line in block]
 
 
 class _Slice(io.RawIOBase):

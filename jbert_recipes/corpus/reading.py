@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 from jbert_recipes.corpus import files
 from jbert_recipes.corpus.cache import cached
 from jbert_recipes.corpus.documents import (
-    MAX_DOCUMENT_BYTES,
     SCHEMA,
     Document,
     ReadOptions,
     check_decoded,
+    check_size,
     parse_json_line,
 )
 from jbert_recipes.corpus.scripts import DatasetScript, load_script, script_paths
@@ -133,11 +133,10 @@ def _parts(file: files.File) -> Iterator[tuple[_Part, int]]:
     if file.size <= SHARD_BYTES or not _has_lines(file):
         yield _Part(file), file.size
         return
-    with file.open() as stream:
-        first_line = 1
-        while lines := stream.readlines(SHARD_BYTES // 3):
-            yield _Part(file, first_line, lines), SHARD_BYTES
-            first_line += len(lines)
+    first_line = 1
+    for lines in file.blocks(SHARD_BYTES // 3):
+        yield _Part(file, first_line, lines), SHARD_BYTES
+        first_line += len(lines)
 
 
 def _has_lines(file: files.File) -> bool:
@@ -152,7 +151,7 @@ def _read(job: list[_Part], root: str, options: ReadOptions, script_name: str | 
         if _has_lines(part.file):
             readers = [
                 partial(parse_json_line, line, name, number, options)
-                for number, line in enumerate(part.lines or _lines(part.file), part.first_line)
+                for number, line in enumerate(part.lines or part.file.lines(), part.first_line)
                 if not line.isspace()
             ]
         else:
@@ -167,20 +166,11 @@ def _read(job: list[_Part], root: str, options: ReadOptions, script_name: str | 
     return _table(documents, bad)
 
 
-def _lines(file: files.File) -> list[str]:
-    with file.open() as stream:
-        try:
-            return stream.readlines()
-        except UnicodeError as error:  # only UTF-16 has bytes that no surrogate can stand for
-            raise JbertError(f"{file.name} is damaged: {error}") from None
-
-
 def _read_text_file(file: files.File, name: str, options: ReadOptions) -> Document:
     if options.group_column:
         raise JbertError(f"{name} is plain text, with no column {options.group_column}")
-    if file.size > MAX_DOCUMENT_BYTES:
-        raise JbertError(f"{name} is over {MAX_DOCUMENT_BYTES:,} bytes, the limit for one document")
-    text = "".join(_lines(file))
+    check_size(file.size, name)
+    text = "".join(file.lines())
     check_decoded(text, name)
     folder = name.rpartition("/")[0]
     label = folder if folder and "/" not in folder else None

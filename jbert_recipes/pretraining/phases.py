@@ -99,7 +99,7 @@ class Pretraining:
         stream = self._streams.train_less_validation if self._best else self._streams.train
         seed = recipe.seed + number * 2**33
         instances = Instances(
-            stream, self._special, phase.length, float(recipe.mask_rate), seed, recipe.nsp
+            stream, self._special, phase.length, recipe.mask_rate, seed, recipe.nsp
         )
         pacer = (
             Pacer(phase, deadline * (share_before + phase.share), deadline) if deadline else None

@@ -20,7 +20,6 @@ from jbert_recipes.training.objectives import LOSS, to_tensors
 from jbert_recipes.training.optimizers import make_optimizer
 
 DEFAULT_EPOCHS = 10
-_MASK_RATE = 0.3
 # Past this many passes over the corpus, a model starts to learn it by heart.
 _SAFE_PASSES = 4
 _DROPOUT_PASSES = (12, 60)  # dropout rises by 0.1 past each
@@ -42,8 +41,6 @@ def settle(
     corpus_tokens = len(stream.own_tokens)
     if recipe.size == "auto":
         recipe.size = _size_for(corpus_tokens, hardware)
-    if recipe.mask_rate == "auto":
-        recipe.mask_rate = _MASK_RATE
     hidden = SIZES[recipe.size][1]
     instances = [
         Instances(stream, special, phase.length, recipe.mask_rate, recipe.seed, recipe.nsp)

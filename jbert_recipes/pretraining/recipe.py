@@ -66,7 +66,7 @@ class PretrainRecipe(Recipe):
     split: Splitting = Splitting()
     vocabulary: VocabularyKeys = VocabularyKeys()
     model: Model = Model()
-    mask_rate: Auto | Share = "auto"
+    mask_rate: Share = 0.3
     nsp: bool = True
     optimizer: Optimizer = Optimizer()
     phases: list[Phase] = Field(

@@ -109,8 +109,7 @@ def load_recipe(kind: type[R], name: str | os.PathLike[str], overrides: Mapping[
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        with File(path.name, path, 0, path.stat().st_size).open() as stream:
-            written = yaml.safe_load(stream.read())
+        written = yaml.safe_load("".join(File(str(path), path, 0, path.stat().st_size).lines()))
     except yaml.YAMLError as error:
         raise JbertError(f"{path} is not YAML: {' '.join(str(error).split())}") from None
     if not isinstance(written, dict):

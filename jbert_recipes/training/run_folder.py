@@ -47,31 +47,28 @@ class RunFolder:
         created = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
         self._local.mkdir(parents=True, exist_ok=True)
         try:
-            lock = FileLock(self._lock, timeout=0)
-            lock.acquire()
+            held = FileLock(self._lock).acquire(timeout=0)
         except Timeout:
             raise JbertError(f"{self.path} is in use by a run that is still going") from None
-        is_new = not self._record.exists()
+        leave_nothing = False
         try:
-            self._check_is_ours()
-            record = {"format": FORMAT_VERSION, "request": self._request}
-            write_json(partial := self._record.with_suffix(".partial"), record)
-            partial.replace(self._record)
-            shutil.rmtree(self.staging, ignore_errors=True)
-            (self.staging / "local").mkdir(parents=True)
-            yield
-            is_new = False
-            self._publish()
-        except BaseException:
-            if is_new:
-                lock.release()
+            with held:
+                self._check_is_ours()
+                leave_nothing = not self._record.exists()
+                record = {"format": FORMAT_VERSION, "request": self._request}
+                write_json(partial := self._record.with_suffix(".partial"), record)
+                partial.replace(self._record)
+                shutil.rmtree(self.staging, ignore_errors=True)
+                (self.staging / "local").mkdir(parents=True)
+                yield
+                leave_nothing = False
+                self._publish()
+        finally:
+            if leave_nothing:
                 shutil.rmtree(self._local, ignore_errors=True)
                 with suppress(OSError):
                     for folder in created:
                         folder.rmdir()
-            raise
-        finally:
-            lock.release()
 
     def _publish(self) -> None:
         files = [file for file in self.staging.rglob("*") if file.is_file()]
