@@ -141,7 +141,9 @@ def main() -> None:
         "--script", help="the dataset script that our commands read the corpus with"
     )
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--minutes", nargs="+", type=float, default=[1, 1.5, 2, 3, 4, 6, 8, 12])
+    parser.add_argument(
+        "--minutes", nargs="+", type=float, default=[0.75, 1, 1.25, 1.5, 2, 3, 4, 6, 8, 12]
+    )
     parser.add_argument(
         "--target", type=float, default=JUDGMENTS_LOSS, help="a known reference loss"
     )

@@ -25,8 +25,6 @@ from jbert_recipes.training.objectives import (
 )
 from jbert_recipes.training.order import IGNORE
 
-_CURVE_POINTS = 200
-
 
 @dataclass
 class Stage:
@@ -40,6 +38,7 @@ class Stage:
     steps: int  # `after_step` may change this
     rate_at: Callable[[int], float]  # the share of the peak learning rate, by steps taken
     after_step: Callable[[int], None] = lambda step: None
+    curve_points: float = 200
     tokens: int = 0  # how many it trained on, without padding, once it has run
 
 
@@ -177,7 +176,7 @@ class _Monitor(TrainerCallback):
         stage, step = self._stage, state.global_step
         state.max_steps = self._progress.total = stage.steps
         control.should_training_stop = step >= stage.steps
-        if step % math.ceil(stage.steps / _CURVE_POINTS) == 0 or step >= stage.steps:
+        if step % math.ceil(stage.steps / stage.curve_points) == 0 or step >= stage.steps:
             tallies = self._trainer.accelerator.reduce(self._trainer.tallies, "sum")
             if not tallies.isfinite().all():
                 raise JbertError(f"the loss is not finite at step {step}; lower the learning rate")
