@@ -120,7 +120,7 @@ class FineTuning:
             )
         muon = recipe.optimizer == "muon"
         if recipe.embedding_factor == "auto":
-            recipe.embedding_factor = 10 if muon else 1
+            recipe.embedding_factor = 10.0 if muon else 1.0
         if recipe.learning_rates == "auto":
             rate = (1e-4 if muon else 5e-5) * (768 / config.hidden_size) ** 2
             recipe.learning_rates = [float(f"{min(rate, 1e-3):.1g}")]
