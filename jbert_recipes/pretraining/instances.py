@@ -136,5 +136,6 @@ class Instances:
     def _uniform(self, purpose: int, positions: Ints, count: int) -> NDArray[np.float64]:
         """`count` numbers in [0, 1) for each position."""
         key = mix(np.array([self.seed * 3 + purpose], np.uint64))
-        state = mix(np.add(key, positions.astype(np.uint64)))
-        return (mix(state[:, None] + np.arange(count, dtype=np.uint64)) >> 11) * 2.0**-53
+        state = mix(key + positions.astype(np.uint64))
+        bits = mix(np.add.outer(state, np.arange(count, dtype=np.uint64)))
+        return (bits >> 11).astype(np.float64) * 2.0**-53
