@@ -50,12 +50,8 @@ class Pretraining:
         special: SpecialIds,
         hardware: Hardware,
     ) -> None:
-        self._recipe, self._streams, self._special, self._hardware = (
-            recipe,
-            streams,
-            special,
-            hardware,
-        )
+        self._recipe, self._streams = recipe, streams
+        self._special, self._hardware = special, hardware
         self._model = LeanBert(stock).to(hardware.device)
         set_dropout(stock, float(recipe.model.dropout), recipe.model.attention_dropout)
         keys = recipe.optimizer
