@@ -9,8 +9,8 @@ from jbert_recipes.training.hardware import start_hardware
 
 def settled(documents, **keys):
     recipe, instances = PretrainRecipe(**keys), instances_of(documents)
-    plan = settle(recipe, instances.stream, instances.special, start_hardware(recipe))
-    return recipe, plan
+    passes = settle(recipe, instances.stream, instances.special, start_hardware(recipe))
+    return recipe, passes
 
 
 LONG, SHORT = [[25] * 100] * 200, [[10]] * 50_000
@@ -24,7 +24,7 @@ def test_steps_are_the_total_over_both_phases(steps):
 
 @pytest.mark.parametrize("documents", [LONG, SHORT], ids=["long", "short"])
 def test_epochs_count_real_tokens_however_short_the_documents(documents):
-    assert settled(documents, epochs=2)[1].passes == pytest.approx(2, rel=0.02)
+    assert settled(documents, epochs=2)[1] == pytest.approx(2, rel=0.02)
 
 
 def test_many_passes_turn_the_guards_on_but_given_keys_stand():

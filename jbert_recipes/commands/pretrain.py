@@ -128,11 +128,11 @@ def _train(
 
     hardware = start_hardware(recipe)
     deadline = 60 * recipe.minutes if recipe.minutes and not recipe.is_planned else None
-    plan = settle(recipe, streams.train, vocabulary.special, hardware)
+    passes = settle(recipe, streams.train, vocabulary.special, hardware)
     say(
         f"BERT-{recipe.size} in {recipe.precision} on {hardware.describe()['device']}: "
         f"{' + '.join(f'{phase.steps:,}' for phase in recipe.phases)} steps, "
-        f"about {plan.passes:,.2f} passes over the corpus."
+        f"about {passes:,.2f} passes over the corpus."
     )
     seen = streams.train_less_validation if recipe.keep_best else streams.train
     stock = initial_model(recipe, vocabulary.special, seen)

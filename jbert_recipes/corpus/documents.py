@@ -54,10 +54,13 @@ def check_size(size: int, origin: str) -> None:
         raise JbertError(f"{origin} is over the limit of {limit} for one document; divide it")
 
 
-def check_decoded(text: str, name: str, first_line: int = 1) -> None:
-    """Refuse text that holds surrogates, which is how undecodable bytes arrive."""
+def check_decoded(text: str, name: str, first_line: int = 1) -> int:
+    """Refuse text that holds surrogates, which is how undecodable bytes arrive.
+
+    Returns its size in UTF-8, which the check has to find anyway.
+    """
     try:
-        text.encode()
+        return len(text.encode())
     except UnicodeEncodeError as error:
         line = first_line + text.count("\n", 0, error.start)
         raise JbertError(
@@ -67,8 +70,7 @@ def check_decoded(text: str, name: str, first_line: int = 1) -> None:
 
 def parse_json_line(line: str, name: str, number: int, options: ReadOptions) -> Document:
     origin = f"{name}, line {number}"
-    check_decoded(line, name, number)
-    check_size(len(line.encode()), origin)
+    check_size(check_decoded(line, name, number), origin)
     try:
         # Files joined end to end keep their byte order marks.
         row = json.loads(line.lstrip("\ufeff"), strict=False)

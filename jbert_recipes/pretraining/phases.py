@@ -25,7 +25,6 @@ from jbert_recipes.training.trainer import Stage, train, warm_up_and_decay
 
 # Held-out scores use BERT's rate and one fixed draw, whatever a run trained with.
 _SCORED_MASK_RATE, _SCORED_SEED = 0.15, 2**32
-_CURVE_POINTS = 200
 _VALIDATIONS, _VALIDATION_TOKENS = 20, 24_000
 
 
@@ -127,7 +126,7 @@ class Pretraining:
             steps=int(phase.steps),
             rate_at=lambda step: warm_up_and_decay(progress(step + 0.5), keys.warmup, keys.decay),
             after_step=after_step,
-            curve_points=_CURVE_POINTS * phase.share,
+            share=phase.share,
         )
         curve = train(self._model, self._optimizer, stage, self._hardware, recipe.seed)
         outcome.seconds = time.perf_counter() - began

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from transformers import BertForPreTraining
@@ -26,18 +25,13 @@ _DROPOUT_PASSES = (12, 60)  # dropout rises by 0.1 past each
 _MEMORY_PASSES = 20  # weight decay forgets an update over about this many passes
 
 
-@dataclass(frozen=True)
-class Plan:
-    """What the settled recipe comes to."""
-
-    tokens: float
-    passes: float
-
-
 def settle(
     recipe: PretrainRecipe, stream: TokenStream, special: SpecialIds, hardware: Hardware
-) -> Plan:
-    """Replace, in place, every `auto` of pretraining. Keys that have values keep them."""
+) -> float:
+    """Replace, in place, every `auto` of pretraining. Keys that have values keep them.
+
+    Returns the number of passes over the corpus that the settled recipe comes to.
+    """
     corpus_tokens = len(stream.own_tokens)
     if recipe.size == "auto":
         recipe.size = _size_for(corpus_tokens, hardware)
@@ -81,9 +75,9 @@ def settle(
         done += phase.steps
         total += phase.steps * phase.batch_size * fill
 
-    plan = Plan(total, total / corpus_tokens)
-    _settle_rates(recipe, plan, hidden, done)
-    return plan
+    passes = total / corpus_tokens
+    _settle_rates(recipe, passes, hidden, done)
+    return passes
 
 
 def _size_for(corpus_tokens: int, hardware: Hardware) -> Size:
@@ -101,18 +95,18 @@ def _batch_tokens(total: float, hidden: int, hardware: Hardware) -> float:
     return min(max(wanted, least), 2**19)
 
 
-def _settle_rates(recipe: PretrainRecipe, plan: Plan, hidden: int, steps: int) -> None:
+def _settle_rates(recipe: PretrainRecipe, passes: float, hidden: int, steps: int) -> None:
     optimizer = recipe.optimizer
     if optimizer.learning_rate == "auto":
         peak = 1.6e-3 * (256 / hidden) ** (0.75 if optimizer.name == "muon" else 1)
         optimizer.learning_rate = float(f"{peak * min(1, 1000 / steps) ** 0.25:.2g}")
     if optimizer.weight_decay == "auto":
-        decay = plan.passes / _MEMORY_PASSES / (optimizer.learning_rate * steps)
+        decay = passes / _MEMORY_PASSES / (optimizer.learning_rate * steps)
         optimizer.weight_decay = round(min(max(decay, 0.01), 0.5), 3)
     if recipe.model.dropout == "auto":
-        recipe.model.dropout = 0.1 * sum(plan.passes > passes for passes in _DROPOUT_PASSES)
+        recipe.model.dropout = 0.1 * sum(passes > limit for limit in _DROPOUT_PASSES)
     if recipe.keep_best == "auto":
-        recipe.keep_best = plan.passes > _SAFE_PASSES
+        recipe.keep_best = passes > _SAFE_PASSES
 
 
 def _fixed_point(improve: Callable[[float], float]) -> float:

@@ -4,11 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from jbert_recipes.training.recipes import Auto, Recipe, Section
+from jbert_recipes.training.recipes import Auto, Dropout, Recipe, Section, Seed
 
 Size = Literal["tiny", "mini", "small", "base"]
 Share = Annotated[float, Field(gt=0, lt=1)]
-Dropout = Annotated[float, Field(ge=0, lt=1)]
 
 # Layers and hidden size. Every size has 64 dimensions to a head.
 SIZES: dict[str, tuple[int, int]] = {
@@ -23,7 +22,7 @@ MAX_LENGTH = 512
 
 class Splitting(Section):
     test: Annotated[float, Field(gt=0, le=0.5)] = 0.1
-    seed: int = Field(default=0, ge=0, lt=2**32)
+    seed: Seed = 0
 
 
 class VocabularyKeys(Section):

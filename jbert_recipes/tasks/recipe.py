@@ -4,16 +4,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
-from jbert_recipes.training.recipes import Auto, Recipe, Section
+from jbert_recipes.training.recipes import Auto, Dropout, Recipe, Section, Seed
 
 _HeldOut = Annotated[float, Field(gt=0, le=0.4)]
-_Dropout = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Splitting(Section):
     validation: _HeldOut = 0.1
     test: _HeldOut = 0.1
-    seed: int = Field(default=0, ge=0, lt=2**32)
+    seed: Seed = 0
 
 
 class ClassifyRecipe(Recipe):
@@ -28,8 +27,8 @@ class ClassifyRecipe(Recipe):
     embedding_factor: Auto | PositiveFloat = "auto"
     warmup: float = Field(default=0.1, gt=0, lt=1)
     weight_decay: float = Field(default=0.01, ge=0)
-    dropout: _Dropout = 0.1
-    attention_dropout: _Dropout = 0.0
+    dropout: Dropout = 0.1
+    attention_dropout: Dropout = 0.0
 
     @field_validator("learning_rates", mode="before")
     @classmethod

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
@@ -18,6 +18,8 @@ from jbert_recipes.text.sentences import SentenceRules
 FORMAT_VERSION = 1
 
 Auto = Literal["auto"]
+Dropout = Annotated[float, Field(ge=0, lt=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class Section(BaseModel):
@@ -61,7 +63,7 @@ class Recipe(Section):
 
     format: Literal[1] = 1
     task: str = ""
-    seed: int = Field(default=0, ge=0, lt=2**32)
+    seed: Seed = 0
     precision: Auto | Literal["bf16", "fp32"] = "auto"
     micro_batch_tokens: Auto | PositiveInt = "auto"
     max_unknown_rate: float = Field(default=0.05, ge=0, le=1)

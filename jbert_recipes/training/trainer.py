@@ -25,6 +25,8 @@ from jbert_recipes.training.objectives import (
 )
 from jbert_recipes.training.order import IGNORE
 
+_CURVE_POINTS = 200
+
 
 @dataclass
 class Stage:
@@ -38,7 +40,7 @@ class Stage:
     steps: int  # `after_step` may change this
     rate_at: Callable[[int], float]  # the share of the peak learning rate, by steps taken
     after_step: Callable[[int], None] = lambda step: None
-    curve_points: float = 200
+    share: float = 1.0  # of the whole run, and so of the points on its curve
     tokens: int = 0  # how many it trained on, without padding, once it has run
 
 
@@ -176,7 +178,10 @@ class _Monitor(TrainerCallback):
         stage, step = self._stage, state.global_step
         state.max_steps = self._progress.total = stage.steps
         control.should_training_stop = step >= stage.steps
-        if step % math.ceil(stage.steps / stage.curve_points) == 0 or step >= stage.steps:
+        if (
+            step % math.ceil(stage.steps / (_CURVE_POINTS * stage.share)) == 0
+            or step >= stage.steps
+        ):
             tallies = self._trainer.accelerator.reduce(self._trainer.tallies, "sum")
             if not tallies.isfinite().all():
                 raise JbertError(f"the loss is not finite at step {step}; lower the learning rate")
