@@ -18,12 +18,13 @@ from jbert_recipes.corpus.files import digest
 from jbert_recipes.pretraining.initial import bert_config
 from jbert_recipes.pretraining.model import OBJECTIVES, LeanBert
 from jbert_recipes.pretraining.recipe import PretrainRecipe
-from jbert_recipes.text.words import segment
-from jbert_recipes.tokens.vocabulary import SpecialIds, load_vocabulary
+from jbert_recipes.tokens.loading import load_vocabulary
+from jbert_recipes.tokens.vocabulary import SpecialIds
 from jbert_recipes.training.hardware import start_hardware
 from jbert_recipes.training.optimizers import make_optimizer
 from jbert_recipes.training.order import IGNORE, Ints, Shuffled
-from jbert_recipes.training.trainer import Stage, train
+from jbert_recipes.training.stage import Stage
+from jbert_recipes.training.trainer import train
 
 STEPS = 5000
 TOKENS = STEPS * BATCH * LENGTH
@@ -46,7 +47,8 @@ def prepare(source: Path, model: str) -> Reference:
     special, inner = vocabulary.special, LENGTH - 2
 
     def encode(sentence: str) -> list[int]:
-        units = segment([sentence])[0].split() if vocabulary.takes_words else [sentence]
+        handling = vocabulary.handling
+        units = handling.segment([sentence])[0].split() if handling else [sentence]
         return [number for ids in vocabulary.encode(units) for number in ids]
 
     def save(path: Path, rows: Any) -> None:

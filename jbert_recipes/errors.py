@@ -1,11 +1,21 @@
-"""The one kind of error that is the user's to fix."""
+"""The one kind of error that is the user's to fix, and a run that was told to stop."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 
 class JbertError(Exception):
     """A problem with the input or the settings. The message is one line, and says what to do."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Training was stopped by this signal, and has saved its work."""
+
+    def __init__(self, message: str, signal: int) -> None:
+        super().__init__(message)
+        self.signal = signal
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:
@@ -13,3 +23,15 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
     names = sorted(known)
     close = get_close_matches(wrong, names, n=1)
     return f"did you mean {close[0]}?" if close else f"choose from {', '.join(names)}"
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
+def require(module: str, packages: str) -> Any:
+    """An optional module, or an error that says what to install for it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise JbertError(f"{module} is needed ({error}): pip install {packages}") from None

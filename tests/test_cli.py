@@ -9,7 +9,7 @@ from conftest import CHECKOUT
 from jbert_recipes.cli.main import main
 from jbert_recipes.pretraining.recipe import PretrainRecipe
 from jbert_recipes.tasks.recipe import ClassifyRecipe
-from jbert_recipes.training.recipes import _keys, load_recipe
+from jbert_recipes.training.recipe_files import _keys, load_recipe
 from jbert_recipes.training.run_folder import RunFolder
 
 
@@ -33,7 +33,16 @@ def error_of(capsys, *arguments):
         ("--corpus nowhere", "no such file or folder: nowhere"),
         ("--corpus judgments:nowhere", "no such file or folder: nowhere"),
         ("--corpus judgements:blank", "did you mean judgments?"),
-        ("--corpus sample --corpus blank", "--corpus is given twice"),
+        ("--corpus sample --corpus blank", "blank holds no text"),
+        ("--corpus sample --corpus sample", "every document of corpus 2 is also in an earlier one"),
+        ("--corpus sample --set weights=[1,2]", "weights has 2 number(s) for 1 corpora"),
+        ("jlbert-fp --corpus sample", "give it with --init MODEL"),
+        ("--corpus sample --set vocabulary.transfer=extend", "give it with --init MODEL"),
+        ("--corpus sample --init blank", "blank has no tokenizer_config.json"),
+        ("jlbert-sc --corpus sample --set optimizer.learning_rate=1e-4", "phases.0.learning_rate"),
+        ("wikitext-ja --corpus sample", "KyTea needs a model: --set text.dictionary=PATH"),
+        ("--corpus sample --set text.dictionary=blank", "is not a MeCab dictionary"),
+        ("loop.yaml --corpus sample", "loop.yaml is based on itself"),
         ("--corpus sample --vocab blank/nowhere", "no such model folder"),
         ("--corpus sample --set optimizer.learning_rat=1", "did you mean optimizer.learning_rate?"),
         ("--corpus sample --set dropout=0.1", "did you mean model.dropout?"),
@@ -56,6 +65,7 @@ def test_mistakes_give_one_line_and_leave_nothing(
     (tmp_path / "blank").mkdir()
     (tmp_path / "blank/a.txt").write_text("　\n", "utf-8")
     (tmp_path / "typo.yaml").write_text("model: {dropuot: 0}")
+    (tmp_path / "loop.yaml").write_text("based_on: loop.yaml")
     assert message in error_of(capsys, "pretrain", *arguments.split(), "--out", "runs/new")
     assert not (tmp_path / "runs").exists()
 
@@ -83,7 +93,7 @@ def test_a_folder_with_other_files_is_refused(tmp_path, capsys, name):
 
 
 def test_a_folder_in_use_is_refused(tmp_path):
-    with RunFolder(tmp_path, "another run").hold():
+    with RunFolder(tmp_path, PretrainRecipe(seed=7)).hold():
         before = snapshot(tmp_path)
         command = [sys.executable, "-m", "jbert_recipes", "pretrain", "--corpus", "sample"]
         done = subprocess.run([*command, "--out", tmp_path], capture_output=True, text=True)
@@ -93,11 +103,11 @@ def test_a_folder_in_use_is_refused(tmp_path):
 
 
 def test_a_killed_runs_folder_can_be_taken_up_by_the_same_request(tmp_path):
-    run = RunFolder(tmp_path / "first", "request")
+    run = RunFolder(tmp_path / "first", PretrainRecipe())
     with run.hold():
         (run.staging / "half").write_text("x")
         shutil.copytree(run.path, tmp_path / "killed")
-    again = RunFolder(tmp_path / "killed", "request")
+    again = RunFolder(tmp_path / "killed", PretrainRecipe())
     assert again.finished_metrics() is None
     with again.hold():
         (again.staging / "metrics.json").write_text('{"test": 1}')
@@ -118,7 +128,7 @@ KINDS = {"pretrain": PretrainRecipe, "classify": ClassifyRecipe}
     "path", sorted(CHECKOUT.glob("recipes/*.yaml")), ids=lambda path: path.stem
 )
 def test_every_bundled_recipe_loads_and_the_defaults_say_what_the_code_does(path):
-    kind = KINDS[yaml.safe_load(path.read_bytes())["task"]]
+    kind = KINDS[yaml.safe_load(path.read_bytes()).get("task", "pretrain")]
     assert (load_recipe(kind, path.stem, {}) == kind()) == (path.stem in ("fast", "classify"))
 
 

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jbert_recipes.pretraining.instances import CONSECUTIVE, RANDOM, Instances
+from jbert_recipes.pretraining.instances import Instances
+from jbert_recipes.pretraining.pairs import CONSECUTIVE, RANDOM
 from jbert_recipes.tokens.stream import TokenStream
 from jbert_recipes.tokens.tokenize import starts_of
 from jbert_recipes.tokens.vocabulary import SpecialIds
@@ -12,14 +13,19 @@ from jbert_recipes.training.order import IGNORE
 PAD, UNK, CLS, SEP, MASK = range(5)
 
 
-def instances_of(documents, length=32, seed=0):
+def instances_of(documents, length=32, seed=0, corpora=None, **options):
     """Each token's id is its place in the stream plus five, so an instance shows its origin."""
     sentences = starts_of([size for document in documents for size in document])
     tokens = np.arange(sentences[-1], dtype=np.int32) + 5
-    stream = TokenStream(tokens, sentences, starts_of([len(document) for document in documents]))
-    return Instances(
-        stream, SpecialIds(PAD, UNK, CLS, SEP, MASK, len(tokens) + 5), length, 0.15, seed
+    stream = TokenStream(
+        tokens,
+        sentences,
+        starts_of([len(document) for document in documents]),
+        np.array(corpora or [0] * len(documents)),
+        np.isin(tokens % 7, [0, 1, 3]).astype(np.int32),  # words of one, two and four tokens
     )
+    special = SpecialIds(PAD, UNK, CLS, SEP, MASK, len(tokens) + 5)
+    return Instances(stream, special, length, 0.15, seed, **options)
 
 
 def unmasked(batch):

@@ -17,7 +17,8 @@ from jbert_recipes.tasks.classifier import Classifier
 from jbert_recipes.training.hardware import start_hardware
 from jbert_recipes.training.muon import MuonAdamW
 from jbert_recipes.training.objectives import COUNT, LOSS, RIGHT, to_tensors
-from jbert_recipes.training.trainer import Stage, train
+from jbert_recipes.training.stage import Stage
+from jbert_recipes.training.trainer import train
 
 RAGGED = instances_of([[9, 30, 4, 12], [3], [5, 6], [20, 20, 20, 8]] * 3)
 FULL = instances_of([[7] * 400] * 2)

@@ -2,14 +2,16 @@ import pytest
 from test_instances import instances_of
 
 from jbert_recipes.pretraining.pace import Pacer, share_done
-from jbert_recipes.pretraining.plan import settle
+from jbert_recipes.pretraining.plan import settle, settle_model
 from jbert_recipes.pretraining.recipe import Phase, PretrainRecipe
 from jbert_recipes.training.hardware import start_hardware
 
 
 def settled(documents, **keys):
     recipe, instances = PretrainRecipe(**keys), instances_of(documents)
-    passes = settle(recipe, instances.stream, instances.special, start_hardware(recipe))
+    hardware = start_hardware(recipe)
+    hidden = settle_model(recipe, None, instances.stream, hardware)
+    passes = settle(recipe, instances.stream, instances.special, hardware, hidden, None)
     return recipe, passes
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jbert_recipes.text.sentences import MAX_SENTENCE_CHARACTERS, SentenceRules, split_sentences
-from jbert_recipes.text.words import segment
+from jbert_recipes.text.handling import Handling
 
 PROSE = [
     "原告は、被告に対し、売買契約に基づいて代金の支払を求めたが、被告はこれを拒んだ。",
@@ -114,5 +114,5 @@ def test_sentences_lose_nothing_but_whitespace(text):
 @given(TEXT | st.text(max_size=60))
 def test_words_joined_are_the_sentence_less_whitespace(text):
     sentences = split(text)
-    for sentence, words in zip(sentences, segment(sentences), strict=True):
+    for sentence, words in zip(sentences, Handling().segment(sentences), strict=True):
         assert words.replace(" ", "") == "".join(unicodedata.normalize("NFKC", sentence).split())

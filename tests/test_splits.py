@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.reading import find_source, read_documents
 from jbert_recipes.corpus.splits import Split, draw_splits, draw_stratified_splits
+from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules
 from jbert_recipes.tokens.selection import select
 from jbert_recipes.tokens.tokenize import to_words
@@ -14,7 +15,7 @@ SHARES = {Split.TEST: 0.1, Split.VALIDATION: 0.1}
 
 def selection_of(corpus):
     documents = read_documents(find_source(corpus), ReadOptions())
-    return select(to_words(documents, SentenceRules(), 1), 0.1, 0)
+    return select(to_words(documents, SentenceRules(), Handling(), 1), 0.1, 0)
 
 
 def test_a_tenth_of_the_sentences_are_held_out_whatever_the_order():

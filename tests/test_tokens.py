@@ -15,23 +15,24 @@ from jbert_recipes.corpus import reading
 from jbert_recipes.corpus.cache import cache_root
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.splits import Split
+from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules, split_sentences
-from jbert_recipes.text.words import segment
 from jbert_recipes.tokens import tokenize as tokenizing
 from jbert_recipes.tokens.bpe import learn_vocabulary
+from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.selection import select
 from jbert_recipes.tokens.stream import to_streams
-from jbert_recipes.tokens.vocabulary import SPECIAL_TOKENS, Subwords, load_vocabulary
+from jbert_recipes.tokens.subwords import SPECIAL_TOKENS, Subwords
 
 
 def words_of(corpus, **rules):
     documents = reading.read_documents(reading.find_source(corpus), ReadOptions())
-    return tokenizing.to_words(documents, SentenceRules(**rules), 1)
+    return tokenizing.to_words(documents, SentenceRules(**rules), Handling(), 1)
 
 
 def learn(corpus, size=32_000):
     words = words_of(corpus)
-    return learn_vocabulary(words, select(words, 0.1, 0), size, 3)
+    return learn_vocabulary(words, select(words, 0.1, 0), Handling(), size, 3)
 
 
 def entries_of(vocabulary, folder):
@@ -68,7 +69,9 @@ def test_workers_give_stocks_ids_in_order(sample, pretrained, stock, jsonl, tmp_
 def test_any_sentence_gets_stocks_ids(pretrained, stock, text):
     vocabulary = load_vocabulary(str(pretrained))
     for sentence in split_sentences(text, SentenceRules()):
-        ours = [n for ids in vocabulary.encode(segment([sentence])[0].split()) for n in ids]
+        ours = [
+            n for ids in vocabulary.encode(Handling().segment([sentence])[0].split()) for n in ids
+        ]
         assert ours == stock(sentence, add_special_tokens=False).input_ids
 
 
@@ -90,15 +93,15 @@ def test_a_foreign_tokenizer_keeps_its_own_settings(stock, jsonl, tmp_path):
 
 
 def test_the_analyser_runs_again_only_when_something_changed(jsonl, monkeypatch):
-    calls = []
-    monkeypatch.setattr(tokenizing, "segment", lambda s: calls.append(s) or segment(s))
+    calls, segment = [], Handling.segment
+    monkeypatch.setattr(Handling, "segment", lambda h, s: calls.append(s) or segment(h, s))
     corpus = jsonl([{"text": "一度だけ分かち書きする。"}])
     for extra in ("一", "度"):
         tokenizing.to_ids(words_of(corpus), Subwords([*SPECIAL_TOKENS, extra]), 1)
     assert len(calls) == 1
     words_of(corpus, unwrap=False)
     words_of(jsonl([{"text": "文が変わった。"}]))
-    monkeypatch.setattr(tokenizing, "analyser_versions", lambda: {"unidic-lite": "9"})
+    monkeypatch.setattr(Handling, "versions", lambda _: {"unidic-lite": "9"})
     words_of(corpus)
     assert len(calls) == 4
 

@@ -8,6 +8,10 @@ from typing import Any, NoReturn
 from jbert_recipes.errors import JbertError, suggestion
 
 _CORPUS = "a file, folder or archive of .txt or .jsonl; judgments:PATH; livedoor:PATH; or sample"
+_PRETRAINING = (
+    "fast (default), further (default with --init), plain, jlbert-sc, jlbert-fp, jlbert-fp-50, "
+    "jlbert-fp-25, wikitext-ja"
+)
 
 
 class UsageError(JbertError):
@@ -27,7 +31,7 @@ class _Once(argparse.Action):
 
     def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
         if hasattr(namespace, self.dest):
-            parser.error(f"{option} is given twice; put several corpora in one folder")
+            parser.error(f"{option} is given twice")
         setattr(namespace, self.dest, value)
 
 
@@ -44,8 +48,13 @@ def parse(arguments: list[str]) -> dict[str, Any]:
     demo.add_argument("--out", metavar="DIR", help="where both models go (default: runs/demo)")
 
     pretrain = command("pretrain", "pretrain a model on a corpus")
-    pretrain.add_argument("--corpus", action=_Once, required=True, help=_CORPUS)
-    _training_options(pretrain, "fast (default), plain")
+    pretrain.add_argument(
+        "--corpus", action="append", required=True, help=f"{_CORPUS}; may be repeated"
+    )
+    _training_options(pretrain, _PRETRAINING)
+    pretrain.add_argument(
+        "--init", action=_Once, metavar="MODEL", help="pretrain this masked LM further"
+    )
     pretrain.add_argument("--vocab", metavar="MODEL", help="use this model's tokenizer")
     sizes = ("tiny", "mini", "small", "base")
     pretrain.add_argument("--size", choices=sizes, help="default: by the corpus and the hardware")
@@ -63,6 +72,18 @@ def parse(arguments: list[str]) -> dict[str, Any]:
         "--epochs", type=_positive, metavar="N", help="default: 3, or more on small data"
     )
     _reading_options(classify, "text", "label", "group")
+
+    evaluate = command("evaluate", "score a pretrained model on a corpus")
+    evaluate.add_argument("model", metavar="MODEL", help="a model folder or a Hub id")
+    evaluate.add_argument("data", metavar="DATA", help=_CORPUS)
+    evaluate.add_argument("--json", action="store_true", help="print the scores as JSON")
+    evaluate.add_argument(
+        "--tokens", type=_positive, metavar="N", help="about how many to score (default: 250000)"
+    )
+    evaluate.add_argument(
+        "--length", type=_positive, metavar="N", help="tokens in an instance (default: 512)"
+    )
+    _reading_options(evaluate, "text")
 
     tokenize = command("tokenize", "write a corpus's ids as a dataset folder")
     tokenize.add_argument("corpus", metavar="CORPUS", help=_CORPUS)

@@ -1,6 +1,7 @@
 """The entry point of `jbert` and of the scripts in recipes/."""
 
 import io
+import json
 import os
 import sys
 from typing import NoReturn
@@ -8,18 +9,23 @@ from typing import NoReturn
 import jbert_recipes
 from jbert_recipes.cli.arguments import UsageError, parse
 from jbert_recipes.cli.results import describe
-from jbert_recipes.errors import JbertError
+from jbert_recipes.errors import Interrupted, JbertError
 
 
 def main(arguments: list[str]) -> int:
     """Run one command and return its exit status."""
     try:
         options = parse(arguments)
-        command = options.pop("command")
+        command, as_json = options.pop("command"), options.pop("json", False)
         result = getattr(jbert_recipes, command)(**options)
     except (JbertError, OSError) as error:
         print(f"jbert: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
+    except Interrupted as stop:
+        from jbert_recipes.progress import say
+
+        say(f"jbert: interrupted: {stop}")
+        return 128 + stop.signal
     except KeyboardInterrupt:
         print("jbert: interrupted", file=sys.stderr)
         return 130
@@ -27,7 +33,8 @@ def main(arguments: list[str]) -> int:
     from jbert_recipes.progress import is_first_process
 
     if is_first_process():
-        print(describe(command, result, options.get("out", "runs/demo")))
+        out = options.get("out", "runs/demo")
+        print(json.dumps(result, indent=2) if as_json else describe(command, result, out))
     return 0
 
 

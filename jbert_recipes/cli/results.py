@@ -12,12 +12,25 @@ def describe(command: str, result: dict[str, Any], out: str) -> str:
         )
     if command == "tokenize":
         return "".join(f"{name}: {count:,}\n" for name, count in result.items()) + f"Dataset: {out}"
+    if command == "evaluate":
+        return "\n".join(
+            f"{name:<21}{value:{',' if isinstance(value, int) else '.4f'}}"
+            for name, value in result.items()
+            if name != "synthetic"
+        ) + ("\nThe text is synthetic." if result["synthetic"] else "")
 
     lines = [f"Held-out scores{' (synthetic text)' if result['synthetic'] else ''}:"]
     baseline = result.get("baseline", {}).get("test", {})
+    first, *later = result.get("phases", [{}])
+    # Scores at another length are not comparable.
+    before = {} if later else first.get("test_at_start", {})
     for name, score in result["test"].items():
         beside = f"  (TF-IDF baseline {baseline[name]:.4f})" if name in baseline else ""
+        beside += f"  (at the start {before[name]:.4f})" if name in before else ""
         lines.append(f"  {name:<13}{score:.4f}{beside}")
+    for number, scores in enumerate(result.get("test_by_corpus", []), 1):
+        figures = ", ".join(f"{name} {score:.4f}" for name, score in scores.items())
+        lines.append(f"  corpus {number}: {figures}")
     if truncated := result["data"].get("truncated"):
         lines.append(f"Only the start of {truncated:,} long documents was read.")
     return "\n".join([*lines, f"Model: {out}"])

@@ -16,10 +16,12 @@ from jbert_recipes.corpus.splits import Split
 from jbert_recipes.progress import is_first_process, say
 from jbert_recipes.tasks.labelled import Labelled, label_and_split, read_classes
 from jbert_recipes.tasks.recipe import ClassifyRecipe
+from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.statistics import check_unknown_rate
 from jbert_recipes.tokens.tokenize import to_ids, to_words
-from jbert_recipes.tokens.vocabulary import Vocabulary, load_vocabulary
-from jbert_recipes.training.recipes import CorpusRecord, load_recipe, name_model
+from jbert_recipes.tokens.vocabulary import Vocabulary
+from jbert_recipes.training.recipe_files import load_recipe
+from jbert_recipes.training.recipes import CorpusRecord, name_model
 from jbert_recipes.training.run_folder import RunFolder
 
 _SPLITS = (Split.TRAIN, Split.VALIDATION, Split.TEST)
@@ -53,14 +55,16 @@ def classify(
     vocabulary = load_vocabulary(model)
     keys.corpus, keys.model = CorpusRecord.of(source), name_model(model)
     options = ReadOptions(text_column, label_column, group_column, skip_bad)
-    run = RunFolder(Path(out), [keys.choices(), asdict(options), vocabulary.sha256])
+    run = RunFolder(Path(out), keys, asdict(options), vocabulary.sha256)
     if metrics := run.finished_metrics():
         return metrics
 
     with run.hold():
+        vocabulary = keys.text.apply_to(vocabulary)
+        keys.text = keys.text.settled(vocabulary.handling)
         documents = read_documents(source, options, workers)
         classes, labels = read_classes(documents)
-        words = to_words(documents, keys.text.rules, workers, vocabulary.takes_words)
+        words = to_words(documents, keys.text.rules, vocabulary.handling, workers)
         ids = to_ids(words, vocabulary, workers)
         labelled = label_and_split(classes, labels, words, ids, keys.split)
         unknown_rate = check_unknown_rate(ids, vocabulary.special.unk, keys.max_unknown_rate)
@@ -68,28 +72,30 @@ def classify(
         say(f"Classes: {len(classes):,}. Documents: {sizes}.")
 
         with quiet_transformers():
-            stock, metrics = _train(model, keys, labelled, vocabulary)
+            stock, metrics = _train(model, keys, labelled, vocabulary, run.logs)
             metrics["data"] = _describe(labelled, keys.length) | {"unknown_rate": unknown_rate}
             if is_first_process():
                 splits = {
                     s.name.lower(): [labelled.ids[n] for n in labelled.rows(s)] for s in _SPLITS
                 }
                 write_model_folder(
-                    run.staging, stock, vocabulary, keys.length, keys, source, metrics, splits
+                    run.staging, stock, vocabulary, keys.length, keys, [source], metrics, splits
                 )
     return metrics
 
 
 def _train(
-    model: str, recipe: ClassifyRecipe, data: Labelled, vocabulary: Vocabulary
+    model: str, recipe: ClassifyRecipe, data: Labelled, vocabulary: Vocabulary, logs: Path
 ) -> tuple[Any, dict[str, Any]]:
     from jbert_recipes.tasks.classifier import FineTuning
     from jbert_recipes.tasks.scores import class_scores, tfidf_scores
     from jbert_recipes.training.hardware import start_hardware
+    from jbert_recipes.training.reporting import Reporting
 
+    reporting = Reporting(recipe.report_to, logs)
     hardware = start_hardware(recipe)
     began = time.perf_counter()
-    outcome = FineTuning(model, recipe, data, vocabulary.special, hardware).run()
+    outcome = FineTuning(model, recipe, data, vocabulary.special, hardware, reporting).run()
     seconds = round(time.perf_counter() - began, 1)
     return outcome.stock, {
         "test": class_scores(data.labels[data.rows(Split.TEST)], outcome.test_predictions),

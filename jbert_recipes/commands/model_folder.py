@@ -10,6 +10,8 @@ from jbert_recipes.tokens.vocabulary import Vocabulary
 from jbert_recipes.training.recipes import Recipe
 from jbert_recipes.training.run_folder import write_json
 
+TRAINING_TEXTS = "local/training_texts.npy"  # their hashes
+
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
@@ -31,19 +33,21 @@ def write_model_folder(
     folder: Path,
     stock: Any,
     vocabulary: Vocabulary,
-    max_length: int,
+    max_length: int | None,
     recipe: Recipe,
-    source: Source,
+    sources: list[Source],
     metrics: dict[str, Any],
     splits: dict[str, list[str]],
 ) -> None:
     """Write all that a model folder holds, and complete `metrics` with the facts of the run."""
     from jbert_recipes.publishing.cards import library_versions, write_card
+    from jbert_recipes.training.stock import context_length, takes_segment_ids
 
-    metrics.update(synthetic=source.is_synthetic, versions=library_versions())
+    synthetic = any(source.is_synthetic for source in sources)
+    metrics.update(synthetic=synthetic, versions=library_versions(vocabulary.handling))
     stock.save_pretrained(folder)
-    vocabulary.save(folder, max_length)
+    vocabulary.save(folder, max_length or context_length(stock), takes_segment_ids(stock))
     (folder / "recipe.yaml").write_text(recipe.to_yaml(), "utf-8")
     write_json(folder / "metrics.json", metrics)
-    write_card(folder, recipe, metrics, source.script, vocabulary.takes_words)
+    write_card(folder, recipe, metrics, [source.script for source in sources], vocabulary)
     write_json(folder / "local" / "splits.json", splits)

@@ -8,9 +8,9 @@ from jbert_recipes.corpus.folder import check_free, write_dataset_folder
 from jbert_recipes.corpus.reading import find_source, read_documents
 from jbert_recipes.corpus.splits import key_of
 from jbert_recipes.text.sentences import SentenceRules
+from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.statistics import count_tokens
 from jbert_recipes.tokens.tokenize import to_ids, to_words
-from jbert_recipes.tokens.vocabulary import load_vocabulary
 
 
 def tokenize(
@@ -26,7 +26,7 @@ def tokenize(
     source, vocabulary = find_source(corpus), load_vocabulary(os.fspath(model))
     options = ReadOptions(text_column, skip_bad=skip_bad)
     documents = read_documents(source, options, workers)
-    words = to_words(documents, SentenceRules(), workers, vocabulary.takes_words)
+    words = to_words(documents, SentenceRules(), vocabulary.handling, workers)
     ids = to_ids(words, vocabulary, workers)
     counts = count_tokens(ids, vocabulary.special.unk)
 

@@ -18,13 +18,15 @@ def cache_root() -> Path:
     return root.absolute()
 
 
-def cached(stage: str, inputs: object, build: Callable[[Path], None]) -> Path:
-    """The folder that `build` fills for these inputs, built at most once and never seen half done.
-
-    `inputs` is hashed by its `repr`, along with the code that prepares data.
-    """
+def cache_folder(stage: str, inputs: object) -> Path:
+    """`inputs` is hashed by its `repr`, along with the code that prepares data."""
     key = hashlib.sha256(repr((inputs, _code_digest())).encode()).hexdigest()[:32]
-    folder = cache_root() / f"{stage}-{key}"
+    return cache_root() / f"{stage}-{key}"
+
+
+def cached(stage: str, inputs: object, build: Callable[[Path], None]) -> Path:
+    """The folder that `build` fills for these inputs: built once, and never seen half done."""
+    folder = cache_folder(stage, inputs)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
             partial = folder.with_suffix(".partial")

@@ -3,16 +3,17 @@
 A worker holds one shard at a time, so memory does not grow with the corpus.
 """
 
+import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import pyarrow as pa
+from filelock import FileLock, Timeout
 from joblib import Parallel, cpu_count, delayed
 
-from jbert_recipes.corpus.cache import cached
+from jbert_recipes.corpus.cache import cache_folder
 from jbert_recipes.progress import bar
 
 if TYPE_CHECKING:
@@ -23,18 +24,24 @@ SHARD_BYTES = 2_000_000
 Job = TypeVar("Job")
 
 
-@dataclass(frozen=True)
 class Shards:
-    folder: Path
+    """The shards of one cache folder, or of several end to end."""
+
+    def __init__(self, *folders: Path) -> None:
+        self.folders = folders
+
+    @classmethod
+    def joined(cls, parts: Iterable["Shards"]) -> "Shards":
+        return cls(*(folder for part in parts for folder in part.folders))
 
     @property
     def key(self) -> str:
         """Stands for the content in the cache keys of later stages."""
-        return self.folder.name
+        return "+".join(folder.name for folder in self.folders)
 
     @property
     def paths(self) -> list[Path]:
-        return sorted(self.folder.glob("*.arrow"))
+        return [path for folder in self.folders for path in sorted(folder.glob("*.arrow"))]
 
     def __iter__(self) -> Iterator[pa.Table]:
         return map(read_shard, self.paths)
@@ -54,13 +61,20 @@ class Shards:
     def map(
         self, stage: str, inputs: object, work: Callable[[pa.Table], pa.Table], workers: int | None
     ) -> "Shards":
-        """Apply `work` to each shard, unless the cache has the result for these `inputs`."""
+        """Apply `work` to each shard that the cache has no result for, under these `inputs`.
 
-        def build(folder: Path) -> None:
-            paths = self.paths
-            write_shards(folder, stage, lambda p: work(read_shard(p)), paths, len(paths), workers)
-
-        return Shards(cached(stage, (self.key, inputs), build))
+        Processes and machines that share the cache share the work, and a killed map carries on.
+        """
+        folders = []
+        for source in self.folders:
+            folders.append(folder := cache_folder(stage, (source.name, inputs)))
+            folder.mkdir(mode=0o700, exist_ok=True)
+            # First whatever is free; then wait for the rest, and redo any whose taker has died.
+            for wait in (False, True):
+                todo = [path for path in Shards(source).paths if not (folder / path.name).exists()]
+                tasks = (delayed(_take)(work, path, folder / path.name, wait) for path in todo)
+                _run(tasks, stage, len(todo), 1 if wait else workers)
+        return Shards(*folders)
 
 
 def read_shard(path: Path) -> pa.Table:
@@ -76,23 +90,39 @@ def write_shards(
     expected: int,
     workers: int | None,
 ) -> None:
-    """Write one shard for each job. Workers are always spawned, never forked, on every system."""
-    remaining = iter(jobs)
-    first = list(islice(remaining, 3))
+    """Write one shard for each job."""
+
+    def write(job: Job, path: Path) -> None:
+        _write(work(job), path)
+
+    tasks = (delayed(write)(job, folder / f"{n:07}.arrow") for n, job in enumerate(jobs))
+    _run(tasks, stage, expected, workers)
+
+
+def _run(tasks: Iterator[object], stage: str, expected: int, workers: int | None) -> None:
+    """Workers are always spawned, never forked, on every system."""
+    first = list(islice(tasks, 3))
+    cores = max(1, cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
     # Starting workers takes longer than a shard or two.
-    processes = 1 if len(first) < 3 else workers or cpu_count()
-    tasks = (
-        delayed(_write_shard)(work, job, folder / f"{number:07}.arrow")
-        for number, job in enumerate(chain(first, remaining))
-    )
+    processes = 1 if len(first) < 3 else workers or cores
     parallel = Parallel(processes, return_as="generator", batch_size=1, idle_worker_timeout=10)
     with bar(stage.capitalize(), expected, "shard") as progress:
-        for _ in parallel(tasks):
+        for _ in parallel(chain(first, tasks)):
             progress.update()
         progress.total = progress.n
 
 
-def _write_shard(work: Callable[[Job], pa.Table], job: Job, path: Path) -> None:
-    table = work(job)
+def _take(work: Callable[[pa.Table], pa.Table], source: Path, target: Path, wait: bool) -> None:
+    try:
+        held = FileLock(target.with_suffix(".lock")).acquire(blocking=wait)
+    except Timeout:
+        return
+    with held:
+        if not target.exists():
+            _write(work(read_shard(source)), partial := target.with_suffix(".partial"))
+            partial.replace(target)
+
+
+def _write(table: pa.Table, path: Path) -> None:
     with pa.OSFile(str(path), "wb") as sink, pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)

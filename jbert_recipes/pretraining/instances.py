@@ -1,141 +1,131 @@
-"""Sentence pairs and masks, made a batch at a time.
+"""Instances, made a batch at a time.
 
-An instance is a function of the seed and its position alone, so it is the same at any batch size
-and on any number of processes.
+An instance is a function of the seed and its position alone, so it is the same at any batch size,
+on any number of processes, and after a resume.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from jbert_recipes.corpus.splits import mix
+from jbert_recipes.pretraining.masks import Masks
+from jbert_recipes.pretraining.packing import Packing
+from jbert_recipes.pretraining.pairs import Pairing, Pairs
+from jbert_recipes.pretraining.recipe import Phase, PretrainRecipe
+from jbert_recipes.pretraining.windows import Windows
 from jbert_recipes.tokens.stream import TokenStream
 from jbert_recipes.tokens.vocabulary import SpecialIds
-from jbert_recipes.training.order import IGNORE, Ints, Shuffled
+from jbert_recipes.training.order import Ints
 
-CONSECUTIVE, RANDOM = 0, 1
-_PAIRING, _MASKING, _REPLACING = range(3)
-
-
-class _Windows(NamedTuple):
-    """Stretches of the stream, each inside one document."""
-
-    start: Ints
-    cut: Ints  # a sentence boundary inside the window, or else the last one up to `start`
-    document: Ints
-    document_end: Ints
+_SAMPLE = np.arange(256)
 
 
 @dataclass
 class Instances:
-    """An endless sequence of instances that passes over the stream again and again.
-
-    Each document is covered by windows of `length` tokens that move from pass to pass and start
-    at a sentence if one is near. A window is cut in two at a sentence boundary, and half the time
-    its second part comes from another document. A window with no boundary inside it is a single
-    segment with no NSP label.
-    """
+    """An endless sequence of instances. The recipe's keys of the same names describe the fields."""
 
     stream: TokenStream
     special: SpecialIds
     length: int
     mask_rate: float
     seed: int
-    nsp: bool = True
+    negatives: str | None = "other_document"  # None for no NSP
+    layout: str = "windows"
+    max_masks: int | None = None
+    whole_words: bool = False
+    weights: Sequence[float] | None = None
+
+    @classmethod
+    def for_training(
+        cls,
+        recipe: PretrainRecipe,
+        phase: Phase,
+        stream: TokenStream,
+        special: SpecialIds,
+        seed: int,
+    ) -> "Instances":
+        return cls(
+            stream,
+            special,
+            int(phase.length),
+            recipe.mask_rate,
+            seed,
+            recipe.negatives if recipe.nsp else None,
+            recipe.instances,
+            phase.max_masks,
+            recipe.whole_words,
+            recipe.weights,
+        )
 
     def __post_init__(self) -> None:
-        self._room = self.length - 3
-        self._bounds = self.stream.sentence_starts[self.stream.document_starts]
-        per_document = -(-np.diff(self._bounds) // self._room)
-        self._first_window = np.concatenate([[0], per_document.cumsum()])
-        self.per_pass = int(self._first_window[-1])
-        self._order = Shuffled(self.per_pass, self.seed)
+        self._masks = Masks(self.special, self.seed, self.mask_rate, self.max_masks)
+        corpora = self.stream.corpora
+        parts = [corpora == n for n in range(len(self.weights))] if self.weights else [corpora >= 0]
+        self._pairings = [self._pairing(part, number) for number, part in enumerate(parts)]
+        self.per_pass = sum(pairing.per_pass for pairing in self._pairings)
+        # Weights are shares of tokens, and a corpus of short documents has short instances.
+        sizes = [(p.first + p.second).mean() for p in (each[_SAMPLE] for each in self._pairings)]
+        self._shares = np.divide(self.weights or [1], sizes)
+
+    @property
+    def longest(self) -> int:
+        """No instance has more tokens."""
+        segments = 2 if self.negatives else 1
+        return min(self.length, segments * int(self.stream.document_tokens.max()) + 8)
+
+    def mean_length(self) -> float:
+        return float(self.batch(_SAMPLE)["attention_mask"].sum(1).mean())
 
     def batch(self, positions: Ints) -> dict[str, Ints]:
         """The instances at these positions, as the padded batch that `BertForPreTraining` takes."""
-        draws = self._uniform(_PAIRING, positions, 6).T
-        own = self._windows(self._order[positions], draws[0], draws[1])
-        other = self._windows(self._elsewhere(own.document, draws[2]), draws[3], draws[4])
-        paired = (own.cut > own.start) & self.nsp & (len(self._bounds) > 2)
-        swapped = paired & (draws[5] < 0.5)
+        table = np.empty((len(Pairs._fields), len(positions)), np.int64)
+        for pairing, rows, places in self._divide(positions):
+            table[:, rows] = pairing[places]
+        pairs = Pairs(*table)
 
-        first = np.where(paired, own.cut, own.document_end) - own.start
-        first = np.minimum(first, self._room + 1)
-        # Both kinds of second segment start at a boundary and end by the same rule, so that their
-        # shape does not give the label away.
-        second_start = np.where(swapped, other.cut, own.cut)
-        second_end = np.where(swapped, other.document_end, own.document_end)
-        second = np.minimum(second_end - second_start, self._room - first) * paired
-
-        lengths = (first + second + 2 + paired)[:, None]
+        lengths = (pairs.first + pairs.second + 2 + (pairs.second > 0))[:, None]
         column = np.arange(min(self.length, -(-int(lengths.max()) // 8) * 8))
-        separator = first[:, None] + 1
+        separator = pairs.first[:, None] + 1
         real, in_second = column < lengths, column > separator
-        source = np.where(in_second, second_start[:, None] - separator, own.start[:, None]) + column
-        ids = self.stream.tokens.take(source - 1, mode="clip").astype(np.int64)
+        second_origin = pairs.second_start[:, None] - separator
+        source = np.where(in_second, second_origin, pairs.first_start[:, None]) + column - 1
+        ids = self.stream.tokens.take(source, mode="clip").astype(np.int64)
         is_separator = (column == separator) | (column == lengths - 1)
         ids[is_separator] = self.special.sep
         ids[~real] = self.special.pad
         ids[:, 0] = self.special.cls
 
-        labels = self._mask(ids, real & ~is_separator & (column > 0), positions)
+        maskable, starts = real & ~is_separator & (column > 0), None
+        if self.whole_words:
+            assert self.stream.word_starts is not None
+            starts = self.stream.word_starts.take(source, mode="clip") > 0
+        # The original BERT counts [CLS] and [SEP] in the length that the rate applies to.
+        counted = (maskable if self.layout == "windows" else real).sum(1)
+        labels = self._masks.apply(ids, maskable, counted, positions, starts)
         return {
             "input_ids": ids,
             "attention_mask": real.astype(np.int64),
             "token_type_ids": (in_second & real).astype(np.int64),
             "labels": labels,
-            "next_sentence_label": np.where(paired, np.where(swapped, RANDOM, CONSECUTIVE), IGNORE),
+            "next_sentence_label": pairs.label,
         }
 
-    def _elsewhere(self, documents: Ints, draw: NDArray[np.float64]) -> Ints:
-        """For each document, a random window of any other."""
-        after = self._first_window[documents + 1]
-        others = self.per_pass - (after - self._first_window[documents])
-        return np.asarray((after + (draw * others).astype(np.int64)) % self.per_pass)
+    def _pairing(self, documents: np.ndarray, number: int) -> Pairing:
+        stream, seed = self.stream, self.seed + number * 2**40
+        opening, closing = stream.document_starts[:-1], stream.document_starts[1:]
+        place = (stream.sentence_starts, opening[documents], closing[documents])
+        if self.layout == "windows":
+            return Windows(*place, self.length - 3, seed, self.negatives)
+        return Packing(*place, self.length - 3, seed, self.negatives, self.layout != "packed")
 
-    def _windows(
-        self, windows: Ints, shift: NDArray[np.float64], choice: NDArray[np.float64]
-    ) -> _Windows:
-        sentences = self.stream.sentence_starts
-        document = self._first_window.searchsorted(windows, "right") - 1
-        begin, end = self._bounds[document], self._bounds[document + 1]
-        index = windows - self._first_window[document]
-        stride = (end - begin) / (self._first_window[document + 1] - self._first_window[document])
-        start = begin + ((index + shift - 0.5) * stride * (index > 0)).astype(np.int64)
-
-        following = sentences.searchsorted(start, "right")
-        behind, ahead = sentences[following - 1], sentences[following]
-        nearest = np.where((ahead - start < start - behind) & (ahead < end), ahead, behind)
-        # Far from any boundary the window stays put, or long sentences would lose their middles.
-        start = np.where(abs(nearest - start) <= self._room // 2, nearest, start)
-
-        low = sentences.searchsorted(start, "right")
-        high = sentences.searchsorted(np.minimum(start + self._room, end), "left")
-        cut = sentences[low + (choice * (high - low)).astype(np.int64)]
-        return _Windows(start, np.where(high > low, cut, sentences[low - 1]), document, end)
-
-    def _mask(self, ids: Ints, maskable: NDArray[np.bool_], positions: Ints) -> Ints:
-        """Mask `ids` in place, 80/10/10, at least one in each row, and return the labels."""
-        counts = np.maximum(1, np.rint(self.mask_rate * maskable.sum(1))).astype(np.int64)
-        order = np.where(maskable, self._uniform(_MASKING, positions, ids.shape[1]), 2).argsort(1)
-        row, rank = np.nonzero(np.arange(counts.max()) < counts[:, None])
-        column = order[row, rank]
-        labels = np.full_like(ids, IGNORE)
-        labels[row, column] = original = ids[row, column]
-
-        draw = self._uniform(_REPLACING, positions, int(counts.max()))[row, rank]
-        ordinary = self.special.ordinary
-        random = ordinary[(draw * 10 % 1 * len(ordinary)).astype(np.int64)]
-        ids[row, column] = np.select(
-            [draw < 0.8, draw < 0.9], [self.special.mask, random], original
-        )
-        return labels
-
-    def _uniform(self, purpose: int, positions: Ints, count: int) -> NDArray[np.float64]:
-        """`count` numbers in [0, 1) for each position."""
-        key = mix(np.array([self.seed * 3 + purpose], np.uint64))
-        state = mix(key + positions.astype(np.uint64))
-        bits = mix(np.add.outer(state, np.arange(count, dtype=np.uint64)))
-        return (bits >> 11).astype(np.float64) * 2.0**-53
+    def _divide(self, positions: Ints) -> Iterator[tuple[Pairing, Ints, Ints]]:
+        """Deal the positions out evenly: each corpus's rows, and their places in its sequence."""
+        rows = np.arange(len(positions))
+        for number, pairing in enumerate(self._pairings):
+            share = self._shares[number] / self._shares[number:].sum()
+            before = (positions * share).astype(np.int64)
+            own = ((positions + 1) * share).astype(np.int64) > before
+            if own.any():
+                yield pairing, rows[own], before[own]
+            rows, positions = rows[~own], (positions - before)[~own]

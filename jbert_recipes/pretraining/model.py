@@ -1,25 +1,45 @@
-"""`BertForPreTraining`'s loss and gradients, with the heads computed only where they are scored."""
+"""A stock masked LM's loss and gradients, with the heads computed only where they are scored."""
 
+from abc import ABC, abstractmethod
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from transformers import BertForPreTraining
+from transformers import BertForMaskedLM, BertForPreTraining
 
-from jbert_recipes.training.encoder import ROW_MULTIPLE, compute_dtype, encode
+from jbert_recipes.pretraining.output_layer import output_tally
+from jbert_recipes.training.encoder import ROW_MULTIPLE, encode
 from jbert_recipes.training.objectives import Objective, tally
 from jbert_recipes.training.order import IGNORE
 
 OBJECTIVES = (Objective("mlm_", "labels"), Objective("nsp_", "next_sentence_label"))
 
 
-class LeanBert(nn.Module):
-    """Trains the stock model that it wraps, and takes the same batch."""
+class Lean(nn.Module, ABC):
+    """Trains the stock model that it wraps. A call with a batch gives MLM's and NSP's tallies."""
 
-    def __init__(self, stock: BertForPreTraining) -> None:
+    def __init__(self, stock: Any) -> None:
         super().__init__()
         self.stock: Any = stock
+
+    @abstractmethod
+    def logits(self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor) -> Tensor:
+        """For single segments: a row for each labelled position, in order."""
+
+    def guess(self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor) -> Tensor:
+        """The likeliest id wherever there is a label, and -1 elsewhere."""
+        likeliest = self.logits(input_ids, attention_mask, labels).argmax(1)
+        return torch.full_like(labels, -1).masked_scatter(labels != IGNORE, likeliest)
+
+
+def lean(stock: Any) -> Lean:
+    is_bert = isinstance(stock, BertForPreTraining | BertForMaskedLM)
+    return LeanBert(stock) if is_bert else LeanOther(stock)
+
+
+class LeanBert(Lean):
+    """The last layer too runs only at masked positions and [CLS], and no dense layer on padding."""
 
     def forward(
         self,
@@ -29,7 +49,23 @@ class LeanBert(nn.Module):
         labels: Tensor,
         next_sentence_label: Tensor,
     ) -> Tensor:
-        """The tallies of MLM and of NSP."""
+        states, hidden, targets = self._encode(input_ids, attention_mask, token_type_ids, labels)
+        mlm = output_tally(hidden, self.stock.cls.predictions.decoder, targets)
+        if (pooler := self.stock.bert.pooler) is None:
+            return torch.stack([mlm, torch.zeros_like(mlm)])
+        nsp = self.stock.cls.seq_relationship(pooler(states))
+        return torch.stack([mlm, tally(nsp, next_sentence_label)])
+
+    def logits(self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor) -> Tensor:
+        segments = torch.zeros_like(input_ids)
+        _, hidden, targets = self._encode(input_ids, attention_mask, segments, labels)
+        logits: Tensor = self.stock.cls.predictions.decoder(hidden[targets != IGNORE])
+        return logits
+
+    def _encode(
+        self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor, labels: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The last states, and the output layer's inputs with their labels."""
         masked = labels != IGNORE
         most = int(masked.sum(1).max())
         at = masked.byte().argsort(dim=1, descending=True, stable=True)[:, :most]
@@ -37,54 +73,28 @@ class LeanBert(nn.Module):
         states = encode(
             self.stock.bert, input_ids, attention_mask, token_type_ids, F.pad(at, (1, 0))
         )
-
         targets = labels.gather(1, at).flatten()
         scored = targets != IGNORE
         count = scored.sum()
         rows = scored.byte().argsort(descending=True, stable=True)[: count + -count % ROW_MULTIPLE]
-        head = self.stock.cls.predictions
-        hidden = head.transform(states[:, 1:].flatten(0, 1).index_select(0, rows))
-        mlm_loss, mlm_right = _OutputLayerLoss.apply(
-            hidden.to(compute_dtype(hidden)), head.decoder.weight, head.decoder.bias, targets[rows]
-        )
-
-        nsp = self.stock.cls.seq_relationship(self.stock.bert.pooler(states))
-        return torch.stack(
-            [torch.stack([mlm_loss, mlm_right, count]), tally(nsp, next_sentence_label)]
-        )
+        transform = self.stock.cls.predictions.transform
+        return states, transform(states[:, 1:].flatten(0, 1).index_select(0, rows)), targets[rows]
 
 
-class _OutputLayerLoss(torch.autograd.Function):
-    """The output layer and its summed cross-entropy, in one buffer.
+class LeanOther(Lean):
+    """Any other masked LM. Its own head runs, on the masked positions' states alone."""
 
-    The logits become the probabilities and then their own gradient, where autograd would hold five
-    tensors of that size, most of them in fp32.
-    """
-
-    @staticmethod
     def forward(
-        ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        scored = (targets != IGNORE)[:, None]
-        targets = targets.clamp(min=0)[:, None]
-        with torch.autocast(hidden.device.type, enabled=False):
-            weight = weight.to(hidden.dtype)
-            buffer = F.linear(hidden, weight, bias.to(hidden.dtype))
-            torch.softmax(buffer, 1, out=buffer)
-            chance = buffer.gather(1, targets)
-            right = (scored & (chance == buffer.amax(1, keepdim=True))).sum()
-            loss = -(chance.float().clamp(min=torch.finfo().tiny).log() * scored).sum()
-            buffer[torch.arange(len(buffer), device=buffer.device), targets[:, 0]] -= 1
-        ctx.save_for_backward(hidden, weight, buffer, scored)
-        ctx.mark_non_differentiable(right)
-        return loss, right
+        self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor, **_: Any
+    ) -> Tensor:
+        mlm = tally(self.logits(input_ids, attention_mask, labels), labels[labels != IGNORE])
+        return torch.stack([mlm, torch.zeros_like(mlm)])
 
-    @staticmethod
-    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        hidden, weight, error, scored = ctx.saved_tensors
-        share = scored * upstream[0]
-        # A column of ones makes the bias's gradient part of the weight's product.
-        inputs = (F.pad(hidden, (0, ROW_MULTIPLE), value=1.0) * share).to(hidden.dtype)
-        both = error.T @ inputs
-        width = hidden.shape[1]
-        return (error @ weight) * share, both[:, :width].float(), both[:, width].float(), None
+    def logits(self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor) -> Tensor:
+        def keep_masked(module: nn.Module, inputs: Any, output: Any) -> None:
+            output.last_hidden_state = output.last_hidden_state[labels != IGNORE][None]
+
+        with self.stock.base_model.register_forward_hook(keep_masked):
+            output = self.stock(input_ids=input_ids, attention_mask=attention_mask)
+        logits: Tensor = output.logits[0]
+        return logits

@@ -1,41 +1,39 @@
-"""The phases of pretraining: one Trainer each, over one model, one optimiser and one schedule."""
+"""The phases of pretraining: one Trainer each, over one model and one optimiser.
+
+All that has been done is in `State`, and each chore first looks there to see whether it is still
+to do. So a run can be stopped at any check, and a resumed run takes the same path.
+"""
 
 import math
 import time
-from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from transformers import BertForPreTraining
 
+from jbert_recipes.errors import Interrupted, JbertError
+from jbert_recipes.pretraining.data import Data
 from jbert_recipes.pretraining.instances import Instances
-from jbert_recipes.pretraining.model import OBJECTIVES, LeanBert
+from jbert_recipes.pretraining.model import OBJECTIVES, lean
 from jbert_recipes.pretraining.pace import Pacer, share_done
-from jbert_recipes.pretraining.recipe import Phase, PretrainRecipe
+from jbert_recipes.pretraining.recipe import PretrainRecipe
+from jbert_recipes.pretraining.saving import Saver
+from jbert_recipes.pretraining.schedule import peak_rate, rate_share, run_share
+from jbert_recipes.pretraining.scores import Scorer
+from jbert_recipes.pretraining.state import State, read_training, write_checkpoint
 from jbert_recipes.progress import say
-from jbert_recipes.tokens.stream import Streams, TokenStream
-from jbert_recipes.tokens.vocabulary import SpecialIds
 from jbert_recipes.training.best import Best
+from jbert_recipes.training.checkpoints import Checkpoints
 from jbert_recipes.training.encoder import set_dropout
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.objectives import infer, to_metrics
+from jbert_recipes.training.lamb import Lamb
 from jbert_recipes.training.optimizers import make_optimizer
-from jbert_recipes.training.trainer import Stage, train, warm_up_and_decay
+from jbert_recipes.training.reporting import Reporting
+from jbert_recipes.training.stage import Done, Stage
+from jbert_recipes.training.stopping import Stop, Stopper
+from jbert_recipes.training.trainer import train
 
-# Held-out scores use BERT's rate and one fixed draw, whatever a run trained with.
-_SCORED_MASK_RATE, _SCORED_SEED = 0.15, 2**32
 _VALIDATIONS, _VALIDATION_TOKENS = 20, 24_000
-
-
-@dataclass
-class Outcome:
-    seconds: float = 0.0
-    tokens: int = 0
-    curve: list[dict[str, float]] = field(default_factory=list)
-    phases: list[dict[str, Any]] = field(default_factory=list)
-    test: dict[str, float] = field(default_factory=dict)
-    kept: dict[str, Any] | None = None  # which weights were kept, if validation chose them
 
 
 class Pretraining:
@@ -43,115 +41,183 @@ class Pretraining:
 
     def __init__(
         self,
-        stock: BertForPreTraining,
+        stock: Any,
         recipe: PretrainRecipe,
-        streams: Streams,
-        special: SpecialIds,
+        state: State,
+        data: Data,
         hardware: Hardware,
+        checkpoints: Checkpoints,
+        reporting: Reporting,
     ) -> None:
-        self._recipe, self._streams = recipe, streams
-        self._special, self._hardware = special, hardware
-        self._model = LeanBert(stock).to(hardware.device)
+        self._recipe, self._state, self._data = recipe, state, data
+        self._hardware, self._reporting = hardware, reporting
+        self._model = lean(stock).to(hardware.device)
         set_dropout(stock, float(recipe.model.dropout), recipe.model.attention_dropout)
         keys = recipe.optimizer
         self._optimizer = make_optimizer(
             stock,
             keys.name,
-            float(keys.learning_rate),
+            peak_rate(recipe, 0),
             float(keys.weight_decay),
             hardware.dtype,
-            keys.embedding_factor,
+            float(keys.embedding_factor),
+            keys.beta2,
         )
-        self._best = Best() if recipe.keep_best and len(streams.validation.own_tokens) else None
-        self._outcome = Outcome()
-        self._steps_done = 0
-
-    def run(self, deadline: float | None) -> Outcome:
-        """With a `deadline` in seconds, the phases' steps are adjusted to end on it."""
-        outcome, recipe = self._outcome, self._recipe
-        share_before = 0.0
-        for number, phase in enumerate(recipe.phases, 1):
-            if phase.steps:
-                record: dict[str, Any] = {"length": phase.length}
-                if outcome.phases:
-                    record["test_at_start"] = self._test(phase.length)
-                self._train(number, phase, share_before, deadline)
-                outcome.test = self._test(phase.length)
-                outcome.phases.append(record | {"steps": phase.steps, "test": outcome.test})
-            share_before += phase.share
-
-        if self._best:
-            outcome.kept = self._best.note
-            if outcome.kept["step"] < self._steps_done:
-                say(f"Keeping step {outcome.kept['step']:,}, where validation loss was lowest.")
-                self._best.restore(self._model)
-                outcome.test = self._test(outcome.phases[-1]["length"])
-        return outcome
-
-    def _train(
-        self, number: int, phase: Phase, share_before: float, deadline: float | None
-    ) -> None:
-        recipe, outcome, keys = self._recipe, self._outcome, self._recipe.optimizer
-        stream = self._streams.train_less_validation if self._best else self._streams.train
-        seed = recipe.seed + number * 2**33
-        instances = Instances(
-            stream, self._special, phase.length, recipe.mask_rate, seed, recipe.nsp
+        can_validate = len(data.streams.validation.own_tokens) > 0
+        self._best = Best() if recipe.keep_best and can_validate else None
+        self._stopper = Stopper(hardware)
+        self._saver = Saver(checkpoints, recipe.checkpoint, self._write, hardware)
+        self._scorer = Scorer(
+            self._model,
+            data.vocabulary.special,
+            hardware,
+            recipe.negatives if recipe.nsp else None,
+            recipe.instances,
+            self._stopper.check,
         )
-        pacer = (
-            Pacer(phase, deadline * (share_before + phase.share), deadline) if deadline else None
+
+    def resume(self, checkpoint: Path) -> None:
+        self._best = read_training(checkpoint, self._optimizer)
+
+    def run(self) -> dict[str, Any]:
+        """Train what is left to train, and return the scores."""
+        with self._stopper.listening():
+            try:
+                phases = [n for n, phase in enumerate(self._recipe.phases) if phase.steps]
+                for place, number in enumerate(phases):
+                    self._phase(place, number)
+                return self._final_scores()
+            except Stop as stop:
+                if not (steps := self._state.steps):
+                    raise Interrupted("stopped before the first step", stop.signal) from None
+                say(f"Stopping at step {steps:,}, and saving.")
+                where = self._saver.save(steps)
+                message = f"saved {where}; the same command resumes from it"
+                raise Interrupted(message, stop.signal) from None
+
+    def _phase(self, place: int, number: int) -> None:
+        """`place` counts only the phases that have steps."""
+        recipe, state, phase = self._recipe, self._state, self._recipe.phases[number]
+        if len(state.phases) == place:
+            record: dict[str, Any] = {"length": phase.length}
+            if place or recipe.init:
+                record["test_at_start"] = self._test(int(phase.length))
+            state.phases.append(record)
+            state.done.append(Done(scaler=state.done[-1].scaler if place else None))
+        if "test" in (record := state.phases[place]):
+            return
+        restarts = recipe.optimizer.schedule == "square_root"
+        if restarts and isinstance(self._optimizer, Lamb) and not state.done[place].steps:
+            self._optimizer.restart()
+        self._train(number, record, state.done[place])
+        record |= {"steps": phase.steps, "test": self._test(int(phase.length))}
+
+    def _train(self, number: int, record: dict[str, Any], done: Done) -> None:
+        recipe, state, streams = self._recipe, self._state, self._data.streams
+        phase = recipe.phases[number]
+        instances = Instances.for_training(
+            recipe,
+            phase,
+            streams.train_less_validation if self._best else streams.train,
+            self._data.vocabulary.special,
+            recipe.seed + (number + 1) * 2**33,
         )
-        began = time.perf_counter() - outcome.seconds
+        pacer = None
+        if state.budget:
+            end = sum(each.share for each in recipe.phases[: number + 1])
+            pacer = Pacer(phase, state.budget * end, state.budget)
+        began = time.perf_counter() - state.seconds
 
-        def progress(step: float) -> float:
-            return share_before + phase.share * share_done(phase, step)
-
-        validated = math.floor(share_before * _VALIDATIONS)
-
-        def after_step(step: int) -> None:
-            nonlocal validated
+        def after_step(step: int) -> dict[str, float]:
+            state.seconds = time.perf_counter() - began
             if pacer and pacer.is_due(step):
-                pacer.check(step, self._hardware.agree(time.perf_counter() - began))
+                pacer.check(step, self._hardware.agree(state.seconds))
                 stage.steps = int(phase.steps)
-            due = math.floor(progress(step) * _VALIDATIONS)
-            if self._best and (due > validated or step >= stage.steps):
-                validated = due
-                self._validate(self._best, self._steps_done + step)
+            scores = self._watch(number, record, step)
+            if self._saver.is_due(state.steps):
+                self._saver.save(state.steps)
+            self._stopper.check()
+            return scores
 
         stage = Stage(
-            name=f"Phase {number} ({phase.length} tokens)",
+            name=f"Phase {number + 1} ({phase.length} tokens)",
             make_batch=instances.batch,
             objectives=OBJECTIVES,
-            length=phase.length,
+            length=instances.longest,
             batch_size=int(phase.batch_size),
             steps=int(phase.steps),
-            rate_at=lambda step: warm_up_and_decay(progress(step + 0.5), keys.warmup, keys.decay),
+            rate_at=lambda step: rate_share(recipe, number, step),
             after_step=after_step,
+            within_step=self._stopper.check,
             share=phase.share,
+            steps_before=state.steps - done.steps,
+            done=done,
         )
-        curve = train(self._model, self._optimizer, stage, self._hardware, recipe.seed)
-        outcome.seconds = time.perf_counter() - began
-        outcome.curve += [
-            {"phase": number, **point, "step": self._steps_done + point["step"]} for point in curve
-        ]
-        outcome.tokens += stage.tokens
-        self._steps_done += stage.steps
+        if done.steps:  # the run may have been stopped while it was scoring
+            self._watch(number, record, done.steps)
+        train(self._model, self._optimizer, stage, self._hardware, recipe.seed, self._reporting)
 
-    def _validate(self, best: Best, step: int) -> None:
-        # Always at the final length, so that every score is of the same instances. A small
-        # validation split is passed over several times, with other masks.
-        length = self._recipe.phases[-1].length
-        scores = self._score(self._streams.validation, length, _VALIDATION_TOKENS, passes=4)
-        best.offer(self._model, (-scores["mlm_loss"],), {"step": step, "validation": scores})
+    def _watch(self, number: int, record: dict[str, Any], step: int) -> dict[str, float]:
+        """Take whichever held-out scores are due, and return them for the trackers."""
+        recipe, state, phase = self._recipe, self._state, self._recipe.phases[number]
+        reported: dict[str, float] = {}
+        at_end = step >= int(phase.steps)
+        due = math.floor(run_share(recipe, number, step) * _VALIDATIONS)
+        if self._best and (due > state.validations or at_end):
+            # Always at the final length, so that every score is of the same instances. A small
+            # validation split is passed over several times, with other masks.
+            length, validation = int(recipe.phases[-1].length), self._data.streams.validation
+            scores = self._scorer.score(validation, length, _VALIDATION_TOKENS, passes=4)
+            note = {"step": state.steps, "validation": scores}
+            self._best.offer(self._model, (-scores["mlm_loss"],), note)
+            state.validations = due
+            reported |= {f"eval_{name}": score for name, score in scores.items()}
+
+        along = record.get("test_along", [])
+        parts, last = phase.tests_along + 1, along[-1]["step"] if along else 0
+        crossed = int(share_done(phase, step) * parts) > int(share_done(phase, last) * parts)
+        if crossed and not at_end:
+            scores = self._test(int(phase.length))
+            record["test_along"] = [*along, {"step": step, **scores}]
+            reported |= {f"test_{name}": score for name, score in scores.items()}
+        return reported
+
+    def _final_scores(self) -> dict[str, Any]:
+        recipe, state, streams = self._recipe, self._state, self._data.streams
+        length, kept = state.phases[-1]["length"], self._best.note if self._best else None
+        scores = {"test": state.phases[-1]["test"], "phases": state.phases, "kept": kept}
+        if self._best and kept and kept["step"] < state.steps:
+            say(f"Keeping step {kept['step']:,}, where validation loss was lowest.")
+            self._best.restore(self._model)
+            scores["test"] = self._test(length)
+        if (count := len(streams.test.corpus_tokens)) > 1:
+            scores["test_by_corpus"] = [
+                self._scorer.score(streams.test.of_corpus(n), length, recipe.test_tokens)
+                for n in range(count)
+            ]
+        if recipe.score_train:
+            scores["train"] = self._scorer.score(streams.train, length, recipe.test_tokens)
+        return scores
 
     def _test(self, length: int) -> dict[str, float]:
-        return self._score(self._streams.test, length, self._recipe.test_tokens)
+        scores = self._scorer.score(self._data.streams.test, length, self._recipe.test_tokens)
+        if not math.isfinite(scores["mlm_loss"]):
+            raise JbertError("the held-out loss is not finite; lower the learning rate")
+        return scores
 
-    def _score(
-        self, stream: TokenStream, length: int, tokens: int, passes: int = 1
-    ) -> dict[str, float]:
-        instances = Instances(
-            stream, self._special, length, _SCORED_MASK_RATE, _SCORED_SEED, self._recipe.nsp
+    def _write(self, folder: Path) -> None:
+        stock = self._model.stock
+        # The loss shows a bad update only at the next step.
+        if not torch.stack([weight.isfinite().all() for weight in stock.parameters()]).all():
+            raise JbertError(
+                f"the weights are not finite at step {self._state.steps}; lower the learning rate"
+            )
+        write_checkpoint(
+            folder,
+            stock,
+            self._data.vocabulary,
+            self._recipe,
+            self._state,
+            self._optimizer,
+            self._best,
         )
-        positions = np.arange(min(passes * instances.per_pass, math.ceil(tokens / length)))
-        tallies = infer(self._model, instances.batch, positions, length, self._hardware)
-        return to_metrics(torch.stack(tallies).sum(0), OBJECTIVES)

@@ -3,50 +3,76 @@
 import math
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from transformers import BertForPreTraining
 
-from jbert_recipes.pretraining.initial import bert_config
+from jbert_recipes.errors import JbertError
 from jbert_recipes.pretraining.instances import Instances
-from jbert_recipes.pretraining.model import LeanBert
-from jbert_recipes.pretraining.recipe import SIZES, PretrainRecipe, Size
+from jbert_recipes.pretraining.model import lean
+from jbert_recipes.pretraining.recipe import MAX_LENGTH, SIZES, PretrainRecipe, Size
+from jbert_recipes.pretraining.schedule import peak_rate
 from jbert_recipes.tokens.stream import TokenStream
 from jbert_recipes.tokens.vocabulary import SpecialIds
 from jbert_recipes.training.encoder import set_dropout
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.objectives import LOSS, to_tensors
 from jbert_recipes.training.optimizers import make_optimizer
+from jbert_recipes.training.stock import context_length
 
 DEFAULT_EPOCHS = 10
 # Past this many passes over the corpus, a model starts to learn it by heart.
-_SAFE_PASSES = 4
+_SAFE_PASSES, _SAFE_PASSES_IF_TRAINED = 4, 2
 _DROPOUT_PASSES = (12, 60)  # dropout rises by 0.1 past each
 _MEMORY_PASSES = 20  # weight decay forgets an update over about this many passes
 
 
-def settle(
-    recipe: PretrainRecipe, stream: TokenStream, special: SpecialIds, hardware: Hardware
-) -> float:
-    """Replace, in place, every `auto` of pretraining. Keys that have values keep them.
+def settle_model(
+    recipe: PretrainRecipe, trained: Any, stream: TokenStream, hardware: Hardware
+) -> int:
+    """Settle the keys that follow from the model, if one is given. Returns its hidden size."""
+    if trained is None:
+        if recipe.size == "auto":
+            recipe.size = _size_for(len(stream.own_tokens), hardware)
+        hidden, longest, recipe.nsp = SIZES[recipe.size][1], MAX_LENGTH, bool(recipe.nsp)
+    else:
+        hidden, longest = int(trained.config.hidden_size), context_length(trained)
+        layers = trained.config.num_hidden_layers
+        if recipe.size != "auto" and SIZES[recipe.size] != (layers, hidden):
+            raise JbertError(
+                f"the starting model has {layers} layers of {hidden}, and cannot become size "
+                f"{recipe.size}; leave the size out, or start from a model of that size"
+            )
+    for number, phase in enumerate(recipe.phases):
+        if phase.length == "auto":
+            phase.length = longest
+        elif phase.length > longest:
+            raise JbertError(f"phases.{number}.length is over the model's limit of {longest}")
+    return hidden
 
-    Returns the number of passes over the corpus that the settled recipe comes to.
+
+def settle(
+    recipe: PretrainRecipe,
+    stream: TokenStream,
+    special: SpecialIds,
+    hardware: Hardware,
+    hidden: int,
+    spare: Callable[[], Any],
+) -> float:
+    """Replace, in place, every other `auto` of pretraining. Keys that have values keep them.
+
+    `spare` makes a model to time. Returns the most passes that the run makes over any corpus.
     """
     corpus_tokens = len(stream.own_tokens)
-    if recipe.size == "auto":
-        recipe.size = _size_for(corpus_tokens, hardware)
-    hidden = SIZES[recipe.size][1]
     instances = [
-        Instances(stream, special, phase.length, recipe.mask_rate, recipe.seed, recipe.nsp)
+        Instances.for_training(recipe, phase, stream, special, recipe.seed)
         for phase in recipe.phases
     ]
     # Short documents make short instances, and a batch then needs more of them.
-    fills = [
-        float(each.batch(np.arange(256))["attention_mask"].sum(1).mean()) for each in instances
-    ]
+    fills = [each.mean_length() for each in instances]
 
     def batch_tokens(total: float) -> float:
-        return _batch_tokens(total, hidden, hardware)
+        return _batch_tokens(total, 256 if recipe.init else hidden, hardware)
 
     if recipe.is_planned or recipe.steps:
         steps = recipe.steps or sum(int(phase.steps) for phase in recipe.phases)
@@ -54,7 +80,7 @@ def settle(
     elif recipe.minutes:
         budget = 60 * recipe.minutes
         each_step, each_token = hardware.agree(
-            _time_steps(recipe, instances[0], fills[0], hardware)
+            _time_steps(recipe, spare(), instances[0], fills[0], hardware)
         )
         tokens = _fixed_point(lambda total: budget / (each_token + each_step / batch_tokens(total)))
     else:
@@ -76,6 +102,9 @@ def settle(
         total += phase.steps * phase.batch_size * fill
 
     passes = total / corpus_tokens
+    if recipe.weights:
+        shares = np.divide(recipe.weights, sum(recipe.weights))
+        passes = float((total * shares / stream.corpus_tokens).max())
     _settle_rates(recipe, passes, hidden, done)
     return passes
 
@@ -97,16 +126,23 @@ def _batch_tokens(total: float, hidden: int, hardware: Hardware) -> float:
 
 def _settle_rates(recipe: PretrainRecipe, passes: float, hidden: int, steps: int) -> None:
     optimizer = recipe.optimizer
-    if optimizer.learning_rate == "auto":
-        peak = 1.6e-3 * (256 / hidden) ** (0.75 if optimizer.name == "muon" else 1)
+    if optimizer.learning_rate == "auto" and not all(p.learning_rate for p in recipe.phases):
+        if recipe.init:
+            peak = min(1e-4 * 768 / hidden, 5e-4)
+        else:
+            peak = 1.6e-3 * (256 / hidden) ** (0.75 if optimizer.name == "muon" else 1)
+        if optimizer.name == "lamb":  # whose rate is a share of each matrix's own size
+            peak = 2e-3
         optimizer.learning_rate = float(f"{peak * min(1, 1000 / steps) ** 0.25:.2g}")
     if optimizer.weight_decay == "auto":
-        decay = passes / _MEMORY_PASSES / (optimizer.learning_rate * steps)
+        decay = passes / _MEMORY_PASSES / (peak_rate(recipe, 0) * steps)
         optimizer.weight_decay = round(min(max(decay, 0.01), 0.5), 3)
+    safe = _SAFE_PASSES_IF_TRAINED if recipe.init else _SAFE_PASSES
     if recipe.model.dropout == "auto":
-        recipe.model.dropout = 0.1 * sum(passes > limit for limit in _DROPOUT_PASSES)
+        limits = (safe,) if recipe.init else _DROPOUT_PASSES
+        recipe.model.dropout = 0.1 * sum(passes > limit for limit in limits)
     if recipe.keep_best == "auto":
-        recipe.keep_best = passes > _SAFE_PASSES
+        recipe.keep_best = passes > safe
 
 
 def _fixed_point(improve: Callable[[float], float]) -> float:
@@ -118,14 +154,13 @@ def _fixed_point(improve: Callable[[float], float]) -> float:
 
 
 def _time_steps(
-    recipe: PretrainRecipe, instances: Instances, fill: float, hardware: Hardware
+    recipe: PretrainRecipe, stock: Any, instances: Instances, fill: float, hardware: Hardware
 ) -> tuple[float, float]:
     """Seconds for each optimiser step and for each token, from a few steps of a spare model."""
-    stock = BertForPreTraining(bert_config(recipe.size, instances.special))
-    model = LeanBert(stock).to(hardware.device)
+    model = lean(stock).to(hardware.device)
     set_dropout(model, 0.0, recipe.model.attention_dropout)
     optimizer = make_optimizer(stock, recipe.optimizer.name, 1e-4, 0.0, hardware.dtype)
-    rows = max(1, hardware.micro_batch_tokens // 2 // instances.length)
+    rows = max(1, hardware.micro_batch_tokens // 2 // instances.longest)
 
     def clock() -> float:
         hardware.synchronise()

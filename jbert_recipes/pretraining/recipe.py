@@ -28,6 +28,7 @@ class Splitting(Section):
 class VocabularyKeys(Section):
     size: int = Field(default=32_000, ge=100, le=1_000_000)
     min_groups: int = Field(default=3, ge=1, le=100)
+    transfer: Literal["none", "extend", "replace"] = "none"
     sha256: str | None = None
 
 
@@ -39,40 +40,61 @@ class Model(Section):
 
 
 class Optimizer(Section):
-    name: Literal["muon", "adamw"] = "muon"
+    name: Literal["muon", "adamw", "lamb"] = "muon"
     learning_rate: Auto | PositiveFloat = "auto"
     embedding_factor: PositiveFloat = 1.5
     weight_decay: Auto | Annotated[float, Field(ge=0)] = "auto"
+    beta2: Share = 0.98
+    schedule: Literal["linear", "square_root"] = "linear"
     warmup: Share = 0.05
     decay: float = Field(default=0.5, gt=0, le=1)
 
 
+class Checkpointing(Section):
+    minutes: PositiveFloat | None = 10
+    steps: PositiveInt | None = None
+    keep: PositiveInt | Literal["all"] = 2
+
+
 class Phase(Section):
-    length: int = Field(ge=8, le=MAX_LENGTH)
+    length: Auto | Annotated[int, Field(ge=8)]
     share: Annotated[float, Field(gt=0, le=1)]
     batch_size: Auto | PositiveInt = "auto"
     steps: Auto | Annotated[int, Field(ge=0)] = "auto"
+    learning_rate: PositiveFloat | None = None
+    warmup: Share | None = None
+    max_masks: PositiveInt | None = None
+    tests_along: int = Field(default=0, ge=0)
     # Where the clock changed the plan: the step, and the steps that were planned until then.
     pace: list[tuple[PositiveInt, PositiveInt]] = Field(default_factory=list)
 
 
 class PretrainRecipe(Recipe):
     task: Literal["pretrain"] = "pretrain"
+    init: str | None = None
     size: Auto | Size = "auto"
     minutes: PositiveFloat | None = None
     steps: PositiveInt | None = None
     epochs: PositiveFloat | None = None
+    weights: list[PositiveFloat] | None = None
+    deduplicate: bool = True
+    fraction: float = Field(default=1.0, gt=0, le=1)
     split: Splitting = Splitting()
     vocabulary: VocabularyKeys = VocabularyKeys()
     model: Model = Model()
     mask_rate: Share = 0.3
-    nsp: bool = True
+    whole_words: bool = False
+    instances: Literal["windows", "packed", "sentence_pairs"] = "windows"
+    nsp: Auto | bool = True
+    negatives: Literal["other_document", "same_document"] = "other_document"
     optimizer: Optimizer = Optimizer()
     phases: list[Phase] = Field(
         default=[Phase(length=128, share=0.9), Phase(length=512, share=0.1)], min_length=1
     )
     keep_best: Auto | bool = "auto"
     test_tokens: PositiveInt = 250_000
+    score_train: bool = False
+    checkpoint: Checkpointing = Checkpointing()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -84,6 +106,12 @@ class PretrainRecipe(Recipe):
             raise ValueError("give steps for every phase or for none")
         if all(phase.steps == 0 for phase in self.phases):
             raise ValueError("no phase has any steps")
+        if self.optimizer.schedule == "linear" and any(phase.warmup for phase in self.phases):
+            raise ValueError("a phase has a warmup of its own only under the square_root schedule")
+        for key in ("learning_rate", "warmup"):
+            changed = getattr(self.optimizer, key) != getattr(Optimizer(), key)
+            if changed and all(getattr(phase, key) for phase in self.phases):
+                raise ValueError(f"each phase has its own {key}, so set phases.0.{key} and so on")
         return self
 
     @property

@@ -10,22 +10,25 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from jbert_recipes.bundled import bundled
 from jbert_recipes.corpus.scripts import DatasetScript
+from jbert_recipes.text.handling import Handling
+from jbert_recipes.tokens.vocabulary import Vocabulary
 from jbert_recipes.training.recipes import Recipe
 
 _PIPELINES = {"pretrain": "fill-mask", "classify": "text-classification"}
-_LIBRARIES = ("jbert-recipes", "torch", "transformers", "tokenizers", "fugashi", "unidic-lite")
+_LIBRARIES = ("jbert-recipes", "torch", "transformers", "tokenizers")
+_PACKAGES = {"mecab": ["fugashi"], "jumanpp": ["pyknp", '"setuptools<81"'], "kytea": ["vaporetto"]}
 
 
-def library_versions() -> dict[str, str]:
-    return {name: version(name) for name in _LIBRARIES}
+def library_versions(handling: Handling | None) -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES} | (handling.versions() if handling else {})
 
 
 def write_card(
     folder: Path,
     recipe: Recipe,
     metrics: dict[str, Any],
-    script: DatasetScript | None,
-    default_handling: bool,
+    scripts: list[DatasetScript | None],
+    vocabulary: Vocabulary,
 ) -> None:
     header = ModelCardData(
         language="ja",
@@ -42,14 +45,24 @@ def write_card(
     environment.filters.update(
         text=_as_text, count="{:,.0f}".format, score="{:.4f}".format, percent="{:.3%}".format
     )
+    records = recipe.corpus if isinstance(recipe.corpus, list) else [recipe.corpus]
     card = environment.get_template(f"{recipe.task}.md").render(
         header=header.to_yaml(),
         recipe=recipe,
         metrics=metrics,
-        script=script,
-        default_handling=default_handling,
+        corpora=list(zip(scripts, records, strict=True)),
+        handling=vocabulary.handling,
+        packages=_packages(vocabulary.handling),
+        trust=", trust_remote_code=True" if vocabulary.needs_own_code else "",
     )
     (folder / "README.md").write_text(card, "utf-8")
+
+
+def _packages(handling: Handling | None) -> list[str]:
+    if handling is None:
+        return []
+    dictionary = [] if handling.has_files or not handling.dictionary else [handling.dictionary]
+    return _PACKAGES.get(handling.analyser, []) + dictionary
 
 
 def _as_text(value: str) -> str:

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from transformers import AutoModelForSequenceClassification, BertForSequenceClassification
 
 from jbert_recipes.corpus.splits import Split
-from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.tasks.labelled import Labelled
 from jbert_recipes.tasks.recipe import ClassifyRecipe
@@ -23,7 +22,10 @@ from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.objectives import Objective, infer, tally
 from jbert_recipes.training.optimizers import make_optimizer
 from jbert_recipes.training.order import Ints, Shuffled
-from jbert_recipes.training.trainer import Stage, train, warm_up_and_decay
+from jbert_recipes.training.reporting import Reporting
+from jbert_recipes.training.stage import Stage, warm_up_and_decay
+from jbert_recipes.training.stock import context_length, load_config, load_stock
+from jbert_recipes.training.trainer import train
 
 # Small data gets more epochs, since a few dozen steps are too few for the new head to settle.
 _EPOCHS, _MOST_EPOCHS, _LEAST_STEPS = 3, 20, 200
@@ -56,25 +58,13 @@ def is_bert(stock: Any) -> bool:
 def load_classifier(model: str, classes: list[str], seed: int) -> Any:
     """The stock model, with the encoder's weights and a new head."""
     torch.manual_seed(seed)
-    try:
-        stock, loading = AutoModelForSequenceClassification.from_pretrained(
-            model,
-            id2label=dict(enumerate(classes)),
-            label2id={name: number for number, name in enumerate(classes)},
-            problem_type="single_label_classification",
-            dtype=torch.float32,
-            ignore_mismatched_sizes=True,
-            output_loading_info=True,
-            trust_remote_code=False,
-        )
-    except Exception as error:  # damaged files raise whatever their parser does
-        reason = str(error).strip().partition("\n")[0]
-        raise JbertError(f"cannot load a model from {model}: {reason}") from error
-    fresh = [*loading["missing_keys"], *(key for key, *_ in loading["mismatched_keys"])]
-    encoder = f"{stock.base_model_prefix}."
-    if lost := [key for key in fresh if key.startswith(encoder) and "pooler" not in key]:
-        raise JbertError(f"{model} lacks weights that its config calls for, such as {min(lost)}")
-    return stock
+    config = load_config(
+        model,
+        id2label=dict(enumerate(classes)),
+        label2id={name: number for number, name in enumerate(classes)},
+        problem_type="single_label_classification",
+    )
+    return load_stock(AutoModelForSequenceClassification, model, config)[0]
 
 
 @dataclass(frozen=True)
@@ -93,9 +83,10 @@ class FineTuning:
         data: Labelled,
         special: SpecialIds,
         hardware: Hardware,
+        reporting: Reporting,
     ) -> None:
         self._model, self._recipe, self._data = model, recipe, data
-        self._special, self._hardware = special, hardware
+        self._special, self._hardware, self._reporting = special, hardware, reporting
         self._best = Best()
         self._trials: list[dict[str, Any]] = []
         self._steps_per_epoch = math.ceil(len(data.rows(Split.TRAIN)) / recipe.batch_size)
@@ -105,11 +96,7 @@ class FineTuning:
         recipe = self._recipe
         model = self._load()
         config = model.stock.config
-        # RoBERTa and its kin number positions from after the padding id.
-        skipped = (
-            getattr(getattr(model.stock.base_model, "embeddings", None), "padding_idx", -1) + 1
-        )
-        recipe.length = min(recipe.length, config.max_position_embeddings - skipped)
+        recipe.length = min(recipe.length, context_length(model.stock))
         if recipe.epochs == "auto":
             wanted = math.ceil(_LEAST_STEPS / self._steps_per_epoch)
             recipe.epochs = min(_MOST_EPOCHS, max(_EPOCHS, wanted))
@@ -145,9 +132,9 @@ class FineTuning:
         steps = int(recipe.epochs) * self._steps_per_epoch
         length = min(recipe.length, int(data.lengths.max()) + 2)
 
-        def after_step(step: int) -> None:
-            if step % self._steps_per_epoch == 0:
-                self._validate(model, rate, step // self._steps_per_epoch)
+        def after_step(step: int) -> dict[str, float] | None:
+            epoch, into_epoch = divmod(step, self._steps_per_epoch)
+            return None if into_epoch else self._validate(model, rate, epoch)
 
         stage = Stage(
             name=f"Fine-tuning at {rate:g}",
@@ -158,6 +145,7 @@ class FineTuning:
             steps=steps,
             rate_at=lambda step: warm_up_and_decay((step + 0.5) / steps, recipe.warmup),
             after_step=after_step,
+            steps_before=len(self._trials) * self._steps_per_epoch,
         )
         optimizer = make_optimizer(
             model.stock,
@@ -167,9 +155,9 @@ class FineTuning:
             self._hardware.dtype,
             float(recipe.embedding_factor),
         )
-        train(model, optimizer, stage, self._hardware, recipe.seed)
+        train(model, optimizer, stage, self._hardware, recipe.seed, self._reporting)
 
-    def _validate(self, model: Classifier, rate: float, epoch: int) -> None:
+    def _validate(self, model: Classifier, rate: float, epoch: int) -> dict[str, float]:
         rows = self._data.rows(Split.VALIDATION)
         logits, gold = self._logits(model, rows), self._data.labels[rows]
         loss = F.cross_entropy(logits, torch.from_numpy(gold)).item()
@@ -178,6 +166,7 @@ class FineTuning:
         trial = {"learning_rate": rate, "epoch": epoch, **scores}
         self._trials.append(trial)
         self._best.offer(model, (scores["accuracy"], -loss), trial)
+        return {f"eval_{name}": score for name, score in scores.items()}
 
     def _logits(self, model: Classifier, rows: Ints) -> Tensor:
         def unlabelled(part: Ints) -> dict[str, Ints]:

@@ -1,1 +1,1 @@
-"""Cleaning, unwrapping, sentences and words. Knows nothing of files or models."""
+"""Normalising, unwrapping, sentences and word analysers. Knows nothing of corpora or models."""

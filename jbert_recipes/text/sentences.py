@@ -1,9 +1,9 @@
 """JLBERT's cleaning and sentence rules."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
+from jbert_recipes.text.cutting import cut
 from jbert_recipes.text.unwrap import unwrap
 
 # MeCab's time grows with the square of a run of like characters, and it fails on megabytes.
@@ -29,7 +29,6 @@ class SentenceRules:
 
 def split_sentences(text: str, rules: SentenceRules) -> list[str]:
     """The document's sentences, without indents and with each run of spaces made one."""
-    # MeCab reads C strings, and would drop all that follows a NUL.
     lines = text.replace("\0", "").splitlines()
     text = _SPACES.sub(" ", "\n".join(unwrap(lines) if rules.unwrap else lines))
     if rules.split_at_stops:
@@ -38,16 +37,7 @@ def split_sentences(text: str, rules: SentenceRules) -> list[str]:
         text = _STOP.sub(lambda stop: stop[0] + "\n", text)
     sentences = [sentence for line in text.split("\n") if (sentence := line.strip())]
     if len(text) > MAX_SENTENCE_CHARACTERS:
-        return [piece for sentence in sentences for piece in _within_limit(sentence)]
+        return [
+            piece for whole in sentences for piece in cut(whole, MAX_SENTENCE_CHARACTERS, "、， ")
+        ]
     return sentences
-
-
-def _within_limit(sentence: str) -> Iterator[str]:
-    """Cut at the last comma or space that fits, or else at the limit."""
-    start = 0
-    while len(sentence) - start > MAX_SENTENCE_CHARACTERS:
-        limit = start + MAX_SENTENCE_CHARACTERS
-        end = max(sentence.rfind(mark, start, limit) for mark in "、， ") + 1 or limit
-        yield sentence[start:end]
-        start = end
-    yield sentence[start:]

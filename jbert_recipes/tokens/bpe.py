@@ -11,9 +11,12 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from jbert_recipes.corpus.cache import cached
 from jbert_recipes.corpus.shards import Shards
 from jbert_recipes.corpus.splits import Split
+from jbert_recipes.text.handling import Handling
+from jbert_recipes.text.normalising import NORMALISERS
 from jbert_recipes.tokens.selection import Selection
+from jbert_recipes.tokens.subwords import SPECIAL_TOKENS, Subwords
 from jbert_recipes.tokens.tokenize import unnest
-from jbert_recipes.tokens.vocabulary import SPECIAL_TOKENS, Subwords
+from jbert_recipes.tokens.wordpiece import LONGEST_WORD
 
 _BASIC_CHARACTERS = [
     *map(chr, [*range(0x21, 0x7F), *range(0x3041, 0x3097), *range(0x30A1, 0x30FD)]),
@@ -21,10 +24,11 @@ _BASIC_CHARACTERS = [
 ]
 # The trainer counts words itself, so counts are scaled down to feed it about this many.
 _TRAINER_WORDS = 2_000_000
-_LONGEST_WORD = 100  # greedy matching makes any longer word [UNK]
 
 
-def learn_vocabulary(words: Shards, selection: Selection, size: int, min_groups: int) -> Subwords:
+def learn_vocabulary(
+    words: Shards, selection: Selection, handling: Handling, size: int, min_groups: int
+) -> Subwords:
     """Up to `size` entries from the training side of the split.
 
     Merges are learnt only from words that occur in `min_groups` groups (or all, if there are
@@ -32,26 +36,26 @@ def learn_vocabulary(words: Shards, selection: Selection, size: int, min_groups:
     """
 
     def build(folder: Path) -> None:
-        training_groups = np.unique(selection.groups[selection.splits < Split.TEST])
-        counts, shared = _count(words, selection, min(min_groups, len(training_groups)))
+        counts, shared = count_words(words, selection, min_groups)
         # Characters take two entries each, and leave at least a fifth of the room for merges.
-        alphabet = _alphabet(counts, room=(size - len(SPECIAL_TOKENS)) * 2 // 5)
+        alphabet = _alphabet(counts, handling, room=(size - len(SPECIAL_TOKENS)) * 2 // 5)
         known = set(alphabet)
         mergeable = {
             word: counts[word]
             for word in shared
-            if 1 < len(word) <= _LONGEST_WORD and known.issuperset(word)
+            if 1 < len(word) <= LONGEST_WORD and known.issuperset(word)
         }
         (folder / "vocab.txt").write_bytes("\n".join(_merge(mergeable, alphabet, size)).encode())
 
     folder = cached("vocabulary", (words.key, selection.key, size, min_groups), build)
-    return Subwords((folder / "vocab.txt").read_bytes().decode().split("\n"))
+    return Subwords((folder / "vocab.txt").read_bytes().decode().split("\n"), handling)
 
 
-def _count(
+def count_words(
     words: Shards, selection: Selection, min_groups: int
 ) -> tuple[dict[str, int], list[str]]:
     """Each training word's count, and the words that occur in `min_groups` groups."""
+    min_groups = min(min_groups, len(np.unique(selection.groups[selection.splits < Split.TEST])))
     group_numbers = np.unique(selection.groups, return_inverse=True)[1]
     numbers: dict[str, int] = {}
     counts = np.zeros(0, np.int64)
@@ -84,13 +88,13 @@ def _count(
     )
 
 
-def _alphabet(counts: dict[str, int], room: int) -> list[str]:
+def _alphabet(counts: dict[str, int], handling: Handling, room: int) -> list[str]:
     characters: Counter[str] = Counter()
     for word, count in counts.items():
         for character in word:
             characters[character] += count
     ranked = sorted(characters, key=lambda character: (-characters[character], character))
-    ranked += _BASIC_CHARACTERS
+    ranked += "".join(map(NORMALISERS[handling.normalise], _BASIC_CHARACTERS)).replace(" ", "")
     # Characters seen once estimate how often new text brings one never seen (Good-Turing).
     if sum(count == 1 for count in characters.values()) > 0.0002 * sum(counts.values()):
         ranked += _jis_kanji()

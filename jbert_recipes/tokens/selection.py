@@ -1,6 +1,7 @@
-"""Which sentences of a pretraining corpus go to which split."""
+"""Which sentences of a run's corpora go to which split."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,8 @@ from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.tokens.tokenize import starts_of
 
+Ints = NDArray[np.int64]
+
 # With fewer documents than this, no draw of whole ones comes near 9:1.
 _FEW_DOCUMENTS = 10
 _PASSAGES, _LONGEST_PASSAGE = 100, 200
@@ -22,47 +25,106 @@ _VALIDATION_SHARE = 0.04
 
 @dataclass(frozen=True)
 class Selection:
-    """The corpus's sentences, in order, as passages. A passage is normally a whole document."""
+    """The corpora's sentences, in order, as passages. A passage is normally a whole document."""
 
-    starts: NDArray[np.int64]  # each passage's first sentence, and then the end
+    starts: Ints  # each passage's first sentence, and then the end
     splits: Splits
     groups: Keys
-    documents: NDArray[np.int64]  # the row that each passage came from
-    duplicates: int
+    documents: Ints  # the row that each passage came from, counted through all corpora
+    corpora: Ints
+    duplicates: int = 0
 
     @property
     def key(self) -> str:
         return hashlib.sha256(self.starts.tobytes() + self.splits.tobytes()).hexdigest()
 
-    def passages_of(self, first_sentence: int, count: int) -> NDArray[np.int64]:
+    def passages_of(self, first_sentence: int, count: int) -> Ints:
         """The passage of each of these sentences."""
         return self.starts.searchsorted(first_sentence + np.arange(count), "right") - 1
 
 
-def select(words: Shards, test_share: float, seed: int) -> Selection:
-    """Drop blank and repeated documents, and hold out whole groups to a share of the sentences."""
-    sizes = np.concatenate([pc.list_value_length(table["words"]).to_numpy() for table in words])
+def select(
+    words: Shards, test_share: float, seed: int, deduplicate: bool = True, fraction: float = 1.0
+) -> Selection:
+    """Hold out whole groups of each corpus, to a share of its sentences.
+
+    Each folder of `words` is a corpus. A text or a group that is in several corpora counts as one.
+    """
+    per_corpus = [_sizes(Shards(folder)) for folder in words.folders]
+    sizes, corpora = np.concatenate(per_corpus), np.arange(len(per_corpus))
+    corpus_of = corpora.repeat([len(each) for each in per_corpus])
     keys = words.columns("text_key", "group_key")
     texts, groups = keys["text_key"].to_numpy(), keys["group_key"].to_numpy()
-    kept = np.zeros(len(sizes), bool)
+    kept = np.full(len(sizes), not deduplicate)
     kept[np.unique(texts, return_index=True)[1]] = True
     duplicates = int((~kept & (sizes > 0)).sum())
     kept &= sizes > 0
 
-    starts, documents, units = starts_of(sizes), np.arange(len(sizes)), groups
-    if kept.sum() < _FEW_DOCUMENTS and (groups == texts).all():
-        say(
-            f"With only {kept.sum()} document(s), passages are held out instead of whole documents."
-        )
-        length = int(np.clip(sizes[kept].sum() // _PASSAGES, 2, _LONGEST_PASSAGE))
-        cuts = np.union1d(starts, np.arange(0, starts[-1], length))
-        documents = starts.searchsorted(cuts[:-1], "right") - 1
-        units = mix(texts[documents] + (cuts[:-1] - starts[documents]).astype(np.uint64))
-        starts, kept = cuts, kept[documents]
+    ends = starts_of(sizes)
+    cuts = [_cuts(ends, corpus_of == corpus, kept, groups == texts) for corpus in corpora]
+    starts, documents, units, own_keys = _passages(ends, cuts, corpus_of, texts, groups)
+    kept, corpus_of, sizes = kept[documents], corpus_of[documents], np.diff(starts)
 
     splits = np.full(len(documents), Split.DROPPED, np.int8)
     shares = {Split.TEST: test_share, Split.VALIDATION: _VALIDATION_SHARE}
-    splits[kept] = draw_splits(units[kept], np.diff(starts)[kept], shares, seed)
-    if Split.TEST not in splits:
-        raise JbertError("the corpus is one group or one passage, so no test text can be held out")
-    return Selection(starts, splits, groups[documents], documents, duplicates)
+    for corpus in corpora:
+        own, earlier = kept & (corpus_of == corpus), kept & (corpus_of < corpus)
+        name = f"corpus {corpus + 1}" if len(corpora) > 1 else "the corpus"
+        if not own.any():
+            raise JbertError(f"every document of {name} is also in an earlier one")
+        for split in (Split.TRAIN, *shares):
+            splits[own & np.isin(units, units[earlier & (splits == split)])] = split
+        if (new := own & (splits == Split.DROPPED)).any():
+            splits[new] = draw_splits(units[new], sizes[new], shares, seed)
+        if Split.TEST not in splits[own] or Split.TRAIN not in splits[own]:
+            raise JbertError(f"{name} is one group or one passage, so no test text can be held out")
+    if fraction < 1:
+        for corpus in corpora:
+            for split in (Split.TRAIN, Split.VALIDATION):
+                rows = np.flatnonzero((corpus_of == corpus) & (splits == split))
+                splits[rows[_beyond(own_keys[rows], sizes[rows], fraction, seed)]] = Split.DROPPED
+    return Selection(starts, splits, groups[documents], documents, corpus_of, duplicates)
+
+
+def select_all(words: Shards) -> Selection:
+    """Every document as test text."""
+    sizes = _sizes(words)
+    rows, splits = np.arange(len(sizes)), np.full(len(sizes), Split.TEST, np.int8)
+    return Selection(starts_of(sizes), splits, rows.astype(np.uint64), rows, np.zeros_like(rows))
+
+
+def _sizes(words: Shards) -> Ints:
+    return np.concatenate([pc.list_value_length(table["words"]).to_numpy() for table in words])
+
+
+def _cuts(
+    starts: Ints, own: NDArray[np.bool_], kept: NDArray[np.bool_], ungrouped: NDArray[np.bool_]
+) -> Ints | None:
+    """The sentences at which a corpus of very few documents is cut into passages."""
+    count = (own & kept).sum()
+    if not 0 < count < _FEW_DOCUMENTS or not ungrouped[own].all():
+        return None
+    say(f"With only {count} document(s), passages are held out instead of whole documents.")
+    length = int(np.clip(np.diff(starts)[own & kept].sum() // _PASSAGES, 2, _LONGEST_PASSAGE))
+    return np.arange(starts[:-1][own][0], starts[1:][own][-1], length)
+
+
+def _passages(
+    starts: Ints, cuts: Sequence[Ints | None], corpus_of: Ints, texts: Keys, groups: Keys
+) -> tuple[Ints, Ints, Keys, Keys]:
+    """Their first sentences, their documents, the units that are split, and keys of their own."""
+    made = [each for each in cuts if each is not None]
+    if not made:
+        return starts, np.arange(len(texts)), groups, texts
+    cut = np.union1d(starts, np.concatenate(made))
+    documents = starts.searchsorted(cut[:-1], "right") - 1
+    own_keys = mix(texts[documents] + (cut[:-1] - starts[documents]).astype(np.uint64))
+    was_cut = np.array([each is not None for each in cuts])[corpus_of[documents]]
+    return cut, documents, np.where(was_cut, own_keys, groups[documents]), own_keys
+
+
+def _beyond(keys: Keys, sizes: Ints, fraction: float, seed: int) -> Ints:
+    """The passages past this fraction of the sentences, in one order, so that fractions nest."""
+    order = mix(mix(keys) + np.uint64(seed)).argsort(kind="stable")
+    before = sizes[order].cumsum() - sizes[order]
+    return np.asarray(order[before >= fraction * sizes.sum()])

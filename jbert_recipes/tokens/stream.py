@@ -1,5 +1,6 @@
-"""A pretraining corpus as one memory-mapped run of ids: training, then validation, then test."""
+"""A run's corpora as one memory-mapped run of ids: training, then validation, then test."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,7 +10,6 @@ from numpy.typing import NDArray
 from jbert_recipes.corpus.cache import cached
 from jbert_recipes.corpus.shards import Shards
 from jbert_recipes.corpus.splits import Split
-from jbert_recipes.errors import JbertError
 from jbert_recipes.tokens.selection import Selection
 from jbert_recipes.tokens.tokenize import starts_of, unnest
 from jbert_recipes.tokens.vocabulary import SpecialIds
@@ -24,11 +24,29 @@ class TokenStream:
     tokens: NDArray[np.int32]
     sentence_starts: NDArray[np.int64]  # in `tokens`, and then the end
     document_starts: NDArray[np.int64]  # in `sentence_starts`, and then the end
+    corpora: NDArray[np.int64]  # each document's
+    word_starts: NDArray[np.int32] | None = None  # for each of `tokens`, 1 if it begins a word
 
     @property
     def own_tokens(self) -> NDArray[np.int32]:
         first, last = self.sentence_starts[self.document_starts[[0, -1]]]
         return self.tokens[first:last]
+
+    @property
+    def document_tokens(self) -> NDArray[np.int64]:
+        return np.diff(self.sentence_starts[self.document_starts])
+
+    @property
+    def corpus_tokens(self) -> NDArray[np.int64]:
+        return np.bincount(self.corpora, self.document_tokens).astype(np.int64)
+
+    def part(self, first: int, end: int) -> "TokenStream":
+        starts, corpora = self.document_starts[first : end + 1], self.corpora[first:end]
+        return replace(self, document_starts=starts, corpora=corpora)
+
+    def of_corpus(self, corpus: int) -> "TokenStream":
+        """For a single split, in which the corpora follow one another."""
+        return self.part(*self.corpora.searchsorted([corpus, corpus + 1]))
 
     def frequencies(self, size: int) -> NDArray[np.int64]:
         counts = np.zeros(size, np.int64)
@@ -54,11 +72,36 @@ class Streams:
     train_less_validation: TokenStream
     validation: TokenStream
     test: TokenStream
+    sha256: str  # of the ids and of how they are divided
 
 
-def to_streams(ids: Shards, selection: Selection) -> Streams:
+def to_streams(ids: Shards, selection: Selection, word_starts: Shards | None = None) -> Streams:
+    folder = _write(ids, selection)
+    whole = TokenStream(
+        _mapped(folder),
+        np.asarray(np.memmap(folder / "sentences", np.int64, "r")),
+        np.load(folder / "documents.npy"),
+        np.load(folder / "corpora.npy"),
+        _mapped(_write(word_starts, selection)) if word_starts else None,
+    )
+    _, validation, test, end = np.load(folder / "splits.npy")
+    return Streams(
+        whole.part(0, test),
+        whole.part(0, validation),
+        whole.part(validation, test),
+        whole.part(test, end),
+        (folder / "sha256").read_text(),
+    )
+
+
+def _mapped(folder: Path) -> NDArray[np.int32]:
+    path = folder / "tokens"
+    return np.asarray(np.memmap(path, np.int32, "r") if path.stat().st_size else [], np.int32)
+
+
+def _write(ids: Shards, selection: Selection) -> Path:
     def build(folder: Path) -> None:
-        passage_sizes, written = [], 0
+        passage_sizes, corpora, written, digest = [], [], 0, hashlib.sha256()
         with (folder / "tokens").open("wb") as tokens, (folder / "sentences").open("wb") as starts:
             starts.write(np.int64(0).tobytes())
             for split in (Split.TRAIN, Split.VALIDATION, Split.TEST):
@@ -70,24 +113,17 @@ def to_streams(ids: Shards, selection: Selection) -> Streams:
                     passage = selection.passages_of(first_sentence, len(sentences))
                     first_sentence += len(sentences)
                     kept = (selection.splits[passage] == split) & (lengths > 0)
-                    tokens.write(values.to_numpy()[kept.repeat(lengths)].tobytes())
+                    tokens.write(own := values.to_numpy()[kept.repeat(lengths)].tobytes())
+                    digest.update(own)
                     starts.write((written + lengths[kept].cumsum()).tobytes())
                     written += lengths[kept].sum()
                     np.add.at(sizes, passage[kept], 1)
                 passage_sizes.append(sizes[sizes > 0])
-        if not len(passage_sizes[Split.TRAIN]) or not len(passage_sizes[Split.TEST]):
-            raise JbertError("the corpus has too little text for a training and a test split")
+                corpora.append(selection.corpora[sizes > 0])
+                digest.update(passage_sizes[-1].tobytes())
         np.save(folder / "documents.npy", starts_of(np.concatenate(passage_sizes)))
+        np.save(folder / "corpora.npy", np.concatenate(corpora))
         np.save(folder / "splits.npy", starts_of([len(sizes) for sizes in passage_sizes]))
+        (folder / "sha256").write_text(digest.hexdigest())
 
-    folder = cached("stream", (ids.key, selection.key), build)
-    whole = TokenStream(
-        np.asarray(np.memmap(folder / "tokens", np.int32, "r")),
-        np.asarray(np.memmap(folder / "sentences", np.int64, "r")),
-        np.load(folder / "documents.npy"),
-    )
-    _, validation, test, end = np.load(folder / "splits.npy")
-    spans = ((0, test), (0, validation), (validation, test), (test, end))
-    return Streams(
-        *(replace(whole, document_starts=whole.document_starts[a : b + 1]) for a, b in spans)
-    )
+    return cached("stream", (ids.key, selection.key), build)

@@ -4,6 +4,7 @@ A shard's words are dictionary-encoded, so each distinct word is looked up once,
 vocabulary does not run the analyser again.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -14,25 +15,31 @@ from numpy.typing import NDArray
 
 from jbert_recipes.corpus.shards import Shards
 from jbert_recipes.corpus.splits import key_of
+from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules, split_sentences
-from jbert_recipes.text.words import analyser_versions, segment
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
 
 def to_words(
-    documents: Shards, rules: SentenceRules, workers: int | None, analyse: bool = True
+    documents: Shards, rules: SentenceRules, handling: Handling | None, workers: int | None
 ) -> Shards:
     """Shards of `id`, `words` (a list for each sentence) and hashes of the text and the group.
 
-    Without `analyse` a sentence is one word, for tokenizers that segment text themselves.
+    Without a `handling` a sentence is one word, for tokenizers that segment text themselves.
     """
-    work = partial(_words, rules=rules, analyse=analyse)
-    return documents.map("words", (rules, analyse and analyser_versions()), work, workers)
+    work = partial(_words, rules=rules, handling=handling)
+    return documents.map("words", (rules, handling and handling.identity()), work, workers)
 
 
 def to_ids(words: Shards, vocabulary: Vocabulary, workers: int | None) -> Shards:
     """Shards of `id` and `input_ids`: a list for each sentence, without special tokens."""
-    return words.map("ids", vocabulary.sha256, partial(_ids, vocabulary=vocabulary), workers)
+    return words.map("ids", vocabulary.sha256, partial(_ids, encode=vocabulary.encode), workers)
+
+
+def to_word_starts(words: Shards, vocabulary: Vocabulary, workers: int | None) -> Shards:
+    """Shards laid out as `to_ids` gives them, with 1 for each id that begins a word."""
+    inputs = (vocabulary.sha256, Handling().identity())
+    return words.map("boundaries", inputs, partial(_ids, encode=vocabulary.word_starts), workers)
 
 
 def unnest(lists: pa.Array | pa.ChunkedArray) -> tuple[Any, NDArray[np.int64]]:
@@ -47,21 +54,22 @@ def starts_of(sizes: Any) -> NDArray[np.int64]:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
-def _words(documents: pa.Table, rules: SentenceRules, analyse: bool) -> pa.Table:
+def _words(documents: pa.Table, rules: SentenceRules, handling: Handling | None) -> pa.Table:
     sentences: list[str] = []
-    counts, text_keys, group_keys = [], [], []
+    counts, raw_keys, text_keys, group_keys = [], [], [], []
     for text, group in zip(
         documents["text"].to_pylist(), documents["group"].to_pylist(), strict=True
     ):
         own = split_sentences(text, rules)
-        own = segment(own) if analyse else own
+        own = handling.segment(own) if handling else own
         sentences += own
         counts.append(len(own))
+        raw_keys.append(key_of(text.strip()))
         text_keys.append(key_of("".join(own).replace(" ", "")))
         group_keys.append(text_keys[-1] if group is None else key_of(group))
 
     words, word_starts = pa.array(sentences, pa.string()), np.arange(len(sentences) + 1)
-    if analyse:
+    if handling:
         words, word_starts = unnest(pc.split_pattern(words, " "))
         kept = pc.not_equal(words, "")
         word_starts = starts_of(kept.to_numpy(zero_copy_only=False))[word_starts]
@@ -70,16 +78,17 @@ def _words(documents: pa.Table, rules: SentenceRules, analyse: bool) -> pa.Table
         {
             "id": documents["id"],
             "words": _nest(words.dictionary_encode(), word_starts, starts_of(counts)),
+            "raw_key": pa.array(raw_keys, pa.uint64()),
             "text_key": pa.array(text_keys, pa.uint64()),
             "group_key": pa.array(group_keys, pa.uint64()),
         }
     )
 
 
-def _ids(table: pa.Table, vocabulary: Vocabulary) -> pa.Table:
+def _ids(table: pa.Table, encode: Callable[[list[str]], list[list[int]]]) -> pa.Table:
     sentences, sentence_starts = unnest(table["words"])
     words, word_starts = unnest(sentences)
-    distinct = pa.array(vocabulary.encode(words.dictionary.to_pylist()), pa.list_(pa.int32()))
+    distinct = pa.array(encode(words.dictionary.to_pylist()), pa.list_(pa.int32()))
     ids, id_starts = unnest(distinct.take(words.indices))
     nested = _nest(ids, id_starts[word_starts], sentence_starts)
     return pa.table({"id": table["id"], "input_ids": nested})

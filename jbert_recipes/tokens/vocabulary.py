@@ -1,56 +1,53 @@
-"""A vocabulary with its text handling, whether learnt here or taken from a model."""
+"""What every vocabulary does, whether learnt here or taken from a model."""
 
-import hashlib
-import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers.models import WordPiece
 
-from jbert_recipes.errors import JbertError
+from jbert_recipes.text.handling import Handling
 
-SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
-_ROLES = ("pad", "unk", "cls", "sep", "mask")
-
-# The default text handling, in the terms of stock `BertJapaneseTokenizer`.
-_HANDLING = {
-    "tokenizer_class": "BertJapaneseTokenizer",
-    "do_lower_case": False,
-    "do_word_tokenize": True,
-    "do_subword_tokenize": True,
-    "word_tokenizer_type": "mecab",
-    "subword_tokenizer_type": "wordpiece",
-    "mecab_kwargs": {"mecab_dic": "unidic_lite"},
-    **{f"{role}_token": token for role, token in zip(_ROLES, SPECIAL_TOKENS, strict=True)},
-}
+ROLES = ("pad", "unk", "cls", "sep", "mask")
 
 
 @dataclass(frozen=True)
 class SpecialIds:
     pad: int
     unk: int
-    cls: int
-    sep: int
+    cls: int  # whatever the tokenizer puts before a text
+    sep: int  # and after it
     mask: int
     size: int
+    others: tuple[int, ...] = ()
+
+    @property
+    def every(self) -> set[int]:
+        return {self.pad, self.unk, self.cls, self.sep, self.mask, *self.others}
 
     @cached_property
     def ordinary(self) -> NDArray[np.int64]:
-        """Every other id."""
-        return np.setdiff1d(
-            np.arange(self.size), [self.pad, self.unk, self.cls, self.sep, self.mask]
-        )
+        return np.setdiff1d(np.arange(self.size), list(self.every))
+
+
+class Token(NamedTuple):
+    """A subword, and the characters that it stands for."""
+
+    id: int
+    start: int
+    end: int
 
 
 class Vocabulary(ABC):
-    """Turns units of text into ids. A unit is a MeCab word if `takes_words`, or else a sentence."""
+    """Turns units of text into ids.
 
-    takes_words: bool
+    A unit is a word found by `handling`, or a raw sentence if the tokenizer needs no analyser.
+    """
+
+    handling: Handling | None
     special: SpecialIds
     sha256: str
 
@@ -59,127 +56,50 @@ class Vocabulary(ABC):
         """Ids without special tokens. A literal `[MASK]` is ordinary text."""
 
     @abstractmethod
-    def save(self, folder: Path, max_length: int) -> None:
-        """Write the files from which stock `AutoTokenizer` gives the same ids."""
+    def locate(self, units: list[str]) -> list[list[Token]]:
+        """The same ids, with their places in each unit."""
 
+    @abstractmethod
+    def word_pieces(self) -> list[str] | None:
+        """The entries in order of id, if `##` marks those that continue a word."""
 
-class Subwords(Vocabulary):
-    """The default text handling: NFKC, MeCab with unidic-lite, and greedy longest match."""
+    @abstractmethod
+    def save(self, folder: Path, max_length: int, segment_ids: bool = True) -> None:
+        """Write the files from which stock `AutoTokenizer` gives the same ids, or none at all."""
 
-    takes_words = True
+    @abstractmethod
+    def with_handling(self, handling: Handling | None) -> "Vocabulary":
+        """The same entries, matched against other words."""
 
-    def __init__(self, entries: list[str]) -> None:
-        self._text = "".join(f"{entry}\n" for entry in entries)
-        self.sha256 = hashlib.sha256(self._text.encode()).hexdigest()
-        pad, unk, cls, sep, mask = map(entries.index, SPECIAL_TOKENS)
-        self.special = SpecialIds(pad, unk, cls, sep, mask, len(entries))
+    @property
+    def needs_own_code(self) -> bool:
+        """Whether stock transformers cannot express the handling."""
+        return self.handling is not None
 
-    def encode(self, units: list[str]) -> list[list[int]]:
-        tokenize = _word_piece(self._text).tokenize
-        return [[token.id for token in tokenize(word)] for word in units]
+    def tokens(self, sentence: str) -> list[Token]:
+        """A sentence's ids, with their places in its raw text."""
+        if self.handling is None:
+            return self.locate([sentence])[0]
+        words = self.handling.words(sentence)
+        return [
+            Token(number, spans[min(start, len(spans) - 1)][0], spans[max(end, 1) - 1][1])
+            for (_, spans), own in zip(words, self.locate([w for w, _ in words]), strict=True)
+            for number, start, end in own
+        ]
 
-    def save(self, folder: Path, max_length: int) -> None:
-        config = _HANDLING | {
-            "model_max_length": max_length,
-            # Without this the stock class gives sentence pairs no segment ids.
-            "model_input_names": ["input_ids", "token_type_ids", "attention_mask"],
-        }
-        (folder / "tokenizer_config.json").write_text(json.dumps(config, indent=2) + "\n")
-        (folder / "vocab.txt").write_bytes(self._text.encode())
-
-
-@lru_cache(maxsize=1)
-def _word_piece(text: str) -> Any:
-    ids = {entry: number for number, entry in enumerate(_entries(text))}
-    return WordPiece(ids, unk_token="[UNK]", max_input_chars_per_word=100)
-
-
-def _entries(text: str) -> list[str]:
-    return text.removesuffix("\n").split("\n")
-
-
-class ForeignTokenizer(Vocabulary):
-    """A model's own tokenizer, with its own settings."""
-
-    takes_words = False
-
-    def __init__(self, model: str) -> None:
-        self._model = str(Path(model).absolute()) if Path(model).is_dir() else model
-        tokenizer = _load_stock_tokenizer(model)
-        ids = [getattr(tokenizer, f"{role}_token_id") for role in _ROLES]
-        if None in ids:
-            role = _ROLES[ids.index(None)]
-            raise JbertError(f"{model} is not a BERT-like encoder: it has no {role} token")
-        pad, unk, cls, sep, mask = ids
-        self.special = SpecialIds(pad, unk, cls, sep, mask, len(tokenizer))
-        if tokenizer.is_fast:
-            settings = tokenizer.backend_tokenizer.to_str()
-        else:
-            options = {k: v for k, v in tokenizer.init_kwargs.items() if "_file" not in k}
-            options.pop("name_or_path", None)
-            settings = repr((options, sorted(tokenizer.get_vocab().items())))
-        self.sha256 = hashlib.sha256(settings.encode()).hexdigest()
-
-    def encode(self, units: list[str]) -> list[list[int]]:
-        if not units:
-            return []
-        encoded = _stock_tokenizer(self._model, self.sha256)(
-            units, add_special_tokens=False, split_special_tokens=True, verbose=False
-        )
-        return list(encoded["input_ids"])
-
-    def save(self, folder: Path, max_length: int) -> None:
-        _load_stock_tokenizer(self._model, model_max_length=max_length).save_pretrained(folder)
-
-
-def _load_stock_tokenizer(model: str, **options: Any) -> Any:
-    from transformers import AutoTokenizer
-
-    try:
-        return AutoTokenizer.from_pretrained(model, trust_remote_code=False, **options)
-    except (OSError, ValueError, ImportError) as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise JbertError(f"cannot load a tokenizer from {model}: {reason}") from error
-
-
-@lru_cache(maxsize=1)
-def _stock_tokenizer(model: str, sha256: str) -> Any:
-    """Loaded once in each worker, and again if the folder has changed."""
-    return _load_stock_tokenizer(model)
-
-
-def load_vocabulary(model: str) -> Vocabulary:
-    """The vocabulary of a model folder or Hub id."""
-    folder = Path(model)
-    if not folder.is_dir():
-        # A Hub id is `name` or `owner/name`; `runs/typo` is only told from one by its parent.
-        if (
-            folder.is_absolute()
-            or folder.exists()
-            or (len(folder.parts) > 1 and folder.parent.exists())
-        ):
-            raise JbertError(f"no such model folder: {model}")
-        if len(folder.parts) != 2 or model.startswith("."):
-            raise JbertError(f"no such model folder: {model} (a Hub id has the form owner/name)")
-        return ForeignTokenizer(model)
-
-    config_path = folder / "tokenizer_config.json"
-    if not config_path.exists():
-        raise JbertError(f"{model} has no tokenizer_config.json to say how it segments text")
-    try:
-        config = json.loads(config_path.read_text("utf-8"))
-    except ValueError as error:
-        raise JbertError(f"{config_path} is not JSON: {error}") from None
-    added = {token["content"] for token in config.get("added_tokens_decoder", {}).values()}
-    is_default = (
-        all(key in config for key in ("tokenizer_class", "word_tokenizer_type"))
-        and all(config.get(key) in (value, None) for key, value in _HANDLING.items())
-        and added <= set(SPECIAL_TOKENS)
-        and "auto_map" not in config
-        and not (folder / "added_tokens.json").exists()
-    )
-    if is_default:
-        entries = _entries((folder / "vocab.txt").read_text("utf-8"))
-        if set(SPECIAL_TOKENS) <= set(entries):
-            return Subwords(entries)
-    return ForeignTokenizer(model)
+    def word_starts(self, units: list[str]) -> list[list[int]]:
+        """For each id, 1 if it begins a word. Without an analyser, the words are MeCab's."""
+        if self.handling:
+            return [[int(n == 0) for n in range(len(ids))] for ids in self.encode(units)]
+        flags = []
+        for sentence, tokens in zip(units, self.locate(units), strict=True):
+            words = Handling().words(sentence)
+            inside = {n for _, spans in words for n in range(spans[0][0] + 1, spans[-1][1])}
+            # Tokens that share a character, as its bytes or a bare `▁` do, stay together.
+            flags.append(
+                [
+                    int(n == 0 or (token.start not in inside and token.start > tokens[n - 1].start))
+                    for n, token in enumerate(tokens)
+                ]
+            )
+        return flags

@@ -14,6 +14,7 @@ from transformers import BertModel
 
 # Matrix kernels are compiled and cached by shape, so row counts keep to multiples of this.
 ROW_MULTIPLE = 32
+_ATTENTION_DROPOUT = ("attention.self.dropout", "attention.dropout")
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ def compute_dtype(tensor: Tensor) -> torch.dtype:
 
 
 def set_dropout(model: torch.nn.Module, hidden: float, attention: float) -> None:
-    """Set a BERT's rates for this run, leaving those in its saved config as they are."""
+    """Set the rates for this run, leaving those in the saved config as they are."""
     for name, module in model.named_modules():
         if isinstance(module, torch.nn.Dropout):
-            module.p = attention if name.endswith("attention.self.dropout") else hidden
+            module.p = attention if name.endswith(_ATTENTION_DROPOUT) else hidden

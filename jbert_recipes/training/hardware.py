@@ -1,20 +1,25 @@
 """The device, the precision, the threads and the other processes of a run."""
 
+import atexit
 import ctypes
 import os
 import platform
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import torch
 from accelerate import PartialState
-from accelerate.utils import broadcast_object_list, parse_flag_from_env
+from accelerate.utils import broadcast_object_list, gather_object, parse_flag_from_env
 from joblib import cpu_count
 
+from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.training.recipes import Recipe
 
 T = TypeVar("T")
+
+_DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
 
 @dataclass(frozen=True)
@@ -23,14 +28,27 @@ class Hardware:
     dtype: torch.dtype
     processes: int
     micro_batch_tokens: int
+    fits_to_memory: bool = False  # whether training finds its own micro-batch
+    rank: int = 0
 
     def autocast(self) -> Any:
-        return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
+        mixed = self.dtype != torch.float32
+        return torch.autocast(self.device.type, self.dtype) if mixed else nullcontext()
 
     def agree(self, value: T) -> T:
         """The first process's value, for decisions that come from a clock."""
         agreed: T = broadcast_object_list([value])[0] if self.processes > 1 else value
         return agreed
+
+    def gather(self, value: T) -> list[T]:
+        """Every process's value."""
+        return list(gather_object([value])) if self.processes > 1 else [value]
+
+    def total(self, values: torch.Tensor) -> torch.Tensor:
+        """The sum over the processes."""
+        if self.processes > 1:
+            torch.distributed.all_reduce(values := values.to(self.device, copy=True))
+        return values
 
     def synchronise(self) -> None:
         if self.device.type == "cuda":
@@ -52,19 +70,26 @@ def start_hardware(recipe: Recipe) -> Hardware:
         _use_all_cores()
         _keep_freed_memory()
     state = PartialState(cpu=on_cpu)
+    if state.num_processes > 1:
+        # Left to the interpreter's end, the group's threads can abort a process that has finished,
+        # and the launcher then kills the first one while it is saving.
+        atexit.register(state.destroy_process_group)
     if not on_cpu and state.num_processes == 1 and torch.cuda.device_count() > 1:
         say("Using one GPU; `accelerate launch` with the task's script in recipes/ uses them all.")
 
     if recipe.precision == "auto":
-        recipe.precision = "bf16" if _has_bf16(on_cpu) else "fp32"
-    dtype = torch.bfloat16 if recipe.precision == "bf16" else torch.float32
+        recipe.precision = "bf16" if _has_bf16(on_cpu) else "fp32" if on_cpu else "fp16"
+    if on_cpu and recipe.precision == "fp16":
+        raise JbertError("precision fp16 needs a GPU; --set precision=auto suits this machine")
     tokens = recipe.micro_batch_tokens
+    fits = tokens == "auto" and not on_cpu
     if tokens == "auto":
-        # BERT-base needs about half a megabyte of activations for each token.
-        tokens = (
-            4096 if on_cpu else torch.cuda.mem_get_info(state.device)[1] // 2**33 * 4096 or 2048
-        )
-    return Hardware(state.device, dtype, state.num_processes, tokens)
+        # On a GPU this is for scoring and timing. BERT-base trains in half a megabyte a token.
+        free = 0 if on_cpu else torch.cuda.mem_get_info(state.device)[0]
+        tokens = 4096 if on_cpu else min(65_536, free // 2**31 * 1024 or 512)
+    dtype, processes = _DTYPES[recipe.precision], state.num_processes
+    hardware = Hardware(state.device, dtype, processes, tokens, fits, state.process_index)
+    return replace(hardware, micro_batch_tokens=min(hardware.gather(tokens)))
 
 
 def _has_bf16(on_cpu: bool) -> bool:

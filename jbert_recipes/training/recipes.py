@@ -1,25 +1,29 @@
-"""Loading a recipe: YAML, then overrides, then strict validation."""
+"""The keys that every recipe has."""
 
 import hashlib
-import os
-from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
 
-from jbert_recipes.bundled import bundled
-from jbert_recipes.corpus.files import File
 from jbert_recipes.corpus.reading import Source
-from jbert_recipes.errors import JbertError, suggestion
+from jbert_recipes.errors import JbertError
+from jbert_recipes.progress import say
+from jbert_recipes.text.handling import Handling
+from jbert_recipes.text.mecab import DEFAULT_DICTIONARY, PACKAGES
 from jbert_recipes.text.sentences import SentenceRules
+from jbert_recipes.tokens.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
 
 Auto = Literal["auto"]
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Trackers = Annotated[
+    list[str],
+    BeforeValidator(lambda v: [] if v in ("none", None) else [v] if isinstance(v, str) else v),
+]
 
 
 class Section(BaseModel):
@@ -29,10 +33,49 @@ class Section(BaseModel):
 class Text(Section):
     unwrap: bool = True
     split_at_stops: bool = True
+    normalise: Auto | Literal["nfkc", "full_width", "none"] = "auto"
+    analyser: Auto | Literal["mecab", "jumanpp", "kytea", "spaces", "none"] = "auto"
+    dictionary: str | None = None
 
     @property
     def rules(self) -> SentenceRules:
         return SentenceRules(self.unwrap, self.split_at_stops)
+
+    def handling(self, own: Handling | None) -> Handling | None:
+        """A vocabulary's own handling, with whatever these keys change. None has no analyser."""
+        analyser = self.analyser if self.analyser != "auto" else own.analyser if own else "none"
+        if self.dictionary and analyser not in ("mecab", "kytea"):
+            raise JbertError("text.dictionary is for text.analyser=mecab or kytea")
+        if analyser == "none":
+            if own or self.normalise not in ("auto", "none"):
+                raise JbertError(
+                    "these settings need an analyser; text.analyser=spaces takes segmented text"
+                )
+            return None
+        dictionary = self.dictionary
+        if dictionary is None and own and own.analyser == analyser:
+            dictionary = own.dictionary
+        elif dictionary is None:
+            dictionary = DEFAULT_DICTIONARY if analyser == "mecab" else None
+        elif dictionary.replace("_", "-") in PACKAGES:
+            dictionary = dictionary.replace("_", "-")
+        else:
+            dictionary = str(Path(dictionary).expanduser().absolute())
+        normalise = self.normalise if self.normalise != "auto" else own.normalise if own else "none"
+        return Handling(normalise, analyser, dictionary)
+
+    def apply_to(self, vocabulary: Vocabulary) -> Vocabulary:
+        """A model's vocabulary under these keys, which normally leave it as it is."""
+        handling = self.handling(vocabulary.handling)
+        if str(handling) != str(vocabulary.handling):
+            own = vocabulary.handling or "its tokenizer alone"
+            say(f"The model's text handling is {own}; the recipe replaces it with {handling}.")
+        return vocabulary.with_handling(handling)
+
+    def settled(self, handling: Handling | None) -> "Text":
+        """These keys as a model folder records them, with no path."""
+        record = handling.record() if handling else {"normalise": "none", "analyser": "none"}
+        return self.model_copy(update=record)
 
 
 class CorpusRecord(Section):
@@ -64,11 +107,12 @@ class Recipe(Section):
     format: Literal[1] = 1
     task: str = ""
     seed: Seed = 0
-    precision: Auto | Literal["bf16", "fp32"] = "auto"
+    precision: Auto | Literal["bf16", "fp16", "fp32"] = "auto"
     micro_batch_tokens: Auto | PositiveInt = "auto"
     max_unknown_rate: float = Field(default=0.05, ge=0, le=1)
     text: Text = Text()
-    corpus: CorpusRecord | None = None
+    report_to: Trackers = Field(default_factory=list)
+    corpus: CorpusRecord | list[CorpusRecord] | None = None
 
     def choices(self) -> dict[str, Any]:
         """What differs from the defaults, which a release that adds keys leaves as it is."""
@@ -76,89 +120,3 @@ class Recipe(Section):
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.model_dump(mode="json"), allow_unicode=True, sort_keys=False)
-
-
-R = TypeVar("R", bound=Recipe)
-
-
-def load_recipe(kind: type[R], name: str | os.PathLike[str], overrides: Mapping[str, Any]) -> R:
-    """A bundled recipe or a YAML file, with dotted keys such as `phases.0.length` overridden."""
-    task = kind.model_fields["task"].default
-    recipes = {path.stem: path for path in bundled("recipes").glob("*.yaml")}
-    path = recipes.get(name, Path(name)) if isinstance(name, str) else Path(name)
-    if not path.is_file():
-        fitting = [stem for stem, file in recipes.items() if _read(file)["task"] == task]
-        raise JbertError(f"no such recipe or file, {name}: {suggestion(path.name, fitting)}")
-    written = _read(path)
-    if written.get("task", task) != task:
-        raise JbertError(f"{name} is a recipe for `jbert {written['task']}`, not `jbert {task}`")
-    if written.get("format", FORMAT_VERSION) != FORMAT_VERSION:
-        raise JbertError(f"{name} has format {written['format']}, which needs a later release")
-
-    values = _validate(kind, written, f"{name}: ").model_dump()
-    for key, value in overrides.items():
-        *parents, last = (int(part) if part.isdecimal() else part for part in key.split("."))
-        try:
-            section = values
-            for part in parents:
-                section = section[part]  # type: ignore[index]
-            section[last]  # type: ignore[index]
-        except (KeyError, IndexError, TypeError):
-            raise JbertError(_unknown_key(key, values)) from None
-        section[last] = value  # type: ignore[index]
-    return _validate(kind, values, "")
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        written = yaml.safe_load("".join(File(str(path), path, 0, path.stat().st_size).lines()))
-    except yaml.YAMLError as error:
-        raise JbertError(f"{path} is not YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(written, dict):
-        raise JbertError(f"{path} should hold keys and values, such as `seed: 1`")
-    return written
-
-
-def _validate(kind: type[R], values: dict[str, Any], where: str) -> R:
-    try:
-        return kind.model_validate(values)
-    except ValidationError as failure:
-        errors = failure.errors()
-    first = errors[0]
-    if first["type"] == "extra_forbidden":
-        raise JbertError(
-            where + _unknown_key(".".join(map(str, first["loc"])), kind().model_dump())
-        )
-    # A value that fits no member of a union has an error for each, under the member's name.
-    key = _key_at(first["loc"], values)
-    reasons = [error["msg"] for error in errors if _key_at(error["loc"], values) == key]
-    reason = " or ".join(r.removeprefix("Input should be ") for r in dict.fromkeys(reasons))
-    if first["type"] in ("value_error", "missing"):
-        raise JbertError(
-            f"{where}{reason.removeprefix('Value error, ')}" + (f" ({key})" if key else "")
-        )
-    raise JbertError(f"{where}{key} cannot be {first['input']!r}; expected {reason}")
-
-
-def _key_at(location: tuple[Any, ...], values: Any) -> str:
-    parts = []
-    for part in location:
-        if not isinstance(values, dict if isinstance(part, str) else list | tuple):
-            break
-        parts.append(str(part))
-        values = values.get(part) if isinstance(values, dict) else values[part]
-    return ".".join(parts)
-
-
-def _unknown_key(key: str, values: dict[str, Any]) -> str:
-    known = list(_keys(values))
-    # A right name in the wrong section is likelier than a misspelling of something else.
-    misplaced = [k for k in known if k.rpartition(".")[2] == key.rpartition(".")[2]]
-    return f"there is no key {key}: {suggestion(key, misplaced or known)}"
-
-
-def _keys(section: Any, prefix: str = "") -> Iterator[str]:
-    for name, value in section.items() if isinstance(section, dict) else enumerate(section):
-        yield f"{prefix}{name}"
-        if isinstance(value, dict | list):
-            yield from _keys(value, f"{prefix}{name}.")

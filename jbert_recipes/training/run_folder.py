@@ -12,20 +12,32 @@ from filelock import FileLock, Timeout
 
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import is_first_process, say
+from jbert_recipes.training.checkpoints import Checkpoints, flush
+from jbert_recipes.training.recipes import Recipe
 
 FORMAT_VERSION = 1
+# These say how a run is carried out, not what it is, so they may change when it is resumed.
+CONDUCT_KEYS = ("checkpoint", "micro_batch_tokens", "report_to")
 
 
 class RunFolder:
-    """`request` is all that was asked for; the same request in the same folder is the same run."""
+    """The same recipe, with the same other `inputs`, in the same folder is the same run."""
 
-    def __init__(self, path: Path, request: object) -> None:
+    def __init__(self, path: Path, recipe: Recipe, *inputs: object) -> None:
         self.path = path
-        self._request = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+        choices = recipe.choices()
+        settings = {k: v for k, v in choices.items() if k not in (*CONDUCT_KEYS, "corpus")}
+        self._hashes = {
+            "request": _hash([choices, *inputs]),
+            "corpus": _hash(choices.get("corpus")),
+            "settings": _hash([settings, *inputs]),
+        }
         self._local = path / "local"
         self._record = self._local / "run.json"
         self._lock = self._local / "lock"
         self.staging = self._local / "staging"
+        self.logs = self._local / "logs"
+        self.checkpoints = Checkpoints(path / "checkpoints")
 
     def finished_metrics(self) -> dict[str, Any] | None:
         """The metrics, if this run has already finished here."""
@@ -55,7 +67,7 @@ class RunFolder:
             with held:
                 self._check_is_ours()
                 leave_nothing = not self._record.exists()
-                record = {"format": FORMAT_VERSION, "request": self._request}
+                record = {"format": FORMAT_VERSION, **self._hashes}
                 write_json(partial := self._record.with_suffix(".partial"), record)
                 partial.replace(self._record)
                 shutil.rmtree(self.staging, ignore_errors=True)
@@ -64,13 +76,15 @@ class RunFolder:
                 leave_nothing = False
                 self._publish()
         finally:
-            if leave_nothing:
+            if leave_nothing and not self.checkpoints.every():
+                self.checkpoints.clear()
                 shutil.rmtree(self._local, ignore_errors=True)
                 with suppress(OSError):
                     for folder in created:
                         folder.rmdir()
 
     def _publish(self) -> None:
+        flush(self.staging)
         files = [file for file in self.staging.rglob("*") if file.is_file()]
         # metrics.json marks the run as finished, so it goes last.
         for file in sorted(files, key=lambda file: file.name == "metrics.json"):
@@ -81,7 +95,14 @@ class RunFolder:
 
     def _check_is_ours(self) -> None:
         if self._record.exists():
-            if json.loads(self._record.read_text("utf-8"))["request"] != self._request:
+            record = json.loads(self._record.read_text("utf-8"))
+            differing = {name for name, own in self._hashes.items() if record.get(name) != own}
+            if differing == {"request", "corpus"}:
+                raise JbertError(
+                    f"the corpus has changed since the run in {self.path} began; "
+                    "give it as it was, or choose another --out"
+                )
+            if differing >= {"request", "settings"}:
                 raise JbertError(
                     f"{self.path} holds a run with other data or settings; choose another --out"
                 )
@@ -90,6 +111,10 @@ class RunFolder:
             for entry in self.path.rglob("*")
         ):
             raise JbertError(f"{self.path} exists and is not an empty folder; choose another --out")
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def write_json(path: Path, value: object) -> None:

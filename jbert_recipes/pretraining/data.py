@@ -1,0 +1,112 @@
+"""From a run's corpora to its vocabulary and its streams of ids.
+
+This runs before the processes meet, since a large corpus would outlast their timeout.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.reading import Source, read_documents
+from jbert_recipes.corpus.shards import Shards
+from jbert_recipes.corpus.splits import Keys, Split
+from jbert_recipes.errors import JbertError
+from jbert_recipes.pretraining.recipe import PretrainRecipe, VocabularyKeys
+from jbert_recipes.progress import say
+from jbert_recipes.text.handling import Handling
+from jbert_recipes.text.sentences import SentenceRules
+from jbert_recipes.tokens.bpe import count_words, learn_vocabulary
+from jbert_recipes.tokens.extending import takes_entries, with_entries, with_words
+from jbert_recipes.tokens.selection import Selection, select
+from jbert_recipes.tokens.statistics import check_unknown_rate
+from jbert_recipes.tokens.stream import Streams, to_streams
+from jbert_recipes.tokens.tokenize import to_ids, to_word_starts, to_words
+from jbert_recipes.tokens.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Data:
+    vocabulary: Vocabulary
+    streams: Streams
+    figures: dict[str, Any]
+    splits: dict[str, list[str]]  # the documents' ids
+    training_texts: Keys  # their hashes
+
+
+def prepare(
+    recipe: PretrainRecipe,
+    sources: list[Source],
+    options: ReadOptions,
+    given: Vocabulary | None,
+    workers: int | None,
+) -> Data:
+    """`given` is used as it is, unless the recipe transfers the model away from it."""
+    keys, rules = recipe.vocabulary, recipe.text.rules
+    if given and (keys.transfer == "none" or _is_extended_by_words(keys, given)):
+        given = recipe.text.apply_to(given)
+        handling = given.handling
+    else:
+        handling = recipe.text.handling((given and given.handling) or Handling())
+    if handling:
+        handling.versions()  # a missing analyser is reported before any text is read
+    documents = Shards.joined(read_documents(source, options, workers) for source in sources)
+    words = to_words(documents, rules, handling, workers)
+    selection = select(
+        words, recipe.split.test, recipe.split.seed, recipe.deduplicate, recipe.fraction
+    )
+    vocabulary = _vocabulary(keys, given, handling, documents, rules, selection, workers)
+    keys.sha256, recipe.text = vocabulary.sha256, recipe.text.settled(handling)
+
+    special = vocabulary.special
+    ids = to_ids(words, vocabulary, workers)
+    for folder in ids.folders:  # a large corpus must not hide a small garbled one
+        check_unknown_rate(Shards(folder), special.unk, recipe.max_unknown_rate)
+    starts = to_word_starts(words, vocabulary, workers) if recipe.whole_words else None
+    streams = to_streams(ids, selection, starts)
+    for stream in (streams.train_less_validation, streams.test):
+        if len(np.unique(stream.corpora)) < len(sources):
+            raise JbertError("a corpus has too little text for a training and a test split")
+
+    train, test = streams.train.statistics(special), streams.test.statistics(special)
+    figures: dict[str, Any] = {"vocabulary": special.size, "duplicates": selection.duplicates}
+    figures |= {"train": train, "test": test}
+    if len(sources) > 1:
+        counts = zip(streams.train.corpus_tokens, streams.test.corpus_tokens, strict=True)
+        figures["corpora"] = [{"train_tokens": int(a), "test_tokens": int(b)} for a, b in counts]
+    say(
+        f"Tokens: {train['tokens']:,} to train on, {test['tokens']:,} held out. "
+        f"Vocabulary: {special.size:,}. Duplicate documents left out: {selection.duplicates:,}."
+    )
+
+    table = words.columns("id", "raw_key")
+    rows = {split: np.unique(selection.documents[selection.splits == split]) for split in Split}
+    splits = {split.name.lower(): table["id"].take(own).to_pylist() for split, own in rows.items()}
+    trained = np.concatenate([rows[Split.TRAIN], rows[Split.VALIDATION]])
+    return Data(vocabulary, streams, figures, splits, table["raw_key"].to_numpy()[trained])
+
+
+def _is_extended_by_words(keys: VocabularyKeys, given: Vocabulary) -> bool:
+    return keys.transfer == "extend" and not takes_entries(given)
+
+
+def _vocabulary(
+    keys: VocabularyKeys,
+    given: Vocabulary | None,
+    handling: Handling | None,
+    documents: Shards,
+    rules: SentenceRules,
+    selection: Selection,
+    workers: int | None,
+) -> Vocabulary:
+    if given and keys.transfer == "none":
+        return given
+    # A tokenizer with no analyser is extended with MeCab's words, spelt as the text has them.
+    finder = handling or Handling(normalise="none")
+    words = to_words(documents, rules, finder, workers)
+    if given and _is_extended_by_words(keys, given):
+        counts, shared = count_words(words, selection, keys.min_groups)
+        return with_words(given, {word: counts[word] for word in shared}, keys.size, handling)
+    learnt = learn_vocabulary(words, selection, finder, keys.size, keys.min_groups)
+    return with_entries(given, learnt) if given and keys.transfer == "extend" else learnt

@@ -1,0 +1,55 @@
+"""The output layer and its summed cross-entropy, in one buffer."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from jbert_recipes.training.encoder import ROW_MULTIPLE, compute_dtype
+from jbert_recipes.training.objectives import tally
+from jbert_recipes.training.order import IGNORE
+
+
+def output_tally(hidden: Tensor, layer: Any, targets: Tensor) -> Tensor:
+    """What `tally(layer(hidden), targets)` gives."""
+    dtype = compute_dtype(hidden)
+    if dtype == torch.float16:  # in which small probabilities vanish
+        return tally(layer(hidden), targets)
+    loss, right = _OutputLayerLoss.apply(hidden.to(dtype), layer.weight, layer.bias, targets)
+    return torch.stack([loss, right, (targets != IGNORE).sum()])
+
+
+class _OutputLayerLoss(torch.autograd.Function):
+    """The logits become the probabilities and then their own gradient.
+
+    Autograd would hold five tensors of that size, most of them in fp32.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        scored = (targets != IGNORE)[:, None]
+        targets = targets.clamp(min=0)[:, None]
+        with torch.autocast(hidden.device.type, enabled=False):
+            weight = weight.to(hidden.dtype)
+            buffer = F.linear(hidden, weight, bias.to(hidden.dtype))
+            torch.softmax(buffer, 1, out=buffer)
+            chance = buffer.gather(1, targets)
+            right = (scored & (chance == buffer.amax(1, keepdim=True))).sum()
+            loss = -(chance.float().clamp(min=torch.finfo().tiny).log() * scored).sum()
+            buffer[torch.arange(len(buffer), device=buffer.device), targets[:, 0]] -= 1
+        ctx.save_for_backward(hidden, weight, buffer, scored)
+        ctx.mark_non_differentiable(right)
+        return loss, right
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        hidden, weight, error, scored = ctx.saved_tensors
+        share = scored * upstream[0]
+        # A column of ones makes the bias's gradient part of the weight's product.
+        inputs = (F.pad(hidden, (0, ROW_MULTIPLE), value=1.0) * share).to(hidden.dtype)
+        both = error.T @ inputs
+        width = hidden.shape[1]
+        return (error @ weight) * share, both[:, :width].float(), both[:, width].float(), None

@@ -1,0 +1,53 @@
+"""MLM and NSP scores on held-out text."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+
+from jbert_recipes.pretraining.instances import Instances
+from jbert_recipes.pretraining.model import OBJECTIVES
+from jbert_recipes.progress import bar
+from jbert_recipes.tokens.stream import TokenStream
+from jbert_recipes.tokens.vocabulary import SpecialIds
+from jbert_recipes.training.hardware import Hardware
+from jbert_recipes.training.objectives import infer, to_metrics
+
+# BERT's rate, single subwords and one fixed draw, whatever a run trained with.
+_MASK_RATE, _SEED = 0.15, 2**32
+_MICRO_BATCHES_PER_ROUND = 4
+
+
+@dataclass
+class Scorer:
+    model: nn.Module
+    special: SpecialIds
+    hardware: Hardware
+    negatives: str | None
+    layout: str = "windows"
+    between_rounds: Callable[[], None] = lambda: None
+
+    def score(
+        self, stream: TokenStream, length: int, tokens: int, passes: int = 1
+    ) -> dict[str, float]:
+        """On about `tokens` tokens, or all there are. The processes share the work."""
+        hardware = self.hardware
+        instances = Instances(
+            stream, self.special, length, _MASK_RATE, _SEED, self.negatives, self.layout
+        )
+        count = min(passes * instances.per_pass, math.ceil(tokens / min(length, 512)))
+        rows = max(1, hardware.micro_batch_tokens // instances.longest)
+        size = rows * hardware.processes * _MICRO_BATCHES_PER_ROUND
+        total = torch.zeros(len(OBJECTIVES), 3, dtype=torch.float64, device=hardware.device)
+        with bar("Scoring", count, "instance", leave=False) as progress:
+            for start in range(0, count, size):
+                self.between_rounds()
+                positions = np.arange(start, min(start + size, count))
+                own = positions[hardware.rank :: hardware.processes]
+                for tallies in infer(self.model, instances.batch, own, instances.longest, hardware):
+                    total += tallies
+                progress.update(len(positions))
+        return to_metrics(hardware.total(total), OBJECTIVES)

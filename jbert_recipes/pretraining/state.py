@@ -1,0 +1,70 @@
+"""How far a pretraining run has got, and its checkpoints' content."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+
+from jbert_recipes.errors import JbertError
+from jbert_recipes.pretraining.recipe import PretrainRecipe
+from jbert_recipes.tokens.vocabulary import Vocabulary
+from jbert_recipes.training.best import Best
+from jbert_recipes.training.run_folder import CONDUCT_KEYS, write_json
+from jbert_recipes.training.stage import Done
+from jbert_recipes.training.stock import context_length, takes_segment_ids
+
+
+@dataclass
+class State:
+    data: str  # the hash of the ids, which must be the same when the run is resumed
+    budget: float | None  # in seconds, if the clock adjusts the steps
+    seconds: float = 0.0
+    validations: int = 0
+    phases: list[dict[str, Any]] = field(default_factory=list)  # their records, once begun
+    done: list[Done] = field(default_factory=list)
+
+    @property
+    def steps(self) -> int:
+        return sum(done.steps for done in self.done)
+
+
+def write_checkpoint(
+    folder: Path,
+    stock: Any,
+    vocabulary: Vocabulary,
+    recipe: PretrainRecipe,
+    state: State,
+    optimizer: torch.optim.Optimizer,
+    best: Best | None,
+) -> None:
+    """A checkpoint is a model that stock classes load, and what it takes to carry on from it."""
+    stock.save_pretrained(folder)
+    vocabulary.save(folder, context_length(stock), takes_segment_ids(stock))
+    (folder / "recipe.yaml").write_text(recipe.to_yaml(), "utf-8")
+    write_json(folder / "state.json", asdict(state))
+    tensors = {"optimizer": optimizer.state_dict(), "best": best and vars(best)}
+    torch.save(tensors, folder / "training.pt")
+
+
+def read_state(folder: Path, asked: PretrainRecipe, data: str) -> tuple[PretrainRecipe, State]:
+    """The run's recipe as it was settled, carried out as is now asked, and its state."""
+    saved = json.loads((folder / "state.json").read_bytes())
+    if saved["data"] != data:
+        raise JbertError(
+            f"the corpus now gives other tokens than it did for {folder}, because the analyser, "
+            "its dictionary or a library has changed; restore that, or choose another --out"
+        )
+    recipe = PretrainRecipe.model_validate(yaml.safe_load((folder / "recipe.yaml").read_bytes()))
+    conduct = {key: getattr(asked, key) for key in (*CONDUCT_KEYS, "precision")}
+    state = State(**saved | {"done": [Done(**done) for done in saved["done"]]})
+    return recipe.model_copy(update=conduct), state
+
+
+def read_training(folder: Path, optimizer: torch.optim.Optimizer) -> Best | None:
+    """Load the optimiser's state, and return the best weights so far."""
+    tensors = torch.load(folder / "training.pt", "cpu", weights_only=True)
+    optimizer.load_state_dict(tensors["optimizer"])
+    return Best(**tensors["best"]) if tensors["best"] else None

@@ -1,0 +1,61 @@
+"""A trained masked LM, to score or to pretrain further."""
+
+from typing import Any
+
+import torch
+import yaml
+from transformers import AutoModelForMaskedLM, BertForMaskedLM, BertForPreTraining
+
+from jbert_recipes.errors import JbertError
+from jbert_recipes.pretraining.model import lean
+from jbert_recipes.tokens.model_files import model_file
+from jbert_recipes.tokens.vocabulary import SpecialIds
+from jbert_recipes.training.objectives import LOSS
+from jbert_recipes.training.order import IGNORE
+from jbert_recipes.training.stock import load_config, load_stock
+
+_NSP = ("cls.seq_relationship.", "bert.pooler.")
+
+
+def load_masked_lm(model: str, special: SpecialIds, nsp: bool | str = "auto") -> tuple[Any, bool]:
+    """The stock model, and whether to use NSP: by default, only if its head has been trained."""
+    config = load_config(model)
+    if special.size > getattr(config, "vocab_size", 0):
+        raise JbertError(f"{model}'s tokenizer has more entries than the model has embeddings")
+    is_bert = config.model_type == "bert"
+    stock, fresh = load_stock(
+        BertForPreTraining if is_bert else AutoModelForMaskedLM, model, config
+    )
+    if headless := [key for key in fresh if not key.startswith(_NSP)]:
+        raise JbertError(f"{model} is not a masked language model: it has no {headless[0]}")
+
+    can_pair = is_bert and config.type_vocab_size > 1
+    if nsp is True and not can_pair:
+        raise JbertError(f"{model} cannot take NSP, which only BERTs have; --set nsp=false")
+    if nsp == "auto":
+        nsp = can_pair and not fresh and not _was_trained_without_nsp(model)
+    if is_bert and fresh and not nsp:  # a random head must not be saved as if it were trained
+        stock, _ = load_stock(BertForMaskedLM, model, config)
+    return stock, bool(nsp)
+
+
+def _was_trained_without_nsp(model: str) -> bool:
+    path = model_file(model, "recipe.yaml")
+    recipe = yaml.safe_load(path.read_bytes()) if path else None
+    return isinstance(recipe, dict) and recipe.get("nsp") is False
+
+
+def freeze_unused(stock: Any, special: SpecialIds) -> None:
+    """Processes would wait for ever for the gradient of a weight that MLM never touches."""
+    ids = torch.tensor([[special.cls, special.mask, special.sep]], device=stock.device)
+    labels = torch.where(ids == special.mask, special.unk, IGNORE)
+    lean(stock)(
+        input_ids=ids,
+        attention_mask=torch.ones_like(ids),
+        token_type_ids=torch.zeros_like(ids),
+        labels=labels,
+        next_sentence_label=torch.zeros_like(ids[:, 0]),
+    )[:, LOSS].sum().backward()
+    for weight in stock.parameters():
+        weight.requires_grad_(weight.grad is not None)
+        weight.grad = None

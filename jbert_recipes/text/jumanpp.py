@@ -1,0 +1,99 @@
+"""Juman++ version 2, through pyknp."""
+
+import re
+import shutil
+import signal
+import subprocess
+import threading
+import warnings
+from itertools import accumulate, pairwise
+from typing import Any
+
+from jbert_recipes.errors import JbertError, require
+from jbert_recipes.text.analyser import Analyser
+from jbert_recipes.text.cutting import cut
+
+MAX_BYTES = 4096  # Juman++ answers a longer line with an error and no words
+TIMEOUT_SECONDS = 60
+_INSTALL = "build version 2 from https://github.com/ku-nlp/jumanpp and put `jumanpp` on PATH"
+# A word's line has the number of its part of speech in the fifth field. That tells the words `@`,
+# `#` and `EOS` from other readings, comments and the end, where pyknp's own parser goes wrong.
+_WORD = re.compile(r"^([^ \n]+) [^ \n]+ [^ \n]+ [^ \n]+ [0-9]+ [^ \n]+ [0-9]+ ", re.MULTILINE)
+# pyknp would otherwise go on reading nothing from a dead process until its time is up.
+_END = r"^(EOS)?$"
+
+
+def parse_words(output: str) -> list[str]:
+    return _WORD.findall(output)
+
+
+class Jumanpp(Analyser):
+    def __init__(self) -> None:
+        command = shutil.which("jumanpp")
+        if command is None:
+            raise JbertError(f"Juman++ is not installed: {_INSTALL}")
+        self._command, self._version = command, _version(command)
+        if re.search(r"(?i)juman\+\+\D*[01]\.", self._version):
+            raise JbertError(f"{command} is {self._version}, which finds other words: {_INSTALL}")
+        with warnings.catch_warnings(action="ignore"):
+            # pyknp imports pkg_resources and distutils, which only these releases still provide.
+            self._pyknp = require("pyknp", 'pyknp "setuptools<81"')
+        self._running: Any = None
+
+    def segment(self, sentence: str) -> str:
+        # Full-width spaces come back as they are, and cannot make a line a comment (`# …`).
+        line = "\u3000".join(sentence.split())
+        # JLBERT's rule: at commas, and then greedily.
+        pieces = (piece.strip() for piece in cut(line, MAX_BYTES, "、，", in_bytes=True))
+        return " ".join(self._analyse(piece) for piece in pieces if piece)
+
+    def _analyse(self, piece: str) -> str:
+        for _ in range(2):
+            try:
+                words = parse_words(self._juman().juman_lines(piece))
+            except subprocess.TimeoutExpired:
+                problem = f"gave no answer in {TIMEOUT_SECONDS} seconds"
+            except (OSError, UnicodeError, subprocess.CalledProcessError) as error:
+                problem = f"failed ({error})"
+            else:
+                # Cut by lengths, because some releases print `"`, `<` and `>` in full width.
+                ends = list(accumulate(map(len, words), initial=0))
+                if ends[-1] == len(piece):
+                    return " ".join(piece[start:end] for start, end in pairwise(ends))
+                problem = "stopped or left text out"
+            self._stop()
+        raise JbertError(f"Juman++ {problem}, even after a restart, on: {piece[:40]}")
+
+    def _juman(self) -> Any:
+        # pyknp keeps one process running only where SIGALRM can time it out. Elsewhere it has to
+        # start one for each line.
+        alarm = hasattr(signal, "SIGALRM") and threading.current_thread() is threading.main_thread()
+        if alarm and self._running:
+            return self._running
+        with warnings.catch_warnings(action="ignore"):
+            juman = self._pyknp.Juman(
+                self._command, timeout=TIMEOUT_SECONDS, pattern=_END, multithreading=not alarm
+            )
+        if alarm:
+            self._running = juman
+        return juman
+
+    def _stop(self) -> None:
+        if self._running and (child := self._running.analyzer.subprocess):
+            child.process.kill()
+            child.process.communicate()  # closes the pipes, even with input still unsent
+        self._running = None
+
+    def versions(self) -> dict[str, str]:
+        return {"jumanpp": self._version}
+
+
+def _version(command: str) -> str:
+    try:
+        # It exits with status 1 even when all is well.
+        done = subprocess.run(
+            [command, "--version"], input=b"", capture_output=True, timeout=TIMEOUT_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise JbertError(f"{command} does not run ({error}): {_INSTALL}") from None
+    return " ".join(done.stdout.decode(errors="replace").split())

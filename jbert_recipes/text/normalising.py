@@ -1,0 +1,40 @@
+"""NFKC and half-to-full-width conversion, and the way back to the raw text."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import partial
+
+_HALF_WIDTH = re.compile("[ -~]+|[｡-ﾟ]+")
+_WIDER = {code: code + 0xFEE0 for code in range(0x21, 0x7F)} | str.maketrans(
+    # The Kyoto BERT's vocabulary has these forms, and not Unicode's own full-width ones.
+    " \"'`\\" + "\u3099\u309a",
+    "\u3000”’‘￥" + "゛゜",
+)
+
+nfkc = partial(unicodedata.normalize, "NFKC")
+
+
+def full_width(text: str) -> str:
+    """ASCII and half-width kana made full-width, and everything else as it is."""
+    return _HALF_WIDTH.sub(lambda run: nfkc(run[0]).translate(_WIDER), text)
+
+
+NORMALISERS: dict[str, Callable[[str], str]] = {"nfkc": nfkc, "full_width": full_width, "none": str}
+
+
+def origins(raw: str, normalise: Callable[[str], str]) -> list[tuple[int, int]]:
+    """For each character of the normalised text, the span of `raw` that it came from."""
+    if normalise(raw) == raw:
+        return [(place, place + 1) for place in range(len(raw))]
+    spans: list[tuple[int, int]] = []
+    start = 0
+    for end in range(1, len(raw) + 1):
+        cluster, following = raw[start:end], raw[end : end + 1]
+        own, alone = normalise(cluster), normalise(following)
+        # A mark can combine with the cluster's first character across other marks.
+        is_mark = alone and unicodedata.combining(alone[0])
+        if not is_mark and normalise(cluster + following) == own + alone:
+            spans += [(start, end)] * len(own)
+            start = end
+    return spans

@@ -1,0 +1,180 @@
+"""A model's own tokenizer, with its own settings."""
+
+import hashlib
+import json
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from tokenizers import Tokenizer
+
+from jbert_recipes.errors import JbertError
+from jbert_recipes.text.handling import Handling
+from jbert_recipes.text.normalising import nfkc, origins
+from jbert_recipes.tokens.saving import SUBWORDS_FILE, own_code_config, write_config
+from jbert_recipes.tokens.vocabulary import ROLES, SpecialIds, Token, Vocabulary
+
+
+def _special_ids(stock: Any, model: str) -> SpecialIds:
+    ids = {role: getattr(stock, f"{role}_token_id") for role in ROLES}
+    # Some tokenizers have a [CLS] and a [SEP], but put other tokens around a text.
+    if len(around := stock("")["input_ids"]) == 2:
+        ids["cls"], ids["sep"] = around
+    if missing := [role for role, number in ids.items() if number is None]:
+        raise JbertError(f"{model} is not a BERT-like encoder: it has no {missing[0]} token")
+    added = (number for number, token in stock.added_tokens_decoder.items() if token.special)
+    return SpecialIds(**ids, size=len(stock), others=tuple({*stock.all_special_ids, *added}))
+
+
+class FastTokenizer(Vocabulary):
+    """One from the `tokenizers` library. Workers get it as JSON, and never import transformers."""
+
+    def __init__(self, stock: Any, model: str, handling: Handling | None = None) -> None:
+        self.handling, self._stock = handling, stock
+        self._json = stock.backend_tokenizer.to_str()
+        self.sha256 = hashlib.sha256(self._json.encode()).hexdigest()
+        self.special = _special_ids(stock, model)
+
+    @classmethod
+    def of(
+        cls, settings: str, named_tokens: dict[str, str], handling: Handling | None
+    ) -> "FastTokenizer":
+        from transformers import PreTrainedTokenizerFast
+
+        stock = PreTrainedTokenizerFast(
+            tokenizer_object=Tokenizer.from_str(settings), **named_tokens
+        )
+        return cls(stock, "the tokenizer", handling)
+
+    def with_handling(self, handling: Handling | None) -> Vocabulary:
+        return FastTokenizer(self._stock, "", handling) if handling != self.handling else self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_stock": None}
+
+    def settings(self) -> dict[str, Any]:
+        return dict(json.loads(self._json))
+
+    @property
+    def named_tokens(self) -> dict[str, str]:
+        name = _backend(self._json).id_to_token
+        return {f"{role}_token": str(name(getattr(self.special, role))) for role in ROLES}
+
+    def encode(self, units: list[str]) -> list[list[int]]:
+        encodings = _backend(self._json).encode_batch_fast(units, add_special_tokens=False)
+        reserved = self.special.every - {self.special.unk}
+        return [
+            ids if reserved.isdisjoint(ids := encoding.ids) else [t.id for t in self._locate(unit)]
+            for unit, encoding in zip(units, encodings, strict=True)
+        ]
+
+    def locate(self, units: list[str]) -> list[list[Token]]:
+        return [self._locate(unit) for unit in units]
+
+    def _locate(self, unit: str) -> list[Token]:
+        backend = _backend(self._json)
+        encoding = backend.encode(unit, add_special_tokens=False)
+        reserved = self.special.every - {self.special.unk}
+        tokens = []
+        for number, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
+            if number not in reserved:
+                tokens.append(Token(number, start, end))
+                continue
+            # SentencePiece has its special tokens among its pieces, so they are spelt out.
+            for place in range(start, end):
+                pieces = backend.model.tokenize(unit[place])
+                tokens += [Token(piece.id, place, place + 1) for piece in pieces]
+        return tokens
+
+    def split_pieces_of(self, other: "FastTokenizer") -> list[list[int]]:
+        """Each of the other's pieces, as pieces of this tokenizer, which spells them alike."""
+        own, theirs = _backend(self._json), _backend(other._json)
+        split = []
+        for number in range(other.special.size):
+            piece = theirs.id_to_token(number) or ""
+            same = own.token_to_id(piece)
+            split.append([t.id for t in own.model.tokenize(piece)] if same is None else [same])
+        return split
+
+    def word_pieces(self) -> list[str] | None:
+        backend = _backend(self._json)
+        if type(backend.model).__name__ != "WordPiece":
+            return None
+        return [backend.id_to_token(n) or f"[missing{n}]" for n in range(self.special.size)]
+
+    def save(self, folder: Path, max_length: int, segment_ids: bool = True) -> None:
+        if self.handling is None:
+            _save_stock(self._stock, folder, max_length)
+        else:
+            config = own_code_config(folder, self.handling) | self.named_tokens
+            write_config(folder, config, max_length, segment_ids)
+            _backend(self._json).save(str(folder / SUBWORDS_FILE), pretty=False)
+
+
+@lru_cache(maxsize=2)
+def _backend(settings: str) -> Tokenizer:
+    backend = Tokenizer.from_str(settings)
+    backend.no_truncation()
+    backend.no_padding()
+    backend.encode_special_tokens = True
+    return backend
+
+
+class SlowTokenizer(Vocabulary):
+    """One written in Python, such as Tohoku's character models have."""
+
+    handling = None
+
+    def __init__(self, stock: Any, model: str) -> None:
+        self._stock = stock
+        self.special = _special_ids(stock, model)
+        options = {k: v for k, v in stock.init_kwargs.items() if "_file" not in k}
+        options.pop("name_or_path", None)
+        settings = repr((options, sorted(stock.get_vocab().items())))
+        self.sha256 = hashlib.sha256(settings.encode()).hexdigest()
+
+    def with_handling(self, handling: Handling | None) -> Vocabulary:
+        if handling:
+            raise JbertError("this model's tokenizer finds words itself; leave text.analyser auto")
+        return self
+
+    def encode(self, units: list[str]) -> list[list[int]]:
+        if not units:
+            return []
+        options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+        return list(self._stock(units, **options)["input_ids"])
+
+    def locate(self, units: list[str]) -> list[list[Token]]:
+        return list(map(self._align, units, self.encode(units)))
+
+    def _align(self, unit: str, ids: list[int]) -> list[Token]:
+        """It gives no offsets, so its pieces are looked for in the text, one after another."""
+        text, spans = _folded(unit), origins(unit, _folded)
+        tokens, place = [], 0
+        for number, piece in zip(ids, self._stock.convert_ids_to_tokens(ids), strict=True):
+            piece = _folded(piece.removeprefix("##").replace("▁", ""))
+            found = text.find(piece, place)
+            # An unknown piece is taken for one character, and the next finds its own place.
+            start, place = (found, found + len(piece)) if found >= 0 else (place, place + 1)
+            last = len(spans) - 1
+            tokens.append(
+                Token(number, spans[min(start, last)][0], spans[min(max(place - 1, 0), last)][1])
+            )
+        return tokens
+
+    def word_pieces(self) -> list[str] | None:
+        if getattr(self._stock, "subword_tokenizer_type", None) != "wordpiece":
+            return None
+        return list(self._stock.convert_ids_to_tokens(list(range(self.special.size))))
+
+    def save(self, folder: Path, max_length: int, segment_ids: bool = True) -> None:
+        _save_stock(self._stock, folder, max_length)
+
+
+def _folded(text: str) -> str:
+    return nfkc(text).casefold()
+
+
+def _save_stock(stock: Any, folder: Path, max_length: int) -> None:
+    stock.model_max_length = max_length
+    stock.save_pretrained(folder)

@@ -1,0 +1,47 @@
+"""Tokenizer files for a model folder, with code of its own where stock classes will not do."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from jbert_recipes.text.handling import Handling
+
+HANDLING_KEY = "text_handling"
+SUBWORDS_FILE = "subwords.json"  # stock classes would load a `tokenizer.json`, and skip the words
+_OWN_IMPORT = re.compile(r"^from jbert_recipes\.((?:\w+\.)*(\w+)) import", re.MULTILINE)
+
+
+def write_config(folder: Path, config: dict[str, Any], max_length: int, segment_ids: bool) -> None:
+    # Without these names the stock classes give sentence pairs no segment ids.
+    names = ["input_ids", *["token_type_ids"] * segment_ids, "attention_mask"]
+    config = config | {"model_max_length": max_length, "model_input_names": names}
+    (folder / "tokenizer_config.json").write_text(json.dumps(config, indent=2) + "\n")
+
+
+def own_code_config(folder: Path, handling: Handling) -> dict[str, Any]:
+    """Copy in the code and the files that `handling` needs, and return the config that uses them.
+
+    The code is this package's own, so the folder segments as training did without the package.
+    """
+    _copy_module("tokens.tokenizer", folder, set())
+    handling.save(folder)
+    return {
+        # Stock transformers does not know this class, so it fails unless it may run the code.
+        # With no class named, it would silently split by character.
+        "tokenizer_class": "JbertTokenizer",
+        "auto_map": {"AutoTokenizer": ["jbert_tokenizer.JbertTokenizer", None]},
+        HANDLING_KEY: handling.record(),
+    }
+
+
+def _copy_module(module: str, folder: Path, copied: set[str]) -> None:
+    """transformers follows only relative imports of files that lie side by side."""
+    copied.add(module)
+    path = Path(__file__).parent.parent.joinpath(*module.split(".")).with_suffix(".py")
+    source = path.read_text("utf-8")
+    flat = _OWN_IMPORT.sub(r"from .jbert_\2 import", source)
+    (folder / f"jbert_{path.name}").write_text(flat, "utf-8")
+    for imported, _ in _OWN_IMPORT.findall(source):
+        if imported not in copied:
+            _copy_module(imported, folder, copied)

@@ -1,0 +1,82 @@
+"""A `vocab.txt` over an analyser's words, as learnt vocabularies and most Japanese BERTs have."""
+
+import hashlib
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+from jbert_recipes.text.handling import Handling
+from jbert_recipes.tokens.saving import own_code_config, write_config
+from jbert_recipes.tokens.vocabulary import ROLES, SpecialIds, Token, Vocabulary
+from jbert_recipes.tokens.wordpiece import entries_of, word_piece
+
+SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+NAMED_TOKENS = {f"{role}_token": token for role, token in zip(ROLES, SPECIAL_TOKENS, strict=True)}
+
+# MeCab and then longest match, in the terms of stock `BertJapaneseTokenizer`.
+STOCK_CONFIG = {
+    "tokenizer_class": "BertJapaneseTokenizer",
+    "do_lower_case": False,
+    "do_word_tokenize": True,
+    "do_subword_tokenize": True,
+    "word_tokenizer_type": "mecab",
+    "subword_tokenizer_type": "wordpiece",
+    **NAMED_TOKENS,
+}
+STOCK_DICTIONARIES = {"unidic-lite": "unidic_lite", "ipadic": "ipadic", "unidic": "unidic"}
+
+
+class Subwords(Vocabulary):
+    handling: Handling
+
+    def __init__(self, entries: list[str], handling: Handling | None = None) -> None:
+        self.handling = handling or Handling()
+        self._text = "".join(f"{entry}\n" for entry in entries)
+        self.sha256 = hashlib.sha256(self._text.encode()).hexdigest()
+        pad, unk, cls, sep, mask = map(entries.index, SPECIAL_TOKENS)
+        self.special = SpecialIds(pad, unk, cls, sep, mask, len(entries))
+
+    def encode(self, units: list[str]) -> list[list[int]]:
+        tokenize = word_piece(self._text).model.tokenize
+        # Text that is already segmented can have `[MASK]` as one word.
+        return [
+            [token.id for token in tokenize(word)]
+            if word not in SPECIAL_TOKENS
+            else [token.id for part in ("[", word[1:-1], "]") for token in tokenize(part)]
+            for word in units
+        ]
+
+    def locate(self, units: list[str]) -> list[list[Token]]:
+        entry = word_piece(self._text).id_to_token
+        located = []
+        for word, ids in zip(units, self.encode(units), strict=True):
+            sizes = [
+                1 if n == self.special.unk else len(str(entry(n)).removeprefix("##"))
+                for n in ids[:-1]
+            ]
+            ends = [*accumulate(sizes, initial=0), len(word)][: len(ids) + 1]
+            located.append([Token(n, *span) for n, span in zip(ids, pairwise(ends), strict=True)])
+        return located
+
+    def word_pieces(self) -> list[str]:
+        return entries_of(self._text)
+
+    def with_handling(self, handling: Handling | None) -> "Subwords":
+        return Subwords(self.word_pieces(), handling)
+
+    @property
+    def needs_own_code(self) -> bool:
+        handling = self.handling
+        return handling.dictionary not in STOCK_DICTIONARIES or handling.normalise == "full_width"
+
+    def save(self, folder: Path, max_length: int, segment_ids: bool = True) -> None:
+        if self.needs_own_code:
+            config = own_code_config(folder, self.handling) | NAMED_TOKENS
+        else:
+            mecab: dict[str, object] = {
+                "mecab_dic": STOCK_DICTIONARIES[str(self.handling.dictionary)]
+            }
+            if self.handling.normalise == "none":
+                mecab["normalize_text"] = False
+            config = {**STOCK_CONFIG, "mecab_kwargs": mecab}
+        write_config(folder, config, max_length, segment_ids)
+        (folder / "vocab.txt").write_bytes(self._text.encode())

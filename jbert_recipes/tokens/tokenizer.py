@@ -1,0 +1,76 @@
+"""The tokenizer class of a model whose text handling stock transformers cannot express.
+
+jbert-recipes copies this file into such a model's folder, where `trust_remote_code=True` runs it.
+"""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from tokenizers import Tokenizer
+from transformers import PreTrainedTokenizer
+
+from jbert_recipes.text.handling import Handling
+from jbert_recipes.text.kytea import SAVED_MODEL
+from jbert_recipes.text.mecab import DICTIONARY_FILES, SAVED_DICTIONARY
+from jbert_recipes.tokens.wordpiece import word_piece
+
+
+class JbertTokenizer(PreTrainedTokenizer):
+    """Takes raw text: normalises it, finds its words, and splits each into subwords."""
+
+    vocab_files_names = {  # noqa: RUF012
+        "entries_file": "vocab.txt",
+        "subwords_file": "subwords.json",
+        "kytea_file": SAVED_MODEL,
+        **{f"{name}_file": f"{SAVED_DICTIONARY}/{name}" for name in DICTIONARY_FILES},
+    }
+
+    def __init__(self, **options: Any) -> None:
+        found = {name: options.pop(key, None) for key, name in self.vocab_files_names.items()}
+        options.pop("vocab_file", None)
+        self._files = {name: Path(path) for name, path in found.items() if path}
+        if "subwords.json" in self._files:
+            path = self._files["subwords.json"]
+            self._subwords = Tokenizer.from_file(str(path))
+        else:
+            path = self._files["vocab.txt"]
+            self._subwords = word_piece(path.read_text("utf-8"))
+        self._handling = Handling(**options["text_handling"]).within(path.parent)
+        self._handling.versions()  # a missing analyser is reported now
+        super().__init__(**options | {"special_tokens_pattern": "cls_sep"})
+
+    @property
+    def vocab_size(self) -> int:
+        return int(self._subwords.get_vocab_size())
+
+    def get_vocab(self) -> dict[str, int]:
+        return dict(self._subwords.get_vocab() | self._added_tokens_encoder)
+
+    def _tokenize(self, text: str, **_: Any) -> list[str]:
+        return [
+            self._convert_id_to_token(number)
+            for word in self._handling.segment([text])[0].split()
+            for number in self._subwords.encode(word, add_special_tokens=False).ids
+        ]
+
+    def _convert_token_to_id(self, token: str) -> int:
+        number = self._subwords.token_to_id(token)
+        return int(self.unk_token_id if number is None else number)
+
+    def _convert_id_to_token(self, index: int) -> str:
+        return str(self._subwords.id_to_token(index) or self.unk_token)
+
+    def convert_tokens_to_string(self, tokens: list[str]) -> str:
+        decoder = self._subwords.decoder
+        return str(decoder.decode(tokens)) if decoder else " ".join(tokens).replace(" ##", "")
+
+    def save_vocabulary(
+        self, save_directory: str, filename_prefix: str | None = None
+    ) -> tuple[str, ...]:
+        for name, path in self._files.items():
+            target = Path(save_directory, name)
+            target.parent.mkdir(exist_ok=True)
+            if not (target.exists() and target.samefile(path)):
+                shutil.copyfile(path, target)
+        return tuple(str(Path(save_directory, name)) for name in self._files)

@@ -1,0 +1,22 @@
+"""Trainer's `report_to`: which trackers get a run's scores, and where their files go."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from transformers.integrations import INTEGRATION_TO_CALLBACK, get_available_reporting_integrations
+
+from jbert_recipes.errors import JbertError, suggestion
+
+
+@dataclass(frozen=True)
+class Reporting:
+    trackers: list[str]
+    folder: Path
+
+    def __post_init__(self) -> None:
+        for name in self.trackers:
+            if name not in INTEGRATION_TO_CALLBACK:
+                known = suggestion(name, INTEGRATION_TO_CALLBACK)
+                raise JbertError(f"report_to cannot be {name}: {known}")
+            if name not in get_available_reporting_integrations():
+                raise JbertError(f"report_to={name} needs its package: pip install {name}")

@@ -1,0 +1,46 @@
+"""One Trainer's work, and how far it has got."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from jbert_recipes.training.objectives import BatchMaker, Objective
+
+
+@dataclass
+class Done:
+    """All that a stage needs to carry on, besides the weights and the optimiser."""
+
+    steps: int = 0
+    tokens: int = 0  # without padding
+    curve: list[dict[str, float]] = field(default_factory=list)
+    tallies: list[list[float]] | None = None  # since the curve's last point
+    scaler: dict[str, Any] | None = None  # fp16's loss scale
+
+
+@dataclass
+class Stage:
+    """Step `n` takes the examples at positions from `n * batch_size`."""
+
+    name: str
+    make_batch: BatchMaker
+    objectives: Sequence[Objective]
+    length: int
+    batch_size: int
+    steps: int  # `after_step` may change this
+    rate_at: Callable[[int], float]  # the share of the peak learning rate, by steps taken
+    after_step: Callable[[int], dict[str, float] | None] = lambda step: None  # scores to report
+    within_step: Callable[[], None] = lambda: None  # may raise, which gives up the step
+    share: float = 1.0  # of the whole run, and so of the points on its curve
+    steps_before: int = 0  # in the run's earlier stages
+    done: Done = field(default_factory=Done)
+
+
+def warm_up_and_decay(progress: float, warmup: float, decay: float = 1.0) -> float:
+    """The share of the peak learning rate: linearly up, level, and linearly down to zero."""
+    return max(0.0, min(progress / warmup, 1.0, (1 - progress) / min(decay, 1 - warmup)))
+
+
+def warm_up_and_root(progress: float, warmup: float) -> float:
+    """NVIDIA's: linearly up, and then the square root of the share of steps that is left."""
+    return progress / warmup if progress < warmup else float(max(0.0, 1 - progress) ** 0.5)

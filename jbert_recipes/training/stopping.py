@@ -1,0 +1,54 @@
+"""Ctrl-C and SIGTERM, put off until the weights are between steps and every process agrees."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+import torch
+
+from jbert_recipes.training.hardware import Hardware
+
+# A launcher passes on the signal that the terminal has just sent to every process.
+_ECHO_SECONDS = 2
+
+
+class Stop(Exception):
+    def __init__(self, signal: int) -> None:
+        self.signal = signal
+
+
+class Stopper:
+    def __init__(self, hardware: Hardware) -> None:
+        self._hardware = hardware
+        self._signal, self._since = 0, 0.0
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        # Only the main thread can be given signals.
+        main = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
+        before = {number: signal.signal(number, self._note) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler or signal.SIG_DFL)
+
+    def check(self) -> None:
+        """Raise `Stop` in every process if any has had a signal. All must call this together."""
+        number = self._signal
+        if self._hardware.processes > 1:
+            heard = [number == signal.SIGINT, number == signal.SIGTERM]
+            interrupted, terminated = self._hardware.total(torch.tensor(heard).int()).tolist()
+            number = signal.SIGTERM if terminated else signal.SIGINT if interrupted else 0
+        if number:
+            raise Stop(int(number))
+
+    def _note(self, number: int, frame: FrameType | None) -> None:
+        if not self._signal:
+            self._signal, self._since = number, time.monotonic()
+        elif number == signal.SIGINT and time.monotonic() - self._since > _ECHO_SECONDS:
+            raise KeyboardInterrupt

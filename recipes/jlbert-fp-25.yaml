@@ -1,0 +1,6 @@
+# JLBERT-FP-25%: that share of the training documents, the same steps, and a quarter of the batch.
+based_on: jlbert-fp
+fraction: 0.25
+phases:
+  0: {batch_size: 8192}
+  1: {batch_size: 4096}
