@@ -1,5 +1,7 @@
 import json
 import os
+import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -51,3 +53,38 @@ def jsonl(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture(scope="session")
+def stand_in_folder(tmp_path_factory):
+    if os.name == "nt":
+        pytest.skip("the stand-in for Juman++ is started by its first line")
+    path = tmp_path_factory.mktemp("bin") / "jumanpp"
+    source = (CHECKOUT / "tests/jumanpp_stand_in.py").read_text("utf-8")
+    path.write_text(f"#!{sys.executable} -S\n{source}", "utf-8")
+    path.chmod(0o755)
+    return path.parent
+
+
+@pytest.fixture
+def jumanpp(stand_in_folder, monkeypatch):
+    """Puts the stand-in on PATH."""
+    monkeypatch.setenv("PATH", str(stand_in_folder), prepend=os.pathsep)
+
+
+@pytest.fixture(scope="session")
+def kytea_model(real_data):
+    return real_data / "formats/kytea_small_model.bin.xz"
+
+
+@pytest.fixture(scope="session")
+def texts(sample):
+    return [row["text"] for row in sample]
+
+
+@pytest.fixture(scope="session")
+def others(texts, tmp_path_factory):
+    """A function from a model type to a folder with a small masked LM of that type."""
+    from checkpoints_of_others import write_masked_lm
+
+    return cache(lambda kind: write_masked_lm(tmp_path_factory.mktemp(kind), kind, texts))

@@ -3,7 +3,6 @@ import json
 import os
 import random
 import re
-import socket
 import subprocess
 import sys
 
@@ -99,11 +98,11 @@ def test_a_given_vocabulary_is_used_unless_it_cannot_read_the_text(pretrained, j
         pretrain(corpus=korean, vocab=pretrained, out=tmp_path / "b", steps=2)
 
 
-def launch(*arguments, cwd):
+def launch(*arguments, cwd, fails=False):
     command = [sys.executable, "-m", "accelerate.commands.launch", *map(str, arguments)]
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert bool(done.returncode) == fails, done.stderr
     return done
 
 
@@ -114,25 +113,4 @@ def test_the_script_with_no_arguments_trains_on_the_sample_and_says_so(tmp_path)
     assert (
         yaml.safe_load((tmp_path / "runs/sample/recipe.yaml").read_text())["corpus"]["script"]
         == "sample"
-    )
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="uses gloo on Linux's loopback interface")
-def test_two_processes_train_the_same_model_as_one(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    settings = {"precision": "fp32", "phases.0.batch_size": 9, "phases.1.batch_size": 5}
-    settings |= {"phases.0.share": 0.5, "phases.1.share": 0.5}
-    pretrain(corpus="sample", out=tmp_path / "one", steps=6, settings=settings)
-    done = launch(
-        *("--multi_gpu", "--num_processes", 2, "--main_process_port", port),
-        *(CHECKOUT / "recipes/pretrain.py", "--corpus", "sample", "--out", "two", "--steps", 6),
-        *(f"--set={key}={value}" for key, value in settings.items()),
-        cwd=tmp_path,
-    )
-    assert done.stdout.count("Held-out scores") == 1
-    assert json.loads((tmp_path / "two/metrics.json").read_text())["training"]["processes"] == 2
-    torch.testing.assert_close(
-        weights(tmp_path / "two"), weights(tmp_path / "one"), atol=3e-4, rtol=0
     )

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jbert_recipes.text.sentences import MAX_SENTENCE_CHARACTERS, SentenceRules, split_sentences
 from jbert_recipes.text.handling import Handling
+from jbert_recipes.text.sentences import MAX_SENTENCE_CHARACTERS, SentenceRules, split_sentences
 
 PROSE = [
     "原告は、被告に対し、売買契約に基づいて代金の支払を求めたが、被告はこれを拒んだ。",

@@ -23,6 +23,7 @@ from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.selection import select
 from jbert_recipes.tokens.stream import to_streams
 from jbert_recipes.tokens.subwords import SPECIAL_TOKENS, Subwords
+from jbert_recipes.tokens.vocabulary import Host
 
 
 def words_of(corpus, **rules):
@@ -36,7 +37,7 @@ def learn(corpus, size=32_000):
 
 
 def entries_of(vocabulary, folder):
-    vocabulary.save(folder, 512)
+    vocabulary.save(folder, Host(512))
     return (folder / "vocab.txt").read_text("utf-8").splitlines()
 
 

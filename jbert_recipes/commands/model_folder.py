@@ -41,13 +41,13 @@ def write_model_folder(
 ) -> None:
     """Write all that a model folder holds, and complete `metrics` with the facts of the run."""
     from jbert_recipes.publishing.cards import library_versions, write_card
-    from jbert_recipes.training.stock import context_length, takes_segment_ids
+    from jbert_recipes.training.stock import as_host
 
     synthetic = any(source.is_synthetic for source in sources)
     metrics.update(synthetic=synthetic, versions=library_versions(vocabulary.handling))
     stock.save_pretrained(folder)
-    vocabulary.save(folder, max_length or context_length(stock), takes_segment_ids(stock))
+    vocabulary.save(folder, as_host(stock, max_length))
     (folder / "recipe.yaml").write_text(recipe.to_yaml(), "utf-8")
     write_json(folder / "metrics.json", metrics)
-    write_card(folder, recipe, metrics, [source.script for source in sources], vocabulary)
+    write_card(folder, recipe, metrics, [source.script for source in sources], vocabulary.handling)
     write_json(folder / "local" / "splits.json", splits)

@@ -61,8 +61,10 @@ def prepare(
 
     special = vocabulary.special
     ids = to_ids(words, vocabulary, workers)
-    for folder in ids.folders:  # a large corpus must not hide a small garbled one
-        check_unknown_rate(Shards(folder), special.unk, recipe.max_unknown_rate)
+    # One by one, or a large corpus would hide a small garbled one.
+    for number, folder in enumerate(ids.folders, 1):
+        whose = f" of corpus {number}" if len(sources) > 1 else ""
+        check_unknown_rate(Shards(folder), special.unk, recipe.max_unknown_rate, whose)
     starts = to_word_starts(words, vocabulary, workers) if recipe.whole_words else None
     streams = to_streams(ids, selection, starts)
     for stream in (streams.train_less_validation, streams.test):

@@ -89,7 +89,8 @@ def _new_model(recipe: PretrainRecipe, data: Data, start: Start | None, hardware
         torch.manual_seed(recipe.seed)  # for an NSP head that the recipe insists on
         stock, recipe.nsp = load_masked_lm(start.model, start.vocabulary.special, recipe.nsp)
         if data.vocabulary.sha256 != start.vocabulary.sha256:
-            stock = transfer(stock, start.vocabulary, data.vocabulary)
+            frequencies = streams.train.frequencies(special.size)
+            stock = transfer(stock, start.vocabulary, data.vocabulary, frequencies)
     hidden = settle_model(recipe, stock, streams.train, hardware)
 
     def spare() -> Any:

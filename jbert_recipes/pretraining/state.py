@@ -14,7 +14,7 @@ from jbert_recipes.tokens.vocabulary import Vocabulary
 from jbert_recipes.training.best import Best
 from jbert_recipes.training.run_folder import CONDUCT_KEYS, write_json
 from jbert_recipes.training.stage import Done
-from jbert_recipes.training.stock import context_length, takes_segment_ids
+from jbert_recipes.training.stock import as_host
 
 
 @dataclass
@@ -42,7 +42,7 @@ def write_checkpoint(
 ) -> None:
     """A checkpoint is a model that stock classes load, and what it takes to carry on from it."""
     stock.save_pretrained(folder)
-    vocabulary.save(folder, context_length(stock), takes_segment_ids(stock))
+    vocabulary.save(folder, as_host(stock))
     (folder / "recipe.yaml").write_text(recipe.to_yaml(), "utf-8")
     write_json(folder / "state.json", asdict(state))
     tensors = {"optimizer": optimizer.state_dict(), "best": best and vars(best)}

@@ -10,12 +10,13 @@ from torch import Tensor
 
 from jbert_recipes.tokens.pieces import old_pieces
 from jbert_recipes.tokens.vocabulary import Vocabulary
+from jbert_recipes.training.order import Ints
 from jbert_recipes.training.stock import first_position
 
 
 @torch.no_grad()
-def transfer(stock: Any, old: Vocabulary, new: Vocabulary) -> Any:
-    """A model with `stock`'s weights, and a row in each vocabulary table for each new entry."""
+def transfer(stock: Any, old: Vocabulary, new: Vocabulary, frequencies: Ints) -> Any:
+    """A model with `stock`'s weights and the new entries, which occur this often in the domain."""
     pieces = [ids or [old.special.unk] for ids in old_pieces(old, new)]
     flat = torch.tensor([number for ids in pieces for number in ids])
     starts = torch.tensor([0, *accumulate(map(len, pieces))][:-1])
@@ -24,9 +25,16 @@ def transfer(stock: Any, old: Vocabulary, new: Vocabulary) -> Any:
         means = F.embedding_bag(flat, table.view(len(table), -1), starts, mode="mean")
         return means.view(len(pieces), *table.shape[1:])
 
+    # A word is rarer than its pieces were, and so is a piece whose words now have entries. The
+    # output bias moves by the log of that ratio, which is zero for an entry that has not changed.
+    counts = torch.from_numpy(frequencies).float() + 0.1
+    uses = counts.repeat_interleave(torch.tensor(list(map(len, pieces))))
+    old_counts = torch.zeros(old.special.size).index_add_(0, flat, uses).clamp(min=0.1)
+    rarer = counts.log() - mean_of_pieces(old_counts.log())
+
     weights = stock.state_dict()
     for name in _vocabulary_tables(stock):
-        weights[name] = mean_of_pieces(weights[name])
+        weights[name] = mean_of_pieces(weights[name]) + (rarer if weights[name].ndim == 1 else 0)
 
     config = copy.deepcopy(stock.config)
     config.vocab_size = new.special.size

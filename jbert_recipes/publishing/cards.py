@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from jbert_recipes.bundled import bundled
 from jbert_recipes.corpus.scripts import DatasetScript
 from jbert_recipes.text.handling import Handling
-from jbert_recipes.tokens.vocabulary import Vocabulary
+from jbert_recipes.tokens.saving import has_own_code
 from jbert_recipes.training.recipes import Recipe
 
 _PIPELINES = {"pretrain": "fill-mask", "classify": "text-classification"}
@@ -28,7 +28,7 @@ def write_card(
     recipe: Recipe,
     metrics: dict[str, Any],
     scripts: list[DatasetScript | None],
-    vocabulary: Vocabulary,
+    handling: Handling | None,
 ) -> None:
     header = ModelCardData(
         language="ja",
@@ -51,9 +51,9 @@ def write_card(
         recipe=recipe,
         metrics=metrics,
         corpora=list(zip(scripts, records, strict=True)),
-        handling=vocabulary.handling,
-        packages=_packages(vocabulary.handling),
-        trust=", trust_remote_code=True" if vocabulary.needs_own_code else "",
+        handling=handling,
+        packages=_packages(handling),
+        trust=", trust_remote_code=True" if has_own_code(folder) else "",
     )
     (folder / "README.md").write_text(card, "utf-8")
 

@@ -12,7 +12,7 @@ from jbert_recipes.errors import JbertError
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.normalising import nfkc, origins
 from jbert_recipes.tokens.saving import SUBWORDS_FILE, own_code_config, write_config
-from jbert_recipes.tokens.vocabulary import ROLES, SpecialIds, Token, Vocabulary
+from jbert_recipes.tokens.vocabulary import ROLES, Host, SpecialIds, Token, Vocabulary
 
 
 def _special_ids(stock: Any, model: str) -> SpecialIds:
@@ -102,12 +102,12 @@ class FastTokenizer(Vocabulary):
             return None
         return [backend.id_to_token(n) or f"[missing{n}]" for n in range(self.special.size)]
 
-    def save(self, folder: Path, max_length: int, segment_ids: bool = True) -> None:
+    def save(self, folder: Path, host: Host) -> None:
         if self.handling is None:
-            _save_stock(self._stock, folder, max_length)
+            _save_stock(self._stock, folder, host.max_length)
         else:
             config = own_code_config(folder, self.handling) | self.named_tokens
-            write_config(folder, config, max_length, segment_ids)
+            write_config(folder, config, host)
             _backend(self._json).save(str(folder / SUBWORDS_FILE), pretty=False)
 
 
@@ -167,8 +167,8 @@ class SlowTokenizer(Vocabulary):
             return None
         return list(self._stock.convert_ids_to_tokens(list(range(self.special.size))))
 
-    def save(self, folder: Path, max_length: int, segment_ids: bool = True) -> None:
-        _save_stock(self._stock, folder, max_length)
+    def save(self, folder: Path, host: Host) -> None:
+        _save_stock(self._stock, folder, host.max_length)
 
 
 def _folded(text: str) -> str:

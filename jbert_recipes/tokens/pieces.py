@@ -5,8 +5,8 @@ from jbert_recipes.text.normalising import NORMALISERS
 from jbert_recipes.tokens.foreign import FastTokenizer
 from jbert_recipes.tokens.vocabulary import ROLES, Vocabulary
 
-# Rare letters, which hardly any subword continues.
-_LEAD_INS = "ゑゐヱぬq"
+# Letters that hardly any subword continues, rarest first.
+_LEAD_INS = "ゑゐヱをq"
 
 
 def mid_text_ids(vocabulary: Vocabulary, texts: list[str]) -> list[list[int]]:

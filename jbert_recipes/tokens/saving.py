@@ -6,17 +6,22 @@ from pathlib import Path
 from typing import Any
 
 from jbert_recipes.text.handling import Handling
+from jbert_recipes.tokens.vocabulary import Host
 
 HANDLING_KEY = "text_handling"
 SUBWORDS_FILE = "subwords.json"  # stock classes would load a `tokenizer.json`, and skip the words
 _OWN_IMPORT = re.compile(r"^from jbert_recipes\.((?:\w+\.)*(\w+)) import", re.MULTILINE)
 
 
-def write_config(folder: Path, config: dict[str, Any], max_length: int, segment_ids: bool) -> None:
+def write_config(folder: Path, config: dict[str, Any], host: Host) -> None:
     # Without these names the stock classes give sentence pairs no segment ids.
-    names = ["input_ids", *["token_type_ids"] * segment_ids, "attention_mask"]
-    config = config | {"model_max_length": max_length, "model_input_names": names}
+    names = ["input_ids", *["token_type_ids"] * host.segment_ids, "attention_mask"]
+    config = config | {"model_max_length": host.max_length, "model_input_names": names}
     (folder / "tokenizer_config.json").write_text(json.dumps(config, indent=2) + "\n")
+
+
+def has_own_code(folder: Path) -> bool:
+    return HANDLING_KEY in json.loads((folder / "tokenizer_config.json").read_bytes())
 
 
 def own_code_config(folder: Path, handling: Handling) -> dict[str, Any]:

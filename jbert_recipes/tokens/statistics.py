@@ -19,14 +19,14 @@ def count_tokens(ids: Shards, unknown_id: int) -> dict[str, int]:
     return counts
 
 
-def check_unknown_rate(ids: Shards, unknown_id: int, limit: float) -> float:
+def check_unknown_rate(ids: Shards, unknown_id: int, limit: float, whose: str = "") -> float:
     """The share of tokens that are [UNK]. Over `limit`, training would only waste time."""
     counts = count_tokens(ids, unknown_id)
     rate = counts["unknown"] / max(1, counts["tokens"])
     if rate > limit:
         raise JbertError(
-            f"{rate:.1%} of the tokens are [UNK]: the text is garbled or in another language, or "
-            "the vocabulary is too small or expects other text handling "
+            f"{rate:.1%} of the tokens{whose} are [UNK]: the text is garbled or in another "
+            "language, or the vocabulary is too small or expects other text handling "
             "(--set max_unknown_rate=1 trains anyway)"
         )
     return rate

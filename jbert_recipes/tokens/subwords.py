@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.saving import own_code_config, write_config
-from jbert_recipes.tokens.vocabulary import ROLES, SpecialIds, Token, Vocabulary
+from jbert_recipes.tokens.vocabulary import ROLES, Host, SpecialIds, Token, Vocabulary
 from jbert_recipes.tokens.wordpiece import entries_of, word_piece
 
 SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
@@ -63,13 +63,10 @@ class Subwords(Vocabulary):
     def with_handling(self, handling: Handling | None) -> "Subwords":
         return Subwords(self.word_pieces(), handling)
 
-    @property
-    def needs_own_code(self) -> bool:
+    def save(self, folder: Path, host: Host) -> None:
         handling = self.handling
-        return handling.dictionary not in STOCK_DICTIONARIES or handling.normalise == "full_width"
-
-    def save(self, folder: Path, max_length: int, segment_ids: bool = True) -> None:
-        if self.needs_own_code:
+        is_stock = handling.dictionary in STOCK_DICTIONARIES and handling.normalise != "full_width"
+        if not (is_stock and host.heeds_tokenizer_class):
             config = own_code_config(folder, self.handling) | NAMED_TOKENS
         else:
             mecab: dict[str, object] = {
@@ -78,5 +75,5 @@ class Subwords(Vocabulary):
             if self.handling.normalise == "none":
                 mecab["normalize_text"] = False
             config = {**STOCK_CONFIG, "mecab_kwargs": mecab}
-        write_config(folder, config, max_length, segment_ids)
+        write_config(folder, config, host)
         (folder / "vocab.txt").write_bytes(self._text.encode())

@@ -33,6 +33,15 @@ class SpecialIds:
         return np.setdiff1d(np.arange(self.size), list(self.every))
 
 
+@dataclass(frozen=True)
+class Host:
+    """The model that a vocabulary is saved beside."""
+
+    max_length: int
+    segment_ids: bool = True
+    heeds_tokenizer_class: bool = True  # for some types, `AutoTokenizer` picks a class itself
+
+
 class Token(NamedTuple):
     """A subword, and the characters that it stands for."""
 
@@ -64,17 +73,12 @@ class Vocabulary(ABC):
         """The entries in order of id, if `##` marks those that continue a word."""
 
     @abstractmethod
-    def save(self, folder: Path, max_length: int, segment_ids: bool = True) -> None:
+    def save(self, folder: Path, host: Host) -> None:
         """Write the files from which stock `AutoTokenizer` gives the same ids, or none at all."""
 
     @abstractmethod
     def with_handling(self, handling: Handling | None) -> "Vocabulary":
         """The same entries, matched against other words."""
-
-    @property
-    def needs_own_code(self) -> bool:
-        """Whether stock transformers cannot express the handling."""
-        return self.handling is not None
 
     def tokens(self, sentence: str) -> list[Token]:
         """A sentence's ids, with their places in its raw text."""

@@ -5,9 +5,11 @@ from typing import Any
 
 import torch
 from transformers import AutoConfig, BertConfig
+from transformers.models.auto.tokenization_auto import MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS
 
 from jbert_recipes.errors import JbertError, first_line
 from jbert_recipes.tokens.model_files import model_json
+from jbert_recipes.tokens.vocabulary import Host
 
 
 def load_config(model: str, **changes: Any) -> Any:
@@ -56,5 +58,9 @@ def context_length(stock: Any) -> int:
     return int(stock.config.max_position_embeddings) - first_position(stock)
 
 
-def takes_segment_ids(stock: Any) -> bool:
-    return bool(getattr(stock.config, "type_vocab_size", 0) > 1)
+def as_host(stock: Any, max_length: int | None = None) -> Host:
+    return Host(
+        max_length or context_length(stock),
+        getattr(stock.config, "type_vocab_size", 0) > 1,
+        stock.config.model_type not in MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS,
+    )
