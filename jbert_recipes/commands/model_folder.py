@@ -5,7 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError
+
 from jbert_recipes.corpus.reading import Source
+from jbert_recipes.errors import JbertError, first_line
 from jbert_recipes.tokens.vocabulary import Vocabulary
 from jbert_recipes.training.recipes import Recipe
 from jbert_recipes.training.run_folder import write_json
@@ -45,7 +48,10 @@ def write_model_folder(
 
     synthetic = any(source.is_synthetic for source in sources)
     metrics.update(synthetic=synthetic, versions=library_versions(vocabulary.handling))
-    stock.save_pretrained(folder)
+    try:
+        stock.save_pretrained(folder)
+    except SafetensorError as error:
+        raise JbertError(f"cannot write the weights to {folder}: {first_line(error)}") from error
     vocabulary.save(folder, as_host(stock, max_length))
     (folder / "recipe.yaml").write_text(recipe.to_yaml(), "utf-8")
     write_json(folder / "metrics.json", metrics)

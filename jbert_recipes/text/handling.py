@@ -18,7 +18,7 @@ Span = tuple[int, int]
 _OTHER_SPACES = "\t\n\v\f\r\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
     map(chr, range(0x2000, 0x200B))
 )
-_NAMES = {"jumanpp": "Juman++", "kytea": "KyTea", "spaces": "the text's own spaces"}
+_NAMES = {"jumanpp": "Juman++", "kytea": "KyTea", "spaces": "splitting at spaces"}
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,8 @@ class Handling:
     def __str__(self) -> str:
         dictionary = "a dictionary of its own" if self.has_files else self.dictionary
         words = _NAMES.get(self.analyser, f"MeCab with {dictionary}")
-        text = {"nfkc": "NFKC", "full_width": "full width", "none": "no normalising"}
-        return f"{text[self.normalise]}, and words by {words}"
+        text = {"nfkc": "NFKC", "full_width": "full-width", "none": "unnormalised"}
+        return f"{words} on {text[self.normalise]} text"
 
     def _analyser(self) -> Analyser:
         stamp: object = os.environ.get("PATH")

@@ -10,7 +10,7 @@ from jbert_recipes.text.unwrap import unwrap
 MAX_SENTENCE_CHARACTERS = 10_000
 
 _SPACES = re.compile(r"[ \t\u3000]{2,}")
-_NO_CLOSER = r"(?![」』）)〕】〉》］\]｝}”’｣。｡．])"
+_NO_CLOSER = r"(?! ?[」』）)〕】〉》］\]｝}”’｣。｡．])"  # segmented text has a space
 _STOP = re.compile(rf"[。｡]{_NO_CLOSER}")
 # "．" is also a decimal point, and follows list numbers and Latin abbreviations.
 _PERIOD = re.compile(rf"．(?<![\dA-Za-zＡ-Ｚａ-ｚ]．){_NO_CLOSER}")

@@ -5,6 +5,7 @@ vocabulary does not run the analyser again.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -27,6 +28,8 @@ def to_words(
 
     Without a `handling` a sentence is one word, for tokenizers that segment text themselves.
     """
+    if handling and handling.analyser == "spaces":
+        rules = replace(rules, unwrap=False)  # joining two lines would join two words
     work = partial(_words, rules=rules, handling=handling)
     return documents.map("words", (rules, handling and handling.identity()), work, workers)
 
