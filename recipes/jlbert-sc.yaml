@@ -13,6 +13,7 @@ instances: packed
 mask_rate: 0.15
 whole_words: false
 nsp: true
+nsp_weight: 1
 negatives: other_document
 optimizer:
   name: lamb

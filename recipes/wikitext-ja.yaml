@@ -12,6 +12,7 @@ vocabulary: {size: 32000}
 phases:
   - {length: 128, share: 1, batch_size: 32, max_masks: 20}
 nsp: true
+nsp_weight: 1
 keep_best: false
 # The paper gives no value for these; they are the original BERT's.
 model: {attention: random, embeddings: random, dropout: 0.1, attention_dropout: 0.1}

@@ -13,13 +13,13 @@ from test_tokens import stock_ids, tokenized
 from transformers import AutoTokenizer, BertJapaneseTokenizer
 
 from jbert_recipes import JbertError, classify, pretrain
-from jbert_recipes.text.handling import Handling
-from jbert_recipes.text.normalising import full_width
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.reading import find_source, read_documents
+from jbert_recipes.text.handling import Handling
+from jbert_recipes.text.normalising import full_width
 from jbert_recipes.text.sentences import SentenceRules
-from jbert_recipes.tokens.tokenize import to_words
 from jbert_recipes.tokens.loading import load_vocabulary
+from jbert_recipes.tokens.tokenize import to_words
 
 ODD = ["ｶﾞｽ代は１½倍の㍿。", '# 先手 は　A-1と"指し"た@EOS。', "𠮷野家/b\\c。", "先手は、" * 400]
 QUICK = {"steps": 2, "size": "tiny"}

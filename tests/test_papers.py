@@ -98,7 +98,7 @@ def test_the_jlbert_recipes_have_table_nine(name, batches, fraction):
     phases = [(p.length, p.steps, p.max_masks, p.learning_rate) for p in recipe.phases]
     assert phases == [(128, 7038, 20, 0.006), (512, 1563, 80, 0.004)]
     assert [phase.batch_size for phase in recipe.phases] == batches
-    assert (recipe.fraction, recipe.mask_rate, recipe.nsp) == (fraction, 0.15, True)
+    assert (recipe.fraction, recipe.mask_rate, recipe.nsp_weight) == (fraction, 0.15, 1)
     assert (recipe.optimizer.name, recipe.model.attention, recipe.model.dropout) == (
         "lamb",
         "random",

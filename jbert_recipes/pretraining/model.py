@@ -13,7 +13,7 @@ from jbert_recipes.training.encoder import ROW_MULTIPLE, encode
 from jbert_recipes.training.objectives import Objective, tally
 from jbert_recipes.training.order import IGNORE
 
-OBJECTIVES = (Objective("mlm_", "labels"), Objective("nsp_", "next_sentence_label"))
+OBJECTIVES = MLM, NSP = (Objective("mlm_", "labels"), Objective("nsp_", "next_sentence_label"))
 
 
 class Lean(nn.Module, ABC):

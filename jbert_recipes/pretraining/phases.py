@@ -6,6 +6,7 @@ to do. So a run can be stopped at any check, and a resumed run takes the same pa
 
 import math
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import torch
 from jbert_recipes.errors import Interrupted, JbertError
 from jbert_recipes.pretraining.data import Data
 from jbert_recipes.pretraining.instances import Instances
-from jbert_recipes.pretraining.model import OBJECTIVES, lean
+from jbert_recipes.pretraining.model import MLM, NSP, lean
 from jbert_recipes.pretraining.pace import Pacer, share_done
 from jbert_recipes.pretraining.recipe import PretrainRecipe
 from jbert_recipes.pretraining.saving import Saver
@@ -142,7 +143,7 @@ class Pretraining:
         stage = Stage(
             name=f"Phase {number + 1} ({phase.length} tokens)",
             make_batch=instances.batch,
-            objectives=OBJECTIVES,
+            objectives=(MLM, replace(NSP, weight=recipe.nsp_weight)),
             length=instances.longest,
             batch_size=int(phase.batch_size),
             steps=int(phase.steps),

@@ -24,6 +24,7 @@ DEFAULT_EPOCHS = 10
 # Past this many passes over the corpus, a model starts to learn it by heart.
 _SAFE_PASSES, _SAFE_PASSES_IF_TRAINED = 4, 2
 _DROPOUT_PASSES = (12, 60)  # dropout rises by 0.1 past each
+_NEW_ENTRIES_FACTOR = 30.0  # transferred embeddings have far to go, and the rest of the model not
 _MEMORY_PASSES = 20  # weight decay forgets an update over about this many passes
 
 
@@ -58,10 +59,12 @@ def settle(
     hardware: Hardware,
     hidden: int,
     spare: Callable[[], Any],
+    new_entries: bool = False,
 ) -> float:
     """Replace, in place, every other `auto` of pretraining. Keys that have values keep them.
 
-    `spare` makes a model to time. Returns the most passes that the run makes over any corpus.
+    `spare` makes a model to time, and `new_entries` is whether a trained model has been moved to
+    another vocabulary. Returns the most passes that the run makes over any corpus.
     """
     corpus_tokens = len(stream.own_tokens)
     instances = [
@@ -105,7 +108,9 @@ def settle(
     if recipe.weights:
         shares = np.divide(recipe.weights, sum(recipe.weights))
         passes = float((total * shares / stream.corpus_tokens).max())
-    _settle_rates(recipe, passes, hidden, done)
+    _settle_rates(recipe, passes, hidden, done, total / done)
+    if recipe.optimizer.embedding_factor == "auto":
+        recipe.optimizer.embedding_factor = _NEW_ENTRIES_FACTOR if new_entries else 1.0
     return passes
 
 
@@ -124,11 +129,14 @@ def _batch_tokens(total: float, hidden: int, hardware: Hardware) -> float:
     return min(max(wanted, least), 2**19)
 
 
-def _settle_rates(recipe: PretrainRecipe, passes: float, hidden: int, steps: int) -> None:
+def _settle_rates(
+    recipe: PretrainRecipe, passes: float, hidden: int, steps: int, batch: float
+) -> None:
     optimizer = recipe.optimizer
     if optimizer.learning_rate == "auto" and not all(p.learning_rate for p in recipe.phases):
         if recipe.init:
-            peak = min(1e-4 * 768 / hidden, 5e-4)
+            # Noisy steps undo what a trained model knows, so small batches get a low rate.
+            peak = min(3e-5 * math.sqrt(batch / 2048), 1e-4) * min(768 / hidden, 4)
         else:
             peak = 1.6e-3 * (256 / hidden) ** (0.75 if optimizer.name == "muon" else 1)
         if optimizer.name == "lamb":  # whose rate is a share of each matrix's own size

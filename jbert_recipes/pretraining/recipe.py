@@ -42,7 +42,7 @@ class Model(Section):
 class Optimizer(Section):
     name: Literal["muon", "adamw", "lamb"] = "muon"
     learning_rate: Auto | PositiveFloat = "auto"
-    embedding_factor: PositiveFloat = 1.5
+    embedding_factor: Auto | PositiveFloat = 1.5
     weight_decay: Auto | Annotated[float, Field(ge=0)] = "auto"
     beta2: Share = 0.98
     schedule: Literal["linear", "square_root"] = "linear"
@@ -86,6 +86,7 @@ class PretrainRecipe(Recipe):
     whole_words: bool = False
     instances: Literal["windows", "packed", "sentence_pairs"] = "windows"
     nsp: Auto | bool = True
+    nsp_weight: PositiveFloat = 1.0
     negatives: Literal["other_document", "same_document"] = "other_document"
     optimizer: Optimizer = Optimizer()
     phases: list[Phase] = Field(

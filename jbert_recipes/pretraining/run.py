@@ -84,11 +84,11 @@ def run_pretraining(
 def _new_model(recipe: PretrainRecipe, data: Data, start: Start | None, hardware: Hardware) -> Any:
     """The model to train, with the recipe settled for it."""
     streams, special = data.streams, data.vocabulary.special
-    stock = None
+    stock, moved = None, bool(start and start.vocabulary.sha256 != data.vocabulary.sha256)
     if start:
         torch.manual_seed(recipe.seed)  # for an NSP head that the recipe insists on
         stock, recipe.nsp = load_masked_lm(start.model, start.vocabulary.special, recipe.nsp)
-        if data.vocabulary.sha256 != start.vocabulary.sha256:
+        if moved:
             frequencies = streams.train.frequencies(special.size)
             stock = transfer(stock, start.vocabulary, data.vocabulary, frequencies)
     hidden = settle_model(recipe, stock, streams.train, hardware)
@@ -96,7 +96,7 @@ def _new_model(recipe: PretrainRecipe, data: Data, start: Start | None, hardware
     def spare() -> Any:
         return copy.deepcopy(stock) or BertForPreTraining(bert_config(recipe.size, special))
 
-    passes = settle(recipe, streams.train, special, hardware, hidden, spare)
+    passes = settle(recipe, streams.train, special, hardware, hidden, spare, moved)
     say(
         f"{stock.config.model_type if stock else f'BERT-{recipe.size}'} in {recipe.precision} on "
         f"{hardware.describe()['device']}: "

@@ -20,6 +20,7 @@ LOSS, RIGHT, COUNT = range(3)
 class Objective:
     prefix: str  # of its metrics' names
     labels: str  # the batch's key
+    weight: float = 1.0  # of its mean loss in the sum that is trained on
 
 
 def tally(logits: Tensor, labels: Tensor) -> Tensor:

@@ -144,7 +144,10 @@ class _SummingTrainer(Trainer):
         totals = self.accelerator.reduce(torch.stack(counts).to(device), "sum")
         self.tallies, self.tokens = torch.zeros(len(counts) - 1, 3, device=device), totals[-1]
         # DistributedDataParallel averages gradients, and these are to be summed.
-        return batches, self.accelerator.num_processes / totals[:-1].clamp(min=1)
+        weights = torch.tensor([objective.weight for objective in self.stage.objectives])
+        return batches, weights.to(device) * self.accelerator.num_processes / totals[:-1].clamp(
+            min=1
+        )
 
     def compute_loss(
         self,
