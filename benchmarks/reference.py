@@ -14,7 +14,7 @@ from torch import Tensor
 from transformers import AutoModelForMaskedLM, BertForPreTraining
 
 from jbert_recipes.corpus.cache import cached
-from jbert_recipes.corpus.files import digest
+from jbert_recipes.corpus.sources import find_source
 from jbert_recipes.pretraining.initial import bert_config
 from jbert_recipes.pretraining.model import OBJECTIVES, LeanBert
 from jbert_recipes.pretraining.recipe import PretrainRecipe
@@ -80,7 +80,9 @@ def prepare(source: Path, model: str) -> Reference:
         )
 
     folder = cached(
-        "reference", (digest(source), vocabulary.sha256, Path(__file__).read_bytes()), build
+        "reference",
+        (find_source(source).sha256, vocabulary.sha256, Path(__file__).read_bytes()),
+        build,
     )
     return Reference(folder / "corpus.jsonl", folder / "train.npy", folder / "test.npy", special)
 

@@ -1,10 +1,15 @@
-"""Japanese court judgments, as text taken from the courts' PDFs."""
+"""Japanese court judgments, from the courts' PDFs or from text taken out of them."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
-from jbert_recipes.corpus.documents import Document
-from jbert_recipes.corpus.scripts import DatasetScript
+from jbert_recipes.corpus.builder import CorpusBuilder
+from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.files import File
+from jbert_recipes.corpus.formats.parts import Part
+from jbert_recipes.corpus.formats.standard import standard_parts
+from jbert_recipes.corpus.scripts import About
 
 _YEAR = r"(?:昭和|平成|令和) ?(?:元|\d{1,2}) ?年"
 _CASE_NUMBER = rf"^[ \u3000]*{_YEAR} ?[(（][^\n)）]{{1,4}}[)）] ?第? ?\d+"
@@ -27,9 +32,12 @@ def clean(document: Document) -> Document:
     return replace(document, text=_SPACED_OUT.sub("", f"\n{text}\n")[1:-1])
 
 
-SCRIPT = DatasetScript(
-    description="Japanese court judgments",
-    homepage="https://www.courts.go.jp/",
-    terms="Judgments are outside copyright (Copyright Act of Japan, article 13).",
-    clean=clean,
-)
+class Judgments(CorpusBuilder):
+    ABOUT = About(
+        description="Japanese court judgments",
+        homepage="https://www.courts.go.jp/",
+        terms="Judgments are outside copyright (Copyright Act of Japan, article 13).",
+    )
+
+    def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
+        return (part.then(clean) for part in standard_parts(file, options))

@@ -1,9 +1,14 @@
 """The livedoor news corpus: 7,367 articles in a folder for each of nine sites."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from jbert_recipes.corpus.documents import Document
-from jbert_recipes.corpus.scripts import DatasetScript
+from jbert_recipes.corpus.builder import CorpusBuilder
+from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.files import File
+from jbert_recipes.corpus.formats.parts import Part
+from jbert_recipes.corpus.formats.standard import standard_parts
+from jbert_recipes.corpus.scripts import About
 from jbert_recipes.errors import JbertError
 
 
@@ -15,10 +20,17 @@ def clean(document: Document) -> Document:
     return replace(document, title=lines[2], text="".join(lines[3:]))
 
 
-SCRIPT = DatasetScript(
-    description="The livedoor news corpus, collected by Rondhuit",
-    homepage="https://www.rondhuit.com/download.html#ldcc",
-    terms="CC BY-ND 2.1 JP: processed copies may not be published.",
-    citation="株式会社ロンウイット, livedoor ニュースコーパス, 2012.",
-    clean=clean,
-)
+class Livedoor(CorpusBuilder):
+    ABOUT = About(
+        description="The livedoor news corpus, collected by Rondhuit",
+        homepage="https://www.rondhuit.com/download.html#ldcc",
+        terms="CC BY-ND 2.1 JP: processed copies may not be published.",
+        citation="株式会社ロンウイット, livedoor ニュースコーパス, 2012.",
+    )
+    COLUMNS = ("title", "label")
+
+    def urls(self) -> list[str]:
+        return ["https://www.rondhuit.com/download/ldcc-20140209.tar.gz"]
+
+    def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
+        return (part.then(clean) for part in standard_parts(file, options))

@@ -4,8 +4,10 @@ import random
 import re
 from collections.abc import Iterator
 
+from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document, Entity
-from jbert_recipes.corpus.scripts import DatasetScript
+from jbert_recipes.corpus.formats.parts import Part
+from jbert_recipes.corpus.scripts import About
 
 DOCUMENTS = 800
 
@@ -102,8 +104,15 @@ def generate() -> Iterator[Document]:
         yield Document(identifier, text, origin=identifier, label=label, entities=entities)
 
 
-SCRIPT = DatasetScript(
-    description="Synthetic recipes and shogi commentary, filled in from templates",
-    terms="Apache-2.0",
-    generate=generate,
-)
+class Sample(CorpusBuilder):
+    ABOUT = About(
+        description="Synthetic recipes and shogi commentary, filled in from templates",
+        terms="Apache-2.0",
+        licence="apache-2.0",
+    )
+    COLUMNS = ("label", "entities")
+    # Stands for the text in runs' records, so it is to change when the text does, and only then.
+    SYNTHETIC_ID = "5ae0e69de0858f8a23c3cc3e48cbfd0f96de68e5e36c21a9648600a39c4ff031"
+
+    def generate(self) -> list[Part]:
+        return [Part(0, generate)]

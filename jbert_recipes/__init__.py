@@ -6,14 +6,26 @@ from typing import TYPE_CHECKING, Any
 from jbert_recipes.errors import JbertError
 
 if TYPE_CHECKING:
+    from jbert_recipes.commands.audit import audit
     from jbert_recipes.commands.classify import classify
+    from jbert_recipes.commands.dataset import dataset
     from jbert_recipes.commands.demo import demo
     from jbert_recipes.commands.evaluate import evaluate
     from jbert_recipes.commands.load_corpus import load_corpus
     from jbert_recipes.commands.pretrain import pretrain
     from jbert_recipes.commands.tokenize import tokenize
 
-__all__ = ["JbertError", "classify", "demo", "evaluate", "load_corpus", "pretrain", "tokenize"]
+__all__ = [
+    "JbertError",
+    "audit",
+    "classify",
+    "dataset",
+    "demo",
+    "evaluate",
+    "load_corpus",
+    "pretrain",
+    "tokenize",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -25,6 +25,11 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
     return f"did you mean {close[0]}?" if close else f"choose from {', '.join(names)}"
 
 
+def printable(text: str) -> str:
+    """A control character in a file's name or text must not reach the terminal as one."""
+    return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text)
+
+
 def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0]
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from jbert_recipes.errors import printable
+
 
 def is_first_process() -> bool:
     """Read from the launcher's variables, because data is prepared before processes meet."""
@@ -14,7 +16,7 @@ def is_first_process() -> bool:
 
 def say(message: str) -> None:
     if is_first_process():
-        tqdm.write(message, file=sys.stderr)
+        tqdm.write(printable(message), file=sys.stderr)
 
 
 def bar(description: str, total: int | None, unit: str, **options: Any) -> Any:

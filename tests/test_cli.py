@@ -28,13 +28,16 @@ def error_of(capsys, *arguments):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("--corpus 空", "空 holds no .txt or .jsonl file"),
+        ("--corpus 空", "空 holds no text, Markdown, JSON, CSV, Excel, Parquet, PDF or HTML file"),
         ("--corpus blank", "blank holds no text"),
         ("--corpus nowhere", "no such file or folder: nowhere"),
         ("--corpus judgments:nowhere", "no such file or folder: nowhere"),
         ("--corpus judgements:blank", "did you mean judgments?"),
         ("--corpus sample --corpus blank", "blank holds no text"),
-        ("--corpus sample --corpus sample", "every document of corpus 2 is also in an earlier one"),
+        (
+            "--corpus sample --corpus sample",
+            "every document of corpus 2 is excluded or also in an earlier",
+        ),
         ("--corpus sample --set weights=[1,2]", "weights has 2 number(s) for 1 corpora"),
         ("jlbert-fp --corpus sample", "give it with --init MODEL"),
         ("--corpus sample --set vocabulary.transfer=extend", "give it with --init MODEL"),

@@ -7,7 +7,8 @@ from transformers import AutoModelForMaskedLM, AutoTokenizer
 from jbert_recipes import JbertError, evaluate, pretrain
 from jbert_recipes.cli.main import main
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.reading import find_source, read_documents
+from jbert_recipes.corpus.reading import read_documents
+from jbert_recipes.corpus.sources import find_source
 from jbert_recipes.pretraining.whole_words import _row
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.normalising import nfkc

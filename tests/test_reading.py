@@ -10,8 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jbert_recipes import JbertError, load_corpus
-from jbert_recipes.corpus import reading
-from jbert_recipes.corpus.documents import MAX_DOCUMENT_BYTES, ReadOptions, parse_json_line
+from jbert_recipes.corpus import shards
+from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.formats.json_files import json_documents
+from jbert_recipes.corpus.limits import MAX_DOCUMENT_BYTES
 from jbert_recipes.corpus.scripts import script_paths
 from jbert_recipes.text.sentences import SentenceRules, split_sentences
 
@@ -67,7 +69,7 @@ def test_a_windows_zip_keeps_its_japanese_names(tmp_path):
 
 
 def test_large_compressed_lines_keep_their_order_and_numbers(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "SHARD_BYTES", 600)
+    monkeypatch.setattr(shards, "SHARD_BYTES", 600)
     lines = [json.dumps({"text": f"文書{n}。"}) for n in range(200)]
     (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
     assert rows(tmp_path / "a.jsonl.gz", workers=2) == [
@@ -122,7 +124,7 @@ def test_a_changed_file_is_read_again(tmp_path):
 @given(st.text(), st.booleans())
 def test_any_json_string_survives(text, escaped):
     line = json.dumps({"text": text, "label": [1.0]}, ensure_ascii=escaped)
-    document = parse_json_line(line, "a", 1, ReadOptions())
+    [document] = json_documents([json.loads(line)], "a", ReadOptions())
     assert (document.text, document.label) == (text.replace("\r\n", "\n"), "1")
 
 

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.reading import find_source, read_documents
+from jbert_recipes.corpus.reading import read_documents
+from jbert_recipes.corpus.sources import find_source
 from jbert_recipes.corpus.splits import Split, draw_splits, draw_stratified_splits
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules
@@ -50,7 +51,7 @@ def test_neither_a_group_nor_a_text_straddles_splits(rows):
 def test_pretraining_drops_blanks_and_duplicates_and_keeps_groups_whole(sample, jsonl):
     rows = [{"text": row["text"], "group": n // 4} for n, row in enumerate(sample[:200])]
     selection = selection_of(jsonl([*rows, {"text": " "}, {"text": rows[0]["text"] + "\n"}]))
-    assert selection.duplicates == 1
+    assert selection.left_out["duplicates"] == 1
     assert (selection.splits[200:] == Split.DROPPED).all()
     by_group = selection.splits[:200].reshape(50, 4)
     assert (by_group == by_group[:, :1]).all()

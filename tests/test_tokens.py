@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer, BertTokenizer
 
 from jbert_recipes import JbertError, tokenize
-from jbert_recipes.corpus import reading
+from jbert_recipes.corpus import reading, shards, sources
 from jbert_recipes.corpus.cache import cache_root
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.splits import Split
@@ -27,7 +27,7 @@ from jbert_recipes.tokens.vocabulary import Host
 
 
 def words_of(corpus, **rules):
-    documents = reading.read_documents(reading.find_source(corpus), ReadOptions())
+    documents = reading.read_documents(sources.find_source(corpus), ReadOptions())
     return tokenizing.to_words(documents, SentenceRules(**rules), Handling(), 1)
 
 
@@ -57,7 +57,7 @@ def stock(pretrained):
 
 
 def test_workers_give_stocks_ids_in_order(sample, pretrained, stock, jsonl, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "SHARD_BYTES", 20_000)
+    monkeypatch.setattr(shards, "SHARD_BYTES", 20_000)
     odd = ["", "ｶﾞｽ代は１½倍の㍿。", "𠮷野家 で　食べた。\x1fA\u1680B", "a" * 150, "\u200b", "´ ゛"]
     rows = [{"id": str(n), "text": t} for n, t in enumerate([*odd, *(r["text"] for r in sample)])]
     dataset = tokenized(jsonl(rows), pretrained, tmp_path / "出力", workers=2)

@@ -7,7 +7,8 @@ from typing import Any, NoReturn
 
 from jbert_recipes.errors import JbertError, suggestion
 
-_CORPUS = "a file, folder or archive of .txt or .jsonl; judgments:PATH; livedoor:PATH; or sample"
+_CORPUS = "a file, folder, archive or dataset folder; SCRIPT:PATH, such as livedoor:PATH; or sample"
+_SCRIPTS = "wikitext_ja, wikipedia_ja, judgments, livedoor, shogi_commentary, recipes, sample"
 _PRETRAINING = (
     "fast (default), further (default with --init), plain, jlbert-sc, jlbert-fp, jlbert-fp-50, "
     "jlbert-fp-25, wikitext-ja"
@@ -47,6 +48,23 @@ def parse(arguments: list[str]) -> dict[str, Any]:
     demo = command("demo", "pretrain and fine-tune on a built-in synthetic sample")
     demo.add_argument("--out", metavar="DIR", help="where both models go (default: runs/demo)")
 
+    dataset = command("dataset", "build a corpus as a dataset folder")
+    dataset.add_argument("name", metavar="NAME", help=f"{_SCRIPTS}; a script.py; or your files")
+    dataset.add_argument("--source", action=_Once, help="a path or URL (default: download it)")
+    dataset.add_argument("--out", metavar="DIR", help="default: a folder of the script's name")
+    dataset.add_argument("--config", help="for wikitext_ja: featured, good or both (default)")
+    dataset.add_argument(
+        "--match", metavar="CORPUS", help="keep a random sample with as many characters as this"
+    )
+    dataset.add_argument("--seed", type=int, metavar="N", help="for --match (default: 0)")
+    _reading_options(dataset, "text", "label", "group")
+
+    audit = command("audit", "count a corpus, and find what is wrong with it")
+    audit.add_argument("corpus", metavar="CORPUS", help=_CORPUS)
+    audit.add_argument("--model", help="also count this model's tokens and [UNK]")
+    audit.add_argument("--json", action="store_true", help="print everything as JSON")
+    _reading_options(audit, "text", "group")
+
     pretrain = command("pretrain", "pretrain a model on a corpus")
     pretrain.add_argument(
         "--corpus", action="append", required=True, help=f"{_CORPUS}; may be repeated"
@@ -56,6 +74,12 @@ def parse(arguments: list[str]) -> dict[str, Any]:
         "--init", action=_Once, metavar="MODEL", help="pretrain this masked LM further"
     )
     pretrain.add_argument("--vocab", metavar="MODEL", help="use this model's tokenizer")
+    pretrain.add_argument(
+        "--exclude",
+        action="append",
+        metavar="DATA",
+        help="leave out what overlaps this labelled set; may be repeated",
+    )
     sizes = ("tiny", "mini", "small", "base")
     pretrain.add_argument("--size", choices=sizes, help="default: by the corpus and the hardware")
     budget = pretrain.add_mutually_exclusive_group()
@@ -117,7 +141,7 @@ def _training_options(parser: argparse.ArgumentParser, recipes: str) -> None:
 
 def _reading_options(parser: argparse.ArgumentParser, *columns: str) -> None:
     usual = {
-        "text": "text or 本文",
+        "text": "text, 本文, or the only long one",
         "label": "label or ラベル",
         "group": "group, else the document",
     }

@@ -9,7 +9,7 @@ from typing import NoReturn
 import jbert_recipes
 from jbert_recipes.cli.arguments import UsageError, parse
 from jbert_recipes.cli.results import describe
-from jbert_recipes.errors import Interrupted, JbertError
+from jbert_recipes.errors import Interrupted, JbertError, printable
 
 
 def main(arguments: list[str]) -> int:
@@ -19,7 +19,7 @@ def main(arguments: list[str]) -> int:
         command, as_json = options.pop("command"), options.pop("json", False)
         result = getattr(jbert_recipes, command)(**options)
     except (JbertError, OSError) as error:
-        print(f"jbert: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        print(f"jbert: error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except Interrupted as stop:
         from jbert_recipes.progress import say
@@ -33,8 +33,13 @@ def main(arguments: list[str]) -> int:
     from jbert_recipes.progress import is_first_process
 
     if is_first_process():
+        is_utf8 = (sys.stdout.encoding or "").lower() == "utf-8"
         out = options.get("out", "runs/demo")
-        print(json.dumps(result, indent=2) if as_json else describe(command, result, out))
+        print(
+            json.dumps(result, indent=2, ensure_ascii=not is_utf8)
+            if as_json
+            else describe(command, result, out)
+        )
     return 0
 
 

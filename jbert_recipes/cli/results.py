@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from jbert_recipes.cli.audit_report import describe_audit
+
 
 def describe(command: str, result: dict[str, Any], out: str) -> str:
     if command == "demo":
@@ -12,6 +14,11 @@ def describe(command: str, result: dict[str, Any], out: str) -> str:
         )
     if command == "tokenize":
         return "".join(f"{name}: {count:,}\n" for name, count in result.items()) + f"Dataset: {out}"
+    if command == "dataset":
+        counts = (f"{name}: {result[name]:,}\n" for name in ("documents", "characters"))
+        return "".join(counts) + f"Dataset: {result['folder']}"
+    if command == "audit":
+        return describe_audit(result)
     if command == "evaluate":
         return "\n".join(
             f"{name:<21}{value:{',' if isinstance(value, int) else '.4f'}}"

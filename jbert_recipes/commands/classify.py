@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from jbert_recipes.commands.model_folder import quiet_transformers, write_model_folder
+from jbert_recipes.corpus.alike import alike_sets
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.reading import find_source, read_documents
+from jbert_recipes.corpus.reading import read_documents
+from jbert_recipes.corpus.sources import find_source
 from jbert_recipes.corpus.splits import Split
 from jbert_recipes.progress import is_first_process, say
 from jbert_recipes.tasks.labelled import Labelled, label_and_split, read_classes
@@ -66,7 +68,8 @@ def classify(
         classes, labels = read_classes(documents)
         words = to_words(documents, keys.text.rules, vocabulary.handling, workers)
         ids = to_ids(words, vocabulary, workers)
-        labelled = label_and_split(classes, labels, words, ids, keys.split)
+        alike = alike_sets(documents, workers)
+        labelled = label_and_split(classes, labels, words, ids, alike, keys.split)
         unknown_rate = check_unknown_rate(ids, vocabulary.special.unk, keys.max_unknown_rate)
         sizes = ", ".join(f"{len(labelled.rows(s)):,} {s.name.lower()}" for s in _SPLITS)
         say(f"Classes: {len(classes):,}. Documents: {sizes}.")

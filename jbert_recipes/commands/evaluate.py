@@ -9,8 +9,9 @@ import numpy as np
 
 from jbert_recipes.commands.model_folder import TRAINING_TEXTS, quiet_transformers
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.reading import find_source, read_documents
+from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.shards import Shards
+from jbert_recipes.corpus.sources import find_source
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.text.sentences import SentenceRules

@@ -4,7 +4,8 @@ import os
 from typing import TYPE_CHECKING
 
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.reading import find_source, read_documents
+from jbert_recipes.corpus.reading import read_documents
+from jbert_recipes.corpus.sources import find_source
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -21,4 +22,4 @@ def load_corpus(
 ) -> "Dataset":
     """Every document of `corpus`, memory-mapped from the cache, as training would read it."""
     options = ReadOptions(text_column, label_column, group_column, skip_bad)
-    return read_documents(find_source(corpus), options, workers).dataset()
+    return read_documents(find_source(corpus), options, workers).dataset().remove_columns("symbols")

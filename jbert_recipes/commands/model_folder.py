@@ -7,7 +7,7 @@ from typing import Any
 
 from safetensors import SafetensorError
 
-from jbert_recipes.corpus.reading import Source
+from jbert_recipes.corpus.sources import Source
 from jbert_recipes.errors import JbertError, first_line
 from jbert_recipes.tokens.vocabulary import Vocabulary
 from jbert_recipes.training.recipes import Recipe
@@ -55,5 +55,5 @@ def write_model_folder(
     vocabulary.save(folder, as_host(stock, max_length))
     (folder / "recipe.yaml").write_text(recipe.to_yaml(), "utf-8")
     write_json(folder / "metrics.json", metrics)
-    write_card(folder, recipe, metrics, [source.script for source in sources], vocabulary.handling)
+    write_card(folder, recipe, metrics, [source.about for source in sources], vocabulary.handling)
     write_json(folder / "local" / "splits.json", splits)

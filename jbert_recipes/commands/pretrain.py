@@ -14,7 +14,7 @@ from jbert_recipes.commands.model_folder import (
     write_model_folder,
 )
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.reading import find_source
+from jbert_recipes.corpus.sources import find_source
 from jbert_recipes.errors import JbertError
 from jbert_recipes.pretraining.data import prepare
 from jbert_recipes.pretraining.recipe import PretrainRecipe
@@ -34,6 +34,7 @@ def pretrain(
     out: Place,
     init: Place | None = None,
     vocab: Place | None = None,
+    exclude: Place | Sequence[Place] = (),
     size: str | None = None,
     minutes: float | None = None,
     steps: int | None = None,
@@ -49,13 +50,20 @@ def pretrain(
 
     `recipe` is a bundled name or a YAML file, and `settings` overrides its dotted keys. `init` is
     a masked LM to start from. `vocab` is a model whose tokenizer to use, instead of learning one or
-    keeping that of `init`. Give at most one of `minutes`, `steps` and `epochs`. A run that was
+    keeping that of `init`. Documents that overlap the labelled sets `exclude` are left out.
+
+    Give at most one of `minutes`, `steps` and `epochs`. A run that was
     stopped in `out` is resumed, and one that has finished there is not repeated.
     """
     budget = {"minutes": minutes, "steps": steps, "epochs": epochs}
     chosen = {"init": None if init is None else os.fspath(init), "size": size, "seed": seed}
     keys = _recipe(recipe, {**(settings or {}), **_given(chosen)}, _given(budget))
-    corpora = [corpus] if isinstance(corpus, str | os.PathLike) else list(corpus)
+    corpora, excluded = _several(corpus), [find_source(each) for each in _several(exclude)]
+    if keys.exclude and not excluded:
+        raise JbertError(
+            "this recipe left labelled text out: give it with --exclude, or --set exclude=[]"
+        )
+    keys.exclude = [CorpusRecord.of(source) for source in excluded]
     _check(keys, len(corpora), vocab)
 
     sources = [find_source(each) for each in corpora]
@@ -71,7 +79,7 @@ def pretrain(
         return metrics
 
     with run.hold():
-        data = prepare(keys, sources, options, given, workers)
+        data = prepare(keys, sources, excluded, options, given, workers)
         from jbert_recipes.pretraining.run import Start, run_pretraining
 
         with quiet_transformers():
@@ -95,6 +103,10 @@ def pretrain(
     if is_first_process() and keys.checkpoint.keep != "all":
         run.checkpoints.clear()
     return metrics
+
+
+def _several(places: Place | Sequence[Place]) -> list[Place]:
+    return [places] if isinstance(places, str | os.PathLike) else list(places)
 
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:

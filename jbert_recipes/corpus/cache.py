@@ -18,15 +18,17 @@ def cache_root() -> Path:
     return root.absolute()
 
 
-def cache_folder(stage: str, inputs: object) -> Path:
-    """`inputs` is hashed by its `repr`, along with the code that prepares data."""
-    key = hashlib.sha256(repr((inputs, _code_digest())).encode()).hexdigest()[:32]
+def cache_folder(stage: str, inputs: object, lasting: bool = False) -> Path:
+    """`inputs` is hashed by its `repr`, along with the code that prepares data unless `lasting`."""
+    key = hashlib.sha256(repr((inputs, lasting or _code_digest())).encode()).hexdigest()[:32]
     return cache_root() / f"{stage}-{key}"
 
 
-def cached(stage: str, inputs: object, build: Callable[[Path], None]) -> Path:
+def cached(
+    stage: str, inputs: object, build: Callable[[Path], None], lasting: bool = False
+) -> Path:
     """The folder that `build` fills for these inputs: built once, and never seen half done."""
-    folder = cache_folder(stage, inputs)
+    folder = cache_folder(stage, inputs, lasting)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
             partial = folder.with_suffix(".partial")
@@ -44,5 +46,5 @@ def cached(stage: str, inputs: object, build: Callable[[Path], None]) -> Path:
 def _code_digest() -> str:
     package = Path(__file__).parent.parent
     rooms = ("text", "corpus", "tokens")
-    sources = sorted(path for room in rooms for path in (package / room).glob("*.py"))
+    sources = sorted(path for room in rooms for path in (package / room).rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

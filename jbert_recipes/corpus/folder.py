@@ -1,65 +1,187 @@
-"""A dataset folder: Parquet shards and a README that stock `load_dataset` opens."""
+"""A dataset folder: Parquet shards, and a README that stock `load_dataset` opens.
 
+The README's header names the shards, so replacing it switches from one build to the next at once.
+"""
+
+import hashlib
+import json
+import re
 import shutil
-import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import yaml
+from filelock import FileLock
 
+from jbert_recipes.corpus.cache import cache_folder
+from jbert_recipes.disk import flush
 from jbert_recipes.errors import JbertError
 
 FORMAT_VERSION = 1
 _FILE_BYTES = 500_000_000
+_SCRATCH = ".jbert-partial"
+_SHARD = re.compile(r"\w+-[0-9a-f]{16}-\d{5}\.parquet")
 
 
-def check_free(out: Path, key: str) -> bool:
-    """Whether `out` is still to be written. Anything there but this dataset is an error."""
-    if any(out.glob(f"data/train-{key}-*.parquet")):
-        return False
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise JbertError(f"{out} already holds something else; choose another --out")
-    return True
+@dataclass(frozen=True)
+class Header:
+    patterns: dict[str, str]  # by split
+    script: str | None  # the bundled one that built it
+    built_by: str | None  # what may build it again; None for ids, which are never replaced
+
+    def files(self, folder: Path) -> list[tuple[str, Path]]:
+        found = []
+        for split, pattern in self.patterns.items():
+            if not (paths := sorted(folder.glob(pattern))):
+                raise JbertError(f"{folder} lacks {pattern}, which its README.md names")
+            found += [(split, path) for path in paths]
+        return found
 
 
-def write_dataset_folder(out: Path, key: str, tables: Iterable[pa.Table], about: str) -> None:
-    """Write the folder aside, then move it into place whole.
-
-    `key` stands for the content. It is in the shards' names because `load_dataset` caches local
-    folders by those names, and would otherwise return the rows of an earlier one.
-    """
-    out.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".jbert-", dir=out.parent))
+def read_header(folder: Path) -> Header | None:
+    """None if this is not a dataset folder."""
+    if not (folder / "README.md").is_file():
+        return None
+    text = (folder / "README.md").read_text("utf-8-sig", "replace")
+    match = re.match(r"---\n(.*?)\n---\n", text, re.DOTALL)
+    if not match or not re.search(r"^jbert_format:", match[1], re.MULTILINE):
+        return None
     try:
-        data = scratch / "dataset" / "data"
-        data.mkdir(parents=True)
-        writer, number, size = None, 0, 0
-        for table in tables:
-            if writer is None:
-                writer = pq.ParquetWriter(data / f"train-{key}-{number:05}.parquet", table.schema)
-            writer.write_table(table)
-            if (size := size + table.nbytes) > _FILE_BYTES:
-                writer.close()
-                writer, number, size = None, number + 1, 0
-        if writer:
-            writer.close()
+        header = yaml.safe_load(match[1])
+        if header["jbert_format"] != FORMAT_VERSION:
+            raise JbertError(f"{folder} has format {header['jbert_format']}, of a later release")
+        patterns = {own["split"]: own["path"] for own in header["configs"][0]["data_files"]}
+        if not all(re.fullmatch(r"data/[\w*-]+\.parquet", path) for path in patterns.values()):
+            raise ValueError("it names files outside data/")
+    except (yaml.YAMLError, LookupError, TypeError, ValueError) as error:
+        reason = " ".join(str(error).split())
+        raise JbertError(f"the header of {folder / 'README.md'} is damaged: {reason}") from None
+    return Header(patterns, header.get("jbert_script"), header.get("jbert_built_by"))
 
-        files = [{"split": "train", "path": f"data/train-{key}-*.parquet"}]
-        header = {
-            "language": ["ja"],
-            "jbert_format": FORMAT_VERSION,
-            "configs": [{"config_name": "default", "data_files": files}],
-        }
-        card = f"---\n{yaml.safe_dump(header, sort_keys=False)}---\n\n{about}\n"
-        (data.parent / "README.md").write_text(card, "utf-8")
-        if check_free(out, key):
-            # An empty folder is filled, not replaced: it may be the working directory or a mount.
-            if out.exists():
-                for entry in ("README.md", "data"):
-                    shutil.move(data.parent / entry, out / entry)
-            else:
-                data.parent.rename(out)
-    finally:
+
+def check_out(out: Path, built_by: str | None) -> Header | None:
+    """The dataset that is there, if it is of this kind. Anything else there is an error."""
+    header = read_header(out)
+    if header and header.built_by == built_by:
+        return header
+    if out.exists() and not (out.is_dir() and all(map(_is_left_over, out.iterdir()))):
+        raise JbertError(f"{out} already holds something else; choose another --out")
+    return None
+
+
+def _is_left_over(path: Path) -> bool:
+    """From a first build that was killed."""
+    if path.name == "data" and path.is_dir() and (path.parent / _SCRATCH).exists():
+        return all(_SHARD.fullmatch(shard.name) for shard in path.iterdir())
+    return path.name == _SCRATCH
+
+
+def write_dataset_folder(
+    out: Path,
+    tables: Iterable[pa.Table],
+    card: Callable[[], str],
+    metadata: dict[str, Any],
+    built_by: str | None = None,
+) -> None:
+    """Write `tables`, whose `split` column says where each row goes, and then `card()`.
+
+    An earlier build stays whole until the new one is. One with the same rows is left untouched.
+    """
+    with FileLock(cache_folder("folder", str(out.resolve()), lasting=True).with_suffix(".lock")):
+        earlier, scratch = check_out(out, built_by), out / _SCRATCH
+        made = [folder for folder in (out, *out.parents) if not folder.exists()]
+        if scratch.exists() and not earlier:
+            shutil.rmtree(out / "data", ignore_errors=True)
         shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir(parents=True)
+        try:
+            shards = _write_shards(scratch, tables)
+            if earlier and _has_same_rows(earlier, out, shards):
+                return
+            if earlier and built_by is None:
+                raise JbertError(f"{out} already holds something else; choose another --out")
+            own = {"jbert_format": FORMAT_VERSION} | (
+                {"jbert_built_by": built_by} if built_by else {}
+            )
+            _switch(out, shards, {"language": ["ja"], **metadata, **own}, card())
+        finally:
+            if (out / "README.md").exists() or not (out / "data").exists():
+                shutil.rmtree(scratch, ignore_errors=True)
+            for folder in made:
+                if not any(folder.iterdir()):
+                    folder.rmdir()
+
+
+def _write_shards(scratch: Path, tables: Iterable[pa.Table]) -> dict[str, list[Path]]:
+    paths: dict[str, list[Path]] = {}
+    writers: dict[str, pq.ParquetWriter] = {}
+    sizes: dict[str, int] = {}
+    with ExitStack() as stack:
+        for table in tables:
+            for split in pc.unique(table["split"]).to_pylist():
+                own = table.filter(pc.equal(table["split"], split)).drop_columns("split")
+                own = own.replace_schema_metadata()
+                if sizes.get(split, _FILE_BYTES) >= _FILE_BYTES:
+                    paths.setdefault(split, []).append(
+                        path := scratch / str(sum(map(len, paths.values())))
+                    )
+                    writers[split] = stack.enter_context(pq.ParquetWriter(path, own.schema))
+                    sizes[split] = 0
+                writers[split].write_table(own)
+                sizes[split] += own.nbytes
+    return paths
+
+
+def _has_same_rows(earlier: Header, out: Path, shards: dict[str, list[Path]]) -> bool:
+    if list(earlier.patterns) != list(shards):
+        return False
+    pairs = [(sorted(out.glob(earlier.patterns[split])), own) for split, own in shards.items()]
+    try:
+        return all(
+            list(map(_digest, old)) == list(map(_digest, new)) or _same_tables(old, new)
+            for old, new in pairs
+        )
+    except pa.ArrowException:
+        return False
+
+
+def _same_tables(old: list[Path], new: list[Path]) -> bool:
+    """Another release of Arrow writes the same rows as other bytes."""
+    a, b = (
+        (batch for path in paths for batch in pq.ParquetFile(path).iter_batches(256))
+        for paths in (old, new)
+    )
+    return all(x is not None and y is not None and x.equals(y) for x, y in zip_longest(a, b))
+
+
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def _switch(out: Path, shards: dict[str, list[Path]], header: dict[str, Any], card: str) -> None:
+    # `load_dataset` caches a local folder by its shards' names, so they carry the content's hash.
+    content = b"".join(_digest(path) for paths in shards.values() for path in paths)
+    key = hashlib.sha256(json.dumps(list(shards)).encode() + content).hexdigest()[:16]
+    files = [{"split": split, "path": f"data/{split}-{key}-*.parquet"} for split in shards]
+    header |= {"configs": [{"config_name": "default", "data_files": files}]}
+    readme = out / _SCRATCH / "README.md"
+    written = yaml.safe_dump(header, sort_keys=False, allow_unicode=True)
+    readme.write_text(f"---\n{written}---\n\n{card.strip()}\n", "utf-8")
+    flush(readme.parent)
+
+    (out / "data").mkdir(exist_ok=True)
+    for split, paths in shards.items():
+        for number, path in enumerate(paths):
+            path.replace(out / "data" / f"{split}-{key}-{number:05}.parquet")
+    readme.replace(out / "README.md")
+    for path in (out / "data").iterdir():
+        if _SHARD.fullmatch(path.name) and f"-{key}-" not in path.name:
+            path.unlink()

@@ -1,182 +1,188 @@
-"""From a CORPUS argument to cached Arrow shards of documents."""
+"""From a source to cached Arrow shards of documents."""
 
 import json
-import os
-import posixpath
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+import shutil
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jbert_recipes.corpus import files
+from jbert_recipes.corpus import shards
 from jbert_recipes.corpus.cache import cached
-from jbert_recipes.corpus.documents import (
-    SCHEMA,
-    Document,
-    ReadOptions,
-    check_decoded,
-    check_size,
-    parse_json_line,
-)
-from jbert_recipes.corpus.scripts import DatasetScript, load_script, script_paths
-from jbert_recipes.corpus.shards import SHARD_BYTES, Shards, write_shards
-from jbert_recipes.errors import JbertError, suggestion
+from jbert_recipes.corpus.documents import Document, ReadOptions, to_table
+from jbert_recipes.corpus.files import File
+from jbert_recipes.corpus.formats.excel import SheetSkipped
+from jbert_recipes.corpus.formats.parts import Item, Part, ready
+from jbert_recipes.corpus.formats.standard import KINDS, is_standard, standard_parts
+from jbert_recipes.corpus.listing import Listing, list_files, on_disk
+from jbert_recipes.corpus.names import is_litter
+from jbert_recipes.corpus.scripts import script_failure
+from jbert_recipes.corpus.shards import Shards, write_shards
+from jbert_recipes.corpus.sources import Source
+from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 
-
-@dataclass(frozen=True)
-class Source:
-    """A corpus that exists, and has not been read yet."""
-
-    path: Path | None
-    script_name: str | None
-    sha256: str
-
-    @property
-    def script(self) -> DatasetScript | None:
-        return load_script(self.script_name) if self.script_name else None
-
-    @property
-    def is_synthetic(self) -> bool:
-        return self.path is None
+OTHER, LITTER, BAD = "other files", "system files", "bad input"
 
 
-def find_source(corpus: str | os.PathLike[str]) -> Source:
-    """Resolve `PATH`, `NAME:PATH` or `sample`. An existing path wins over a script's name."""
-    text, scripts = os.fspath(corpus), script_paths()
-    name, colon, rest = text.partition(":")
-    if text and Path(text).expanduser().exists():
-        return Source(path := Path(text).expanduser(), None, files.digest(path))
-    if name not in scripts:
-        if colon and rest and Path(rest).expanduser().exists() and len(name) > 1:
-            raise JbertError(f"there is no dataset script {name}: {suggestion(name, scripts)}")
-        raise JbertError(f"no such file or folder: {text}")
-    if load_script(name).generate:
-        if rest:
-            raise JbertError(f"{name} is built in and takes no path")
-        return Source(None, name, files.digest(scripts[name]))
-    if not rest:
-        raise JbertError(f"give the corpus as {name}:PATH; it is at {load_script(name).homepage}")
-    if not (path := Path(rest).expanduser()).exists():
-        raise JbertError(f"no such file or folder: {rest}")
-    return Source(path, name, files.digest(path))
+def read_documents(
+    source: Source, options: ReadOptions, workers: int | None = None, as_published: bool = False
+) -> Shards:
+    """Every document of the source, blank ones too, in the order of file names and then lines.
 
-
-def read_documents(source: Source, options: ReadOptions, workers: int | None = None) -> Shards:
-    """Every document of the source, blank ones too, in the order of file names and then lines."""
+    The text is what a model should see, unless it is wanted `as_published` in a dataset folder.
+    """
 
     def build(folder: Path) -> None:
-        others: list[str] = []
-        if source.path:
-            found, others = files.list_files(source.path, folder / "spool")
-            if not found:
-                held = f" (only others, such as {others[0]})" if others else ""
-                raise JbertError(f"{source.path} holds no .txt or .jsonl file{held}")
-            root = posixpath.commonpath([posixpath.dirname(f.name).lstrip("/") for f in found])
-            work = partial(_read, root=root, options=options, script_name=source.script_name)
-            expected = sum(file.size for file in found) // SHARD_BYTES + 1
-            write_shards(folder, "reading", work, _jobs(found), expected, workers)
-            (folder / "spool").unlink()
-        elif source.script and source.script.generate:
-            write_shards(folder, "reading", _table, [source.script.generate()], 1, workers)
+        (scratch := folder / "scratch").mkdir()
+        listing, parts = _plan(source, options, scratch)
+        if source.script and source.script.is_ours and not as_published:
+            parts = map(source.script.builder().for_training, parts)
+        expected = sum(file.size for file in listing.files) // shards.SHARD_BYTES + 1
+        work = partial(_read, skip_bad=options.skip_bad)
+        write_shards(folder, "reading", work, _jobs(parts), expected, workers)
+        shutil.rmtree(scratch)
 
-        bad, has_text = [], False
+        passed: dict[str, list[str]] = {OTHER: listing.others, BAD: []}
+        has_text = False
         for table in Shards(folder):
-            bad += json.loads(table.schema.metadata[b"bad"])
+            for kind, own in json.loads(table.schema.metadata[b"passed"]).items():
+                passed[kind] += own
             has_text = (
                 has_text or pc.any(pc.match_substring_regex(table["text"], r"[^\s\pZ]")).as_py()
             )
         if not has_text:
-            raise JbertError(f"{source.path} holds no text" + (f" ({bad[0]})" if bad else ""))
-        skipped = json.dumps(
-            {"other files": others, "bad input": bad}, ensure_ascii=False, indent=1
+            raise JbertError(_nothing_in(source, listing, passed[BAD]))
+        known = [name for name, _ in on_disk(source.path)] if source.path else []
+        record = json.dumps(passed | {"known": known}, ensure_ascii=False)
+        (folder / "passed.json").write_text(record, "utf-8")
+
+    script = source.script and (source.script.path.read_bytes(), source.script.config, as_published)
+    # A builder that finds its own data may find other data next time.
+    is_repeatable = source.path or not source.script or source.script.is_ours
+    fresh = None if is_repeatable else time.time_ns()
+    documents = Shards(cached("documents", (source.sha256, script, options, fresh), build))
+    for kind, names in skipped(source, documents).items():
+        rest = "; `jbert audit` lists them all" if len(names) > 3 else ""
+        say(f"Skipped {kind} ({len(names):,}): {'; '.join(names[:3])}{rest}")
+    return documents
+
+
+def skipped(source: Source, documents: Shards) -> dict[str, list[str]]:
+    """By kind, what was not read. Files of no use come and go without changing the cache's key."""
+    passed = json.loads((documents.folders[0] / "passed.json").read_text("utf-8"))
+    then, now = set(passed["known"]), {n for n, _ in on_disk(source.path)} if source.path else set()
+    others = [] if source.header else sorted(set(passed[OTHER]) - (then - now) | (now - then))
+    kinds = {
+        OTHER: [name for name in others if not is_litter(name)],
+        LITTER: [name for name in others if is_litter(name)],
+        BAD: passed[BAD],
+    }
+    return {kind: names for kind, names in kinds.items() if names}
+
+
+def _plan(source: Source, options: ReadOptions, scratch: Path) -> tuple[Listing, Iterable[Part]]:
+    script = source.script
+    if source.header and source.path:
+        return _by_split(source.header.files(source.path), options)
+    if script and not script.is_ours:
+        return _by_split(_run_stock_builder(source, scratch), options)
+    builder = script.builder() if script else None
+    if source.path is None:
+        return Listing(), builder.generate() if builder else []
+    listing = list_files(source.path, scratch / "spool", builder.wants if builder else is_standard)
+
+    def parts() -> Iterator[Part]:
+        yield from ready(map(JbertError, listing.bad))
+        for file in listing.files:
+            try:
+                if builder:
+                    yield from builder.parts(file, listing.files, options)
+                else:
+                    yield from standard_parts(file, options)
+            except (JbertError, OSError) as error:
+                yield from ready([JbertError(str(error))])
+
+    return listing, parts()
+
+
+def _by_split(
+    paths: list[tuple[str, Path]], options: ReadOptions
+) -> tuple[Listing, Iterable[Part]]:
+    files = [(split, replace(File.at(path.absolute()), name=path.name)) for split, path in paths]
+    parts = (
+        part.then(partial(replace, split=split))
+        for split, file in files
+        for part in standard_parts(file, options)
+    )
+    return Listing([file for _, file in files]), parts
+
+
+def _run_stock_builder(source: Source, scratch: Path) -> list[tuple[str, Path]]:
+    """Any `datasets` builder, in a cache of its own so that it never gives an earlier result."""
+    assert source.script is not None
+    try:
+        place = {"data_dir": str(source.path.absolute())} if source.path else {}
+        builder = source.script.builder(cache_dir=str(scratch), dataset_name="rows", **place)
+        builder.download_and_prepare(str(scratch / "out"), file_format="parquet")
+    except JbertError:
+        raise
+    except Exception as error:
+        raise script_failure(source.script.path, error) from error
+    return [
+        (split, path)
+        for split in map(str, builder.info.splits)
+        for path in sorted((scratch / "out").glob(f"rows-{split}[-.]*parquet"))
+    ]
+
+
+def _nothing_in(source: Source, listing: Listing, bad: list[str]) -> str:
+    name = source.path or (source.script and source.script.path)
+    if bad:
+        return f"{name} holds no text ({bad[0]})"
+    if listing.files or not source.path:
+        return f"{name} holds no text" + (
+            f" for {source.script.path.stem}" if source.script else ""
         )
-        (folder / "skipped.json").write_text(skipped, "utf-8")
-
-    code = script_paths()[source.script_name].read_bytes() if source.script_name else None
-    folder = cached("documents", (source.sha256, code, options), build)
-    listing = folder / "skipped.json"
-    for kind, skipped in json.loads(listing.read_text("utf-8")).items():
-        if skipped:
-            rest = f"; all are listed in {listing}" if len(skipped) > 3 else ""
-            say(f"Skipped {kind} ({len(skipped):,}): {'; '.join(skipped[:3])}{rest}")
-    return Shards(folder)
+    held = f" (only others, such as {listing.others[0]})" if listing.others else ""
+    kinds = f"file for {source.script.path.stem}" if source.script else f"{KINDS} file"
+    return f"{name} holds no {kinds}{held}"
 
 
-@dataclass(frozen=True)
-class _Part:
-    """A whole file, or some lines of a large JSON Lines file."""
-
-    file: files.File
-    first_line: int = 1
-    lines: list[str] | None = None
-
-
-def _jobs(found: list[files.File]) -> Iterator[list[_Part]]:
-    job: list[_Part] = []
-    size = 0
-    for file in found:
-        for part, part_size in _parts(file):
-            job.append(part)
-            size += part_size
-            if size >= SHARD_BYTES:
-                yield job
-                job, size = [], 0
+def _jobs(parts: Iterable[Part]) -> Iterator[list[Callable[[], Iterable[Item]]]]:
+    job, size = [], 0
+    for part in parts:
+        job.append(part.read)
+        if (size := size + part.size) >= shards.SHARD_BYTES:
+            yield job
+            job, size = [], 0
     if job:
         yield job
 
 
-def _parts(file: files.File) -> Iterator[tuple[_Part, int]]:
-    if file.size <= SHARD_BYTES or not _has_lines(file):
-        yield _Part(file), file.size
-        return
-    first_line = 1
-    for lines in file.blocks(SHARD_BYTES // 3):
-        yield _Part(file, first_line, lines), SHARD_BYTES
-        first_line += len(lines)
-
-
-def _has_lines(file: files.File) -> bool:
-    return file.name.lower().endswith(files.LINE_SUFFIXES)
-
-
-def _read(job: list[_Part], root: str, options: ReadOptions, script_name: str | None) -> pa.Table:
-    clean = load_script(script_name).clean if script_name else None
-    documents, bad = [], []
-    for part in job:
-        name = part.file.name.lstrip("/").removeprefix(f"{root}/")
-        if _has_lines(part.file):
-            readers = [
-                partial(parse_json_line, line, name, number, options)
-                for number, line in enumerate(part.lines or part.file.lines(), part.first_line)
-                if not line.isspace()
-            ]
+def _read(job: list[Callable[[], Iterable[Item]]], skip_bad: bool) -> pa.Table:
+    documents: list[Document] = []
+    passed: dict[str, list[str]] = {OTHER: [], BAD: []}
+    for item in (item for read in job for item in _items(read)):
+        if isinstance(item, Document):
+            documents.append(item)
+        elif isinstance(item, SheetSkipped):
+            passed[OTHER].append(str(item))
+        elif skip_bad:
+            passed[BAD].append(str(item))
         else:
-            readers = [partial(_read_text_file, part.file, name, options)]
-        for read in readers:
-            try:
-                documents.append(clean(read()) if clean else read())
-            except JbertError as error:
-                if not options.skip_bad:
-                    raise JbertError(f"{error}; --skip-bad passes over such input") from None
-                bad.append(str(error))
-    return _table(documents, bad)
+            raise JbertError(f"{item}; --skip-bad passes over such input")
+    return to_table(documents).replace_schema_metadata({"passed": json.dumps(passed)})
 
 
-def _read_text_file(file: files.File, name: str, options: ReadOptions) -> Document:
-    if options.group_column:
-        raise JbertError(f"{name} is plain text, with no column {options.group_column}")
-    check_size(file.size, name)
-    text = "".join(file.lines())
-    check_decoded(text, name)
-    folder = name.rpartition("/")[0]
-    label = folder if folder and "/" not in folder else None
-    return Document(id=name.rpartition(".")[0], text=text, origin=name, label=label)
-
-
-def _table(documents: Iterable[Document], bad: Iterable[str] = ()) -> pa.Table:
-    schema = SCHEMA.with_metadata({"bad": json.dumps(list(bad))})
-    return pa.Table.from_pylist([vars(document) for document in documents], schema)
+def _items(read: Callable[[], Iterable[Item]]) -> Iterator[Item]:
+    try:
+        yield from read()
+    except JbertError as error:
+        yield error
+    except OSError as error:  # such as a file that its owner may not read
+        yield JbertError(str(error))

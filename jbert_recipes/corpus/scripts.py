@@ -1,32 +1,99 @@
-"""Dataset scripts: each holds only what is particular to one corpus."""
+"""Finding and loading dataset scripts. Each is a file that defines one `datasets` builder."""
 
-import runpy
-from collections.abc import Callable, Iterable
+import hashlib
+import importlib.util
+import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from jbert_recipes.bundled import bundled
-from jbert_recipes.corpus.documents import Document
+from jbert_recipes.errors import JbertError, first_line, suggestion
 
 
 @dataclass(frozen=True)
-class DatasetScript:
-    """What a file in dataset_scripts/ assigns to `SCRIPT`."""
+class About:
+    """What cards and messages say of a corpus."""
 
     description: str
     terms: str
     homepage: str | None = None
     citation: str | None = None
-    clean: Callable[[Document], Document] | None = None
-    generate: Callable[[], Iterable[Document]] | None = None  # for synthetic text, with no source
+    licence: str = "other"  # as the Hub names it
 
 
 def script_paths() -> dict[str, Path]:
     return {path.stem: path for path in bundled("dataset_scripts").glob("[!_]*.py")}
 
 
+@dataclass(frozen=True)
+class Script:
+    path: Path
+    config: str | None = None
+
+    @property
+    def bundled_name(self) -> str | None:
+        """A user's own script is not named in what is published."""
+        return self.path.stem if script_paths().get(self.path.stem) == self.path else None
+
+    @property
+    def kind(self) -> Any:
+        """The builder class. `datasets` is slow to import, so this waits until it is needed."""
+        return _load(self.path, self.path.read_bytes())
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether it is a `CorpusBuilder`, and not just any builder."""
+        return hasattr(self.kind, "ABOUT")
+
+    @property
+    def about(self) -> About | None:
+        return self.kind.ABOUT if self.is_ours else None
+
+    def builder(self, **options: Any) -> Any:
+        names = [config.name for config in self.kind.BUILDER_CONFIGS]
+        if self.config is not None and self.config not in names:
+            hint = suggestion(self.config, names) if names else "it has none"
+            raise JbertError(f"{self.path.stem} has no config {self.config}: {hint}")
+        return self.kind(config_name=self.config, **options)
+
+
 @cache
-def load_script(name: str) -> DatasetScript:
-    script: DatasetScript = runpy.run_path(str(script_paths()[name]))["SCRIPT"]
-    return script
+def _load(path: Path, code: bytes) -> Any:
+    import cloudpickle
+    from datasets import DatasetBuilder
+
+    name = f"jbert_script_{hashlib.sha256(code).hexdigest()[:16]}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    try:
+        exec(compile(code, path, "exec"), vars(module))
+    except Exception as error:
+        raise script_failure(path, error) from error
+    # Workers then get the functions that they need, and import neither the script nor `datasets`.
+    cloudpickle.register_pickle_by_value(module)
+    builders = [
+        value
+        for value in vars(module).values()
+        if isinstance(value, type)
+        and issubclass(value, DatasetBuilder)
+        and value.__module__ == name
+    ]
+    if len(builders) != 1:
+        raise JbertError(f"{path} should define one `datasets` builder, and has {len(builders)}")
+    return builders[0]
+
+
+def script_failure(path: Path, error: BaseException) -> JbertError:
+    """An error in a script's own code, with its line."""
+    from traceback import extract_tb
+
+    while error.__cause__ and not isinstance(error, JbertError):  # `datasets` wraps it
+        error = error.__cause__
+    lines = [
+        frame.lineno for frame in extract_tb(error.__traceback__) if frame.filename == str(path)
+    ]
+    where = f"{path}, line {lines[-1]}" if lines else str(path)
+    return JbertError(f"{where}: {type(error).__name__}: {first_line(error)}")

@@ -31,6 +31,22 @@ def mix(state: Keys) -> Keys:
     return np.asarray(state ^ (state >> 31), np.uint64)
 
 
+def components(count: int, a: NDArray[np.int64], b: NDArray[np.int64]) -> NDArray[np.int64]:
+    """A number for each of `count` things, shared by those that the pairs `a`, `b` link."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(a), bool), (a, b)), (count, count))
+    return np.asarray(connected_components(links, directed=False)[1], np.int64)
+
+
+def least_keys(sets: NDArray[np.int64], keys: Keys) -> Keys:
+    """For each member, the least key in its set: a name for the set, whatever the order."""
+    least = np.full(sets.max() + 1, np.iinfo(np.uint64).max)
+    np.minimum.at(least, sets, keys)
+    return least[sets]
+
+
 def draw_splits(
     groups: Keys, sizes: NDArray[np.int64], shares: dict[Split, float], seed: int
 ) -> Splits:
@@ -66,25 +82,19 @@ def draw_stratified_splits(
     seed: int,
 ) -> Splits:
     """Split each class alike. Documents that share a group or a text stay together."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     count = len(groups)
     firsts = [np.unique(keys, return_index=True, return_inverse=True) for keys in (groups, texts)]
     linked = np.concatenate([first[inverse] for _, first, inverse in firsts])
-    links = coo_array((np.ones(2 * count), (np.tile(np.arange(count), 2), linked)), (count, count))
-    total, cluster = connected_components(links, directed=False)
-
-    cluster_keys = np.full(total, np.iinfo(np.uint64).max)
-    np.minimum.at(cluster_keys, cluster, texts)
+    cluster = components(count, np.tile(np.arange(count), 2), linked)
+    cluster_keys = least_keys(cluster, texts)
     # A cluster of several classes goes with its rarest, which has the fewest to spare.
     rarity = np.bincount(labels).argsort(kind="stable").argsort()[labels]
-    strata = np.full(total, rarity.max())
+    strata = np.full(cluster.max() + 1, rarity.max())
     np.minimum.at(strata, cluster, rarity)
 
     splits = np.empty(count, np.int8)
     for stratum in np.unique(strata):
         members = strata[cluster] == stratum
         ones = np.ones(members.sum(), np.int64)
-        splits[members] = draw_splits(cluster_keys[cluster[members]], ones, shares, seed)
+        splits[members] = draw_splits(cluster_keys[members], ones, shares, seed)
     return splits

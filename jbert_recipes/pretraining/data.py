@@ -3,14 +3,17 @@
 This runs before the processes meet, since a large corpus would outlast their timeout.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from jbert_recipes.corpus.alike import alike_sets
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.reading import Source, read_documents
+from jbert_recipes.corpus.overlap import overlapping
+from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.shards import Shards
+from jbert_recipes.corpus.sources import Source
 from jbert_recipes.corpus.splits import Keys, Split
 from jbert_recipes.errors import JbertError
 from jbert_recipes.pretraining.recipe import PretrainRecipe, VocabularyKeys
@@ -19,7 +22,7 @@ from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules
 from jbert_recipes.tokens.bpe import count_words, learn_vocabulary
 from jbert_recipes.tokens.extending import takes_entries, with_entries, with_words
-from jbert_recipes.tokens.selection import Selection, select
+from jbert_recipes.tokens.selection import Selection, Thinning, select
 from jbert_recipes.tokens.statistics import check_unknown_rate
 from jbert_recipes.tokens.stream import Streams, to_streams
 from jbert_recipes.tokens.tokenize import to_ids, to_word_starts, to_words
@@ -38,6 +41,7 @@ class Data:
 def prepare(
     recipe: PretrainRecipe,
     sources: list[Source],
+    excluded: list[Source],
     options: ReadOptions,
     given: Vocabulary | None,
     workers: int | None,
@@ -52,10 +56,12 @@ def prepare(
     if handling:
         handling.versions()  # a missing analyser is reported before any text is read
     documents = Shards.joined(read_documents(source, options, workers) for source in sources)
+    labelled = Shards.joined(_read_labelled(source, options, workers) for source in excluded)
     words = to_words(documents, rules, handling, workers)
-    selection = select(
-        words, recipe.split.test, recipe.split.seed, recipe.deduplicate, recipe.fraction
-    )
+    overlaps = overlapping(documents, labelled, workers) if excluded else None
+    thinning = Thinning(recipe.deduplicate, recipe.drop_near_duplicates, overlaps, recipe.fraction)
+    alike = alike_sets(documents, workers)
+    selection = select(words, recipe.split.test, recipe.split.seed, alike, thinning)
     vocabulary = _vocabulary(keys, given, handling, documents, rules, selection, workers)
     keys.sha256, recipe.text = vocabulary.sha256, recipe.text.settled(handling)
 
@@ -72,14 +78,19 @@ def prepare(
             raise JbertError("a corpus has too little text for a training and a test split")
 
     train, test = streams.train.statistics(special), streams.test.statistics(special)
-    figures: dict[str, Any] = {"vocabulary": special.size, "duplicates": selection.duplicates}
+    figures: dict[str, Any] = {"vocabulary": special.size, **selection.left_out}
     figures |= {"train": train, "test": test}
     if len(sources) > 1:
         counts = zip(streams.train.corpus_tokens, streams.test.corpus_tokens, strict=True)
         figures["corpora"] = [{"train_tokens": int(a), "test_tokens": int(b)} for a, b in counts]
+    reasons = [
+        f"{count:,} {reason.replace('_', ' ')}"
+        for reason, count in selection.left_out.items()
+        if count or reason == "duplicates" or (reason == "excluded" and excluded)
+    ]
     say(
         f"Tokens: {train['tokens']:,} to train on, {test['tokens']:,} held out. "
-        f"Vocabulary: {special.size:,}. Duplicate documents left out: {selection.duplicates:,}."
+        f"Vocabulary: {special.size:,}. Documents left out: {', '.join(reasons)}."
     )
 
     table = words.columns("id", "raw_key")
@@ -87,6 +98,21 @@ def prepare(
     splits = {split.name.lower(): table["id"].take(own).to_pylist() for split, own in rows.items()}
     trained = np.concatenate([rows[Split.TRAIN], rows[Split.VALIDATION]])
     return Data(vocabulary, streams, figures, splits, table["raw_key"].to_numpy()[trained])
+
+
+def _read_labelled(source: Source, options: ReadOptions, workers: int | None) -> Shards:
+    """The column options describe the corpus, and the labelled set need not have those columns."""
+    while True:
+        try:
+            return read_documents(source, options, workers)
+        except JbertError as error:
+            if options.text_column and f"no column {options.text_column}" in str(error):
+                options = replace(options, text_column=None)
+            elif options.group_column and f"no column {options.group_column}" in str(error):
+                say(f"The excluded set has no column {options.group_column}; only its text counts.")
+                options = replace(options, group_column=None)
+            else:
+                raise
 
 
 def _is_extended_by_words(keys: VocabularyKeys, given: Vocabulary) -> bool:

@@ -24,7 +24,8 @@ DEFAULT_EPOCHS = 10
 # Past this many passes over the corpus, a model starts to learn it by heart.
 _SAFE_PASSES, _SAFE_PASSES_IF_TRAINED = 4, 2
 _DROPOUT_PASSES = (12, 60)  # dropout rises by 0.1 past each
-_NEW_ENTRIES_FACTOR = 30.0  # transferred embeddings have far to go, and the rest of the model not
+# Transferred embeddings have far to go, while the rest of the model should hardly move.
+_NEW_ENTRIES_RATE = 2.5e-3
 _MEMORY_PASSES = 20  # weight decay forgets an update over about this many passes
 
 
@@ -110,7 +111,8 @@ def settle(
         passes = float((total * shares / stream.corpus_tokens).max())
     _settle_rates(recipe, passes, hidden, done, total / done)
     if recipe.optimizer.embedding_factor == "auto":
-        recipe.optimizer.embedding_factor = _NEW_ENTRIES_FACTOR if new_entries else 1.0
+        factor = _for_steps(_NEW_ENTRIES_RATE, done) / peak_rate(recipe, 0) if new_entries else 1
+        recipe.optimizer.embedding_factor = float(max(1, round(factor)))
     return passes
 
 
@@ -141,7 +143,7 @@ def _settle_rates(
             peak = 1.6e-3 * (256 / hidden) ** (0.75 if optimizer.name == "muon" else 1)
         if optimizer.name == "lamb":  # whose rate is a share of each matrix's own size
             peak = 2e-3
-        optimizer.learning_rate = float(f"{peak * min(1, 1000 / steps) ** 0.25:.2g}")
+        optimizer.learning_rate = _for_steps(peak, steps)
     if optimizer.weight_decay == "auto":
         decay = passes / _MEMORY_PASSES / (peak_rate(recipe, 0) * steps)
         optimizer.weight_decay = round(min(max(decay, 0.01), 0.5), 3)
@@ -151,6 +153,10 @@ def _settle_rates(
         recipe.model.dropout = 0.1 * sum(passes > limit for limit in limits)
     if recipe.keep_best == "auto":
         recipe.keep_best = passes > safe
+
+
+def _for_steps(rate: float, steps: int) -> float:
+    return float(f"{rate * min(1, 1000 / steps) ** 0.25:.2g}")
 
 
 def _fixed_point(improve: Callable[[float], float]) -> float:

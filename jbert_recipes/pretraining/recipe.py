@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from jbert_recipes.training.recipes import Auto, Dropout, Recipe, Section, Seed
+from jbert_recipes.training.recipes import Auto, CorpusRecord, Dropout, Recipe, Section, Seed
 
 Size = Literal["tiny", "mini", "small", "base"]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -78,6 +78,8 @@ class PretrainRecipe(Recipe):
     epochs: PositiveFloat | None = None
     weights: list[PositiveFloat] | None = None
     deduplicate: bool = True
+    drop_near_duplicates: bool = False
+    exclude: list[CorpusRecord] = Field(default_factory=list)
     fraction: float = Field(default=1.0, gt=0, le=1)
     split: Splitting = Splitting()
     vocabulary: VocabularyKeys = VocabularyKeys()

@@ -5,11 +5,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import ModelCardData
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from jbert_recipes.bundled import bundled
-from jbert_recipes.corpus.scripts import DatasetScript
+from jbert_recipes.corpus.scripts import About
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.saving import has_own_code
 from jbert_recipes.training.recipes import Recipe
@@ -27,26 +26,19 @@ def write_card(
     folder: Path,
     recipe: Recipe,
     metrics: dict[str, Any],
-    scripts: list[DatasetScript | None],
+    scripts: list[About | None],
     handling: Handling | None,
 ) -> None:
+    from huggingface_hub import ModelCardData
+
     header = ModelCardData(
         language="ja",
         library_name="transformers",
         pipeline_tag=_PIPELINES[recipe.task],
         tags=["jbert-recipes"],
     )
-    environment = Environment(
-        loader=FileSystemLoader(bundled("model_cards")),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters.update(
-        text=_as_text, count="{:,.0f}".format, score="{:.4f}".format, percent="{:.3%}".format
-    )
     records = recipe.corpus if isinstance(recipe.corpus, list) else [recipe.corpus]
-    card = environment.get_template(f"{recipe.task}.md").render(
+    card = _template(recipe.task).render(
         header=header.to_yaml(),
         recipe=recipe,
         metrics=metrics,
@@ -56,6 +48,23 @@ def write_card(
         trust=", trust_remote_code=True" if has_own_code(folder) else "",
     )
     (folder / "README.md").write_text(card, "utf-8")
+
+
+def dataset_card(name: str, about: About | None, figures: dict[str, Any]) -> str:
+    return _template("dataset").render(name=name, script=about, **figures)
+
+
+def _template(name: str) -> Template:
+    environment = Environment(
+        loader=FileSystemLoader(bundled("model_cards")),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(
+        text=_as_text, count="{:,.0f}".format, score="{:.4f}".format, percent="{:.3%}".format
+    )
+    return environment.get_template(f"{name}.md")
 
 
 def _packages(handling: Handling | None) -> list[str]:

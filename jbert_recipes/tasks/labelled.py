@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jbert_recipes.corpus.alike import separable
 from jbert_recipes.corpus.shards import Shards
-from jbert_recipes.corpus.splits import Split, Splits, draw_stratified_splits
+from jbert_recipes.corpus.splits import Split, Splits, draw_stratified_splits, least_keys
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.tasks.recipe import Splitting
@@ -64,14 +65,15 @@ def read_classes(documents: Shards) -> tuple[list[str], Ints]:
 
 
 def label_and_split(
-    classes: list[str], labels: Ints, words: Shards, ids: Shards, keys: Splitting
+    classes: list[str], labels: Ints, words: Shards, ids: Shards, alike: Ints, keys: Splitting
 ) -> Labelled:
     table, used = words.columns("id", "text_key", "group_key"), labels >= 0
+    texts = table["text_key"].to_numpy()
     splits = np.full(len(labels), Split.DROPPED, np.int8)
     splits[used] = draw_stratified_splits(
         labels[used],
         table["group_key"].to_numpy()[used],
-        table["text_key"].to_numpy()[used],
+        least_keys(separable(alike, texts, labels, "a class"), texts)[used],
         {Split.TEST: keys.test, Split.VALIDATION: keys.validation},
         keys.seed,
     )

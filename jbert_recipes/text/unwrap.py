@@ -24,9 +24,7 @@ _MARGINS = range(28, 161)
 
 def unwrap(lines: list[str]) -> list[str]:
     """Join the lines that a fixed margin broke. Text without such a margin is left as it is."""
-    lines = [kept for line in lines if (kept := line.rstrip()) and not PAGE_NUMBER.fullmatch(kept)]
-    # UTF-8 spends three bytes on a full-width character, so this counts columns at C speed.
-    widths = [(len(line) + len(line.encode())) // 2 for line in lines]
+    lines, widths = _measured(lines)
     margin = _margin(lines, widths)
     if margin is None:
         return lines
@@ -45,6 +43,17 @@ def unwrap(lines: list[str]) -> list[str]:
             pieces.append(" ")
         pieces.append(body)
     return "".join(pieces).split("\n")
+
+
+def is_wrapped(lines: list[str]) -> bool:
+    return _margin(*_measured(lines)) is not None
+
+
+def _measured(lines: list[str]) -> tuple[list[str], list[int]]:
+    """The lines that hold text, and their widths."""
+    lines = [kept for line in lines if (kept := line.rstrip()) and not PAGE_NUMBER.fullmatch(kept)]
+    # UTF-8 spends three bytes on a full-width character, so this counts columns at C speed.
+    return lines, [(len(line) + len(line.encode())) // 2 for line in lines]
 
 
 def _margin(lines: list[str], widths: list[int]) -> int | None:

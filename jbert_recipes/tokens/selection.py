@@ -2,14 +2,15 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from jbert_recipes.corpus.alike import separable
 from jbert_recipes.corpus.shards import Shards
-from jbert_recipes.corpus.splits import Keys, Split, Splits, draw_splits, mix
+from jbert_recipes.corpus.splits import Keys, Split, Splits, draw_splits, least_keys, mix
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.tokens.tokenize import starts_of
@@ -32,7 +33,7 @@ class Selection:
     groups: Keys
     documents: Ints  # the row that each passage came from, counted through all corpora
     corpora: Ints
-    duplicates: int = 0
+    left_out: dict[str, int] = field(default_factory=dict)  # documents, by the reason
 
     @property
     def key(self) -> str:
@@ -43,25 +44,41 @@ class Selection:
         return self.starts.searchsorted(first_sentence + np.arange(count), "right") - 1
 
 
+@dataclass(frozen=True)
+class Thinning:
+    """What to leave out, besides blank documents."""
+
+    duplicates: bool = True
+    near_duplicates: bool = False
+    excluded: NDArray[np.bool_] | None = None
+    fraction: float = 1.0  # of the training side that stays
+
+
 def select(
-    words: Shards, test_share: float, seed: int, deduplicate: bool = True, fraction: float = 1.0
+    words: Shards,
+    test_share: float,
+    seed: int,
+    alike: Ints | None = None,
+    thinning: Thinning = Thinning(),
 ) -> Selection:
     """Hold out whole groups of each corpus, to a share of its sentences.
 
     Each folder of `words` is a corpus. A text or a group that is in several corpora counts as one.
+    `alike` numbers the sets of near duplicates, none of which is left in two splits.
     """
     per_corpus = [_sizes(Shards(folder)) for folder in words.folders]
     sizes, corpora = np.concatenate(per_corpus), np.arange(len(per_corpus))
     corpus_of = corpora.repeat([len(each) for each in per_corpus])
     keys = words.columns("text_key", "group_key")
     texts, groups = keys["text_key"].to_numpy(), keys["group_key"].to_numpy()
-    kept = np.full(len(sizes), not deduplicate)
-    kept[np.unique(texts, return_index=True)[1]] = True
-    duplicates = int((~kept & (sizes > 0)).sum())
-    kept &= sizes > 0
+    alike = np.unique(texts, return_inverse=True)[1] if alike is None else alike
+    kept, left_out = _thin(sizes > 0, texts, alike, thinning)
+    alike = separable(alike, texts, np.where(kept, corpus_of, -1), "a corpus")
+    ungrouped = groups == texts
+    groups = np.where(ungrouped, least_keys(alike, np.where(kept, texts, ~np.uint64(0))), groups)
 
     ends = starts_of(sizes)
-    cuts = [_cuts(ends, corpus_of == corpus, kept, groups == texts) for corpus in corpora]
+    cuts = [_cuts(ends, corpus_of == corpus, kept, ungrouped) for corpus in corpora]
     starts, documents, units, own_keys = _passages(ends, cuts, corpus_of, texts, groups)
     kept, corpus_of, sizes = kept[documents], corpus_of[documents], np.diff(starts)
 
@@ -69,21 +86,47 @@ def select(
     shares = {Split.TEST: test_share, Split.VALIDATION: _VALIDATION_SHARE}
     for corpus in corpora:
         own, earlier = kept & (corpus_of == corpus), kept & (corpus_of < corpus)
-        name = f"corpus {corpus + 1}" if len(corpora) > 1 else "the corpus"
-        if not own.any():
-            raise JbertError(f"every document of {name} is also in an earlier one")
         for split in (Split.TRAIN, *shares):
             splits[own & np.isin(units, units[earlier & (splits == split)])] = split
         if (new := own & (splits == Split.DROPPED)).any():
             splits[new] = draw_splits(units[new], sizes[new], shares, seed)
-        if Split.TEST not in splits[own] or Split.TRAIN not in splits[own]:
-            raise JbertError(f"{name} is one group or one passage, so no test text can be held out")
-    if fraction < 1:
-        for corpus in corpora:
-            for split in (Split.TRAIN, Split.VALIDATION):
-                rows = np.flatnonzero((corpus_of == corpus) & (splits == split))
-                splits[rows[_beyond(own_keys[rows], sizes[rows], fraction, seed)]] = Split.DROPPED
-    return Selection(starts, splits, groups[documents], documents, corpus_of, duplicates)
+    # Near duplicates in different groups can still have come apart. The held-out one gives way.
+    whole = np.array([each is None for each in cuts])[corpus_of]
+    first = least_keys(alike[documents], splits.astype(np.uint64))
+    splits[apart := whole & kept & (splits != first)] = Split.DROPPED
+    left_out["near_duplicates"] += int(apart.sum())
+
+    for corpus in corpora:
+        _check_splits(splits[corpus_of == corpus], int(corpus), len(corpora))
+        for split in (Split.TRAIN, Split.VALIDATION) if thinning.fraction < 1 else ():
+            rows = np.flatnonzero((corpus_of == corpus) & (splits == split))
+            beyond = _beyond(own_keys[rows], sizes[rows], thinning.fraction, seed)
+            splits[rows[beyond]] = Split.DROPPED
+    return Selection(starts, splits, groups[documents], documents, corpus_of, left_out)
+
+
+def _thin(
+    kept: NDArray[np.bool_], texts: Keys, alike: Ints, thinning: Thinning
+) -> tuple[NDArray[np.bool_], dict[str, int]]:
+    left_out = dict.fromkeys(("excluded", "duplicates", "near_duplicates"), 0)
+    if thinning.excluded is not None:
+        left_out["excluded"] = int((kept & thinning.excluded).sum())
+        kept = kept & ~thinning.excluded
+    for reason, keys in (("duplicates", texts), ("near_duplicates", alike)):
+        if getattr(thinning, reason):
+            rows, kept = np.flatnonzero(kept), np.zeros_like(kept)
+            kept[rows[np.unique(keys[rows], return_index=True)[1]]] = True
+            left_out[reason] = len(rows) - int(kept.sum())
+    return kept, left_out
+
+
+def _check_splits(splits: Splits, corpus: int, corpora: int) -> None:
+    name = f"corpus {corpus + 1}" if corpora > 1 else "the corpus"
+    if (splits == Split.DROPPED).all():
+        why = "excluded or also in an earlier one" if corpus else "excluded"
+        raise JbertError(f"every document of {name} is {why}")
+    if Split.TEST not in splits or Split.TRAIN not in splits:
+        raise JbertError(f"{name} is one group or one passage, so no test text can be held out")
 
 
 def select_all(words: Shards) -> Selection:

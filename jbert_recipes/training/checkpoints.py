@@ -1,12 +1,12 @@
 """The checkpoints of a run: each is whole or absent, whenever the run or the machine dies."""
 
 import json
-import os
 import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+from jbert_recipes.disk import flush, flush_entry
 from jbert_recipes.errors import JbertError, first_line
 from jbert_recipes.progress import say
 
@@ -56,7 +56,7 @@ class Checkpoints:
                 f"cannot write a checkpoint to {self._folder}; is the disk full? "
                 f"({first_line(error)}) {kept}".rstrip()
             ) from error
-        _flush_entry(self._folder)
+        flush_entry(self._folder)
         if keep:
             for old in [path for path in self.every() if _step_of(path) <= step][:-keep]:
                 self._remove(old)
@@ -71,21 +71,6 @@ class Checkpoints:
         shutil.rmtree(self._aside, ignore_errors=True)
         if path.exists():
             shutil.rmtree(path.rename(self._aside))
-
-
-def flush(folder: Path) -> None:
-    """Put the folder on the disk, so that a power cut cannot leave a renamed but empty file."""
-    for path in [*folder.rglob("*"), folder]:
-        _flush_entry(path)
-
-
-def _flush_entry(path: Path) -> None:
-    if path.is_file() or os.name == "posix":  # Windows cannot open a folder
-        descriptor = os.open(path, os.O_RDWR if path.is_file() else os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def _step_of(path: Path) -> int:

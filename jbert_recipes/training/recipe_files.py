@@ -84,7 +84,7 @@ def _over(lower: Any, upper: Any) -> Any:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        written = yaml.safe_load("".join(File(str(path), path, 0, path.stat().st_size).lines()))
+        written = yaml.safe_load(File.at(path).read_text())
     except yaml.YAMLError as error:
         raise JbertError(f"{path} is not YAML: {' '.join(str(error).split())}") from None
     if not isinstance(written, dict):

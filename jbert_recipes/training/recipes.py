@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
 
-from jbert_recipes.corpus.reading import Source
+from jbert_recipes.corpus.sources import Source
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.text.handling import Handling

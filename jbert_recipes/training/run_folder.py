@@ -10,9 +10,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from jbert_recipes.disk import flush
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import is_first_process, say
-from jbert_recipes.training.checkpoints import Checkpoints, flush
+from jbert_recipes.training.checkpoints import Checkpoints
 from jbert_recipes.training.recipes import Recipe
 
 FORMAT_VERSION = 1

@@ -1,0 +1,44 @@
+"""Cooking recipes: any ordinary files of them, or YouCook2-JP's captions, a document a video."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from jbert_recipes.corpus.builder import CorpusBuilder
+from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.files import File
+from jbert_recipes.corpus.formats.json_files import parse_json
+from jbert_recipes.corpus.formats.parts import Item, Part, ready
+from jbert_recipes.corpus.formats.standard import standard_parts
+from jbert_recipes.corpus.scripts import About
+from jbert_recipes.errors import JbertError
+
+
+def is_youcook(file: File) -> bool:
+    if not file.name.lower().endswith(".json"):
+        return False
+    with file.open() as stream:
+        start = stream.peek().replace(b"\0", b"")[:1000]
+    return b'"database"' in start and b'"annotations"' in start
+
+
+def videos(name: str, database: dict[str, Any]) -> Iterator[Item]:
+    for key, video in database.items():
+        try:
+            text = "\n".join(step["sentence"] for step in video["annotations"])
+        except (KeyError, TypeError):
+            yield JbertError(f"{name}, {key}: expected annotations, each with a sentence")
+        else:
+            yield Document(key, text, f"{name}, {key}")
+
+
+class Recipes(CorpusBuilder):
+    ABOUT = About(
+        description="Cooking recipes",
+        homepage="https://www.nii.ac.jp/dsc/idr/",
+        terms="Recipe sites lend their data for research, and it may not be redistributed.",
+    )
+
+    def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
+        if is_youcook(file):
+            return ready(videos(file.name, parse_json(file)["database"]))
+        return standard_parts(file, options)

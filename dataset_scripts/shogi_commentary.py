@@ -1,0 +1,39 @@
+"""Commentary on shogi games: the comments in KIF and KI2 records, a document for each game."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from jbert_recipes.corpus.builder import CorpusBuilder
+from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.files import File
+from jbert_recipes.corpus.formats.parts import Part
+from jbert_recipes.corpus.scripts import About
+
+# `**`, `*#` and `*<analysis>` lines are what engines and their front ends write.
+_COMMENT = re.compile(r"^\*(?![*#]|<analysis>)(.*\S.*)$", re.MULTILINE)
+_EVENT = re.compile(r"^(?:表題|棋戦)[：:](.+)$", re.MULTILINE)
+
+
+def game(file: File) -> list[Document]:
+    """Nothing, for a record with no comments."""
+    record = file.read_text()
+    text = "\n".join(comment.strip() for comment in _COMMENT.findall(record))
+    title = event[1].strip() if (event := _EVENT.search(record)) else None
+    return [Document(file.name.rpartition(".")[0], text, file.name, title)] if text else []
+
+
+class ShogiCommentary(CorpusBuilder):
+    ABOUT = About(
+        description="Commentary on shogi games",
+        homepage="http://www.lsta.media.kyoto-u.ac.jp/",
+        terms="Commentary belongs to its writers and their papers, and may not be redistributed.",
+        citation="Mori et al. A Japanese Chess Commentary Corpus. LREC 2016.",
+    )
+    COLUMNS = ("title",)
+
+    def wants(self, name: str) -> bool:
+        return name.lower().endswith((".kif", ".kifu", ".ki2", ".ki2u"))
+
+    def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
+        yield Part(file.size, partial(game, file))

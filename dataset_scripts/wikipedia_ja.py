@@ -1,0 +1,36 @@
+"""Every article of Japanese Wikipedia, as plain prose, from a dump."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from jbert_recipes.corpus.builder import CorpusBuilder
+from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.files import File
+from jbert_recipes.corpus.formats.dump import is_wikitext, wikitext_parts
+from jbert_recipes.corpus.formats.parts import Part
+from jbert_recipes.corpus.scripts import About
+from jbert_recipes.text.wikitext import to_prose, without_formulas
+
+
+def article(page: Document) -> Document | None:
+    text = without_formulas(to_prose(page.text))
+    return replace(page, text=text) if text else None
+
+
+class WikipediaJa(CorpusBuilder):
+    ABOUT = About(
+        description="Articles of Japanese Wikipedia, by its contributors",
+        homepage="https://dumps.wikimedia.org/jawiki/",
+        terms="CC BY-SA 4.0.",
+        licence="cc-by-sa-4.0",
+    )
+    COLUMNS = ("title",)
+
+    def urls(self) -> list[str]:
+        return ["https://dumps.wikimedia.org/jawiki/latest/jawiki-latest-pages-articles.xml.bz2"]
+
+    def wants(self, name: str) -> bool:
+        return is_wikitext(name)
+
+    def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
+        return (part.then(article) for part in wikitext_parts(file, options))

@@ -1,0 +1,49 @@
+"""`jbert audit`'s figures, for a terminal."""
+
+from typing import Any
+
+from jbert_recipes.errors import printable
+
+_NAMED = 10
+_COUNTS = ("documents", "sentences", "words", "characters", "lines", "sentences_over_4096_bytes")
+_PROBLEMS = {
+    "blank": "",
+    "duplicates": "left out of pretraining",
+    "near_duplicates": "kept within one split; --set drop_near_duplicates=true leaves them out",
+    "wrapped": "their lines are joined",
+    "garbled": "",
+}
+
+
+def describe_audit(figures: dict[str, Any]) -> str:
+    lines = [_row(name, [figures[name]]) for name in _COUNTS] + [""]
+    for name, note in _PROBLEMS.items():
+        lines.append(
+            _row(name, [figures[name]]) + (f"  ({note})" if figures[name] and note else "")
+        )
+    lines += [f"  {printable(origin)}" for origin in figures["garbled_documents"][:_NAMED]]
+    if figures["garbled"] > _NAMED:
+        lines.append("  and more, which --json lists")
+
+    if splits := figures.get("splits"):
+        lines += ["", _row("", list(splits))]
+        lines += [_row(name, [own[name] for own in splits.values()]) for name in splits["all"]]
+    if unknown := figures.get("unknown_words"):
+        words = (f"{printable(word)} ({count:,})" for word, count in unknown.items())
+        lines += ["", f"Commonest unknown words: {', '.join(words)}"]
+    for kind, names in figures["skipped"].items():
+        lines += [
+            "",
+            f"Skipped {kind} ({len(names):,}):",
+            *(f"  {printable(name)}" for name in names),
+        ]
+    return "\n".join(lines)
+
+
+def _row(name: str, values: list[Any]) -> str:
+    def cell(value: Any) -> str:
+        if isinstance(value, float):
+            return f"{value:.4%}" if name.endswith("rate") else f"{value:.2f}"
+        return f"{value:,}" if isinstance(value, int) else str(value)
+
+    return f"{name.replace('_', ' '):<26}" + "".join(f"{cell(value):>14}" for value in values)

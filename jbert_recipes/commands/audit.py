@@ -1,0 +1,97 @@
+"""`jbert audit`."""
+
+import io
+import os
+from contextlib import redirect_stderr, suppress
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from jbert_recipes.corpus.alike import alike_sets
+from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.reading import read_documents, skipped
+from jbert_recipes.corpus.shards import Shards
+from jbert_recipes.corpus.sources import find_source
+from jbert_recipes.errors import JbertError
+from jbert_recipes.text.handling import Handling
+from jbert_recipes.text.sentences import SentenceRules
+from jbert_recipes.tokens import auditing
+from jbert_recipes.tokens.loading import load_vocabulary
+from jbert_recipes.tokens.selection import Ints, Thinning, select, select_all
+from jbert_recipes.tokens.tokenize import to_ids, to_words
+from jbert_recipes.tokens.vocabulary import Vocabulary
+
+_UNKNOWN_WORDS, _NAMED_DOCUMENTS = 20, 1000
+
+
+def audit(
+    corpus: str | os.PathLike[str],
+    *,
+    model: str | os.PathLike[str] | None = None,
+    text_column: str | None = None,
+    group_column: str | None = None,
+    skip_bad: bool = False,
+    workers: int | None = None,
+) -> dict[str, Any]:
+    """Counts over every document of `corpus`, and what is wrong with it.
+
+    With a `model`, also its tokens and unknown words, overall and in pretraining's default splits.
+    """
+    source = find_source(corpus)
+    vocabulary = None if model is None else load_vocabulary(os.fspath(model))
+    options = ReadOptions(text_column, None, group_column, skip_bad)
+    documents = read_documents(source, options, workers)
+    handling = (vocabulary and vocabulary.handling) or Handling()
+    words = to_words(documents, SentenceRules(), handling, workers)
+    raw = auditing.inspect_documents(documents, workers)
+    alike = alike_sets(documents, workers)
+
+    def total(name: str) -> int:
+        return sum(pc.sum(table[name], min_count=0).as_py() for table in raw)
+
+    has_text = np.diff(select_all(words).starts) > 0
+    texts = words.columns("text_key")["text_key"].to_numpy()[has_text]
+    distinct = np.unique(texts, return_index=True)[1]
+    figures: dict[str, Any] = {
+        "documents": len(has_text),
+        **auditing.count_words(words),
+        **{name: total(name) for name in ("characters", "lines", "sentences_over_4096_bytes")},
+        "blank": int((~has_text).sum()),
+        "duplicates": len(texts) - len(distinct),
+        "near_duplicates": len(distinct) - len(np.unique(alike[has_text][distinct])),
+        **{name: total(name) for name in ("wrapped", "garbled")},
+    }
+    if vocabulary:
+        figures |= _tokens(documents, vocabulary, alike, workers)
+    for name in ("wrapped", "garbled"):
+        origins = [
+            origin
+            for own, flags in zip(documents, raw, strict=True)
+            for origin in own["origin"].filter(pc.greater(flags[name], 0)).to_pylist()
+        ]
+        figures[f"{name}_documents"] = origins[:_NAMED_DOCUMENTS]
+    return figures | {"skipped": skipped(source, documents)}
+
+
+def _tokens(
+    documents: Shards, vocabulary: Vocabulary, alike: Ints, workers: int | None
+) -> dict[str, Any]:
+    words = to_words(documents, SentenceRules(), vocabulary.handling, workers)
+    selections = {"all": (select_all(words), auditing.TEST)}
+    # A corpus may be too small to split, and notices about splitting are for a real run.
+    with suppress(JbertError), redirect_stderr(io.StringIO()):
+        whole = select(words, 0.1, 0, alike)
+        selections |= {"train": (whole, auditing.TRAINING), "test": (whole, auditing.TEST)}
+        for percent in (50, 25):
+            part = select(words, 0.1, 0, alike, Thinning(fraction=percent / 100))
+            selections[f"train-{percent}%"] = (part, auditing.TRAINING)
+    splits = auditing.count_by_split(
+        to_ids(words, vocabulary, workers), vocabulary.special.unk, selections
+    )
+    unknown = auditing.unknown_words(words, vocabulary, workers)
+    return {
+        **splits["all"],
+        "unknown_words": dict(unknown.most_common(_UNKNOWN_WORDS)),
+        "splits": splits,
+    }

@@ -1,0 +1,121 @@
+"""`jbert dataset`."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.folder import check_out, write_dataset_folder
+from jbert_recipes.corpus.reading import read_documents, skipped
+from jbert_recipes.corpus.sampling import characters_of, matched_sample
+from jbert_recipes.corpus.scripts import script_paths
+from jbert_recipes.corpus.shards import Shards
+from jbert_recipes.corpus.sources import Source, find_source, script_source, split_script
+from jbert_recipes.corpus.splits import key_of
+from jbert_recipes.errors import JbertError, suggestion
+from jbert_recipes.publishing.cards import dataset_card
+
+_OPTIONAL = ("title", "group", "label", "entities", "symbols")
+
+
+def dataset(
+    name: str | os.PathLike[str],
+    *,
+    source: str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    config: str | None = None,
+    match: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    text_column: str | None = None,
+    label_column: str | None = None,
+    group_column: str | None = None,
+    skip_bad: bool = False,
+    workers: int | None = None,
+) -> dict[str, Any]:
+    """Build a dataset folder that stock `load_dataset` opens, and return its counts.
+
+    `name` is a dataset script, bundled or a `.py` file, or else the user's own files. A script's
+    `source` is downloaded if it is public and not given. `match` keeps a random sample with as
+    many characters as that corpus. An earlier build of the same script in `out` is replaced.
+    """
+    place = None if source is None else os.fspath(source)
+    matched = None if match is None else find_source(match)
+    found, folder, built_by = _source(os.fspath(name), place, config, out)
+    if found.path and found.path.is_dir() and folder.resolve().is_relative_to(found.path.resolve()):
+        raise JbertError(
+            f"{folder} is inside {found.path}, and would be read with it; choose another --out"
+        )
+    options = ReadOptions(text_column, label_column, group_column, skip_bad)
+    documents = read_documents(found, options, workers, as_published=True)
+
+    tables: Iterable[pa.Table] = documents
+    if matched:
+        other = read_documents(matched, ReadOptions(skip_bad=skip_bad), workers, as_published=True)
+        tables = matched_sample(documents, sum(int(characters_of(t).sum()) for t in other), seed)
+    if found.script and found.script.is_ours:
+        tables = found.script.builder().finish(tables)
+    columns = ["id", "text", *_used_columns(documents)]
+    figures = {"documents": 0, "characters": 0, "splits": Counter[str](), "labels": Counter[str]()}
+    facts = {"columns": columns, "config": config, "seed": seed if matched else None}
+
+    def card() -> str:
+        title = found.script_name or "Japanese documents"
+        return dataset_card(title, found.about, figures | facts | {"sha256": found.sha256})
+
+    metadata = {"license": found.about.licence} if found.about else {}
+    metadata |= {"jbert_script": found.script_name} if found.script_name else {}
+    write_dataset_folder(folder, _counted(tables, columns, figures), card, metadata, built_by)
+    return {"folder": str(folder), **figures, "skipped": skipped(found, documents)}
+
+
+def _source(
+    name: str, place: str | None, config: str | None, out: str | os.PathLike[str] | None
+) -> tuple[Source, Path, str]:
+    """The source, the folder to write, and what kind of build may replace one that is there."""
+    script, rest = split_script(name)
+    if rest and place:
+        raise JbertError(f"the source is given twice, as {rest} and as {place}")
+    if script is None:
+        if not Path(name).expanduser().exists():
+            hint = suggestion(name, script_paths())
+            raise JbertError(f"there is no dataset script, file or folder {name}: {hint}")
+        if place or config:
+            raise JbertError("--source and --config go with a dataset script")
+        if out is None:
+            raise JbertError("say where to write the dataset with --out DIR")
+        # Other files must not replace these, but a folder that has grown is the same dataset.
+        built_by = f"files-{key_of(str(Path(name).expanduser().resolve())):016x}"[:14]
+        check_out(Path(out), built_by)
+        return find_source(name), Path(out), built_by
+    built_by = script.bundled_name or f"script-{key_of(str(script.path.resolve())):016x}"[:15]
+    check_out(folder := Path(script.path.stem if out is None else out), built_by)
+    script = replace(script, config=config)
+    return script_source(script, place or rest, may_download=True), folder, built_by
+
+
+def _used_columns(documents: Shards) -> list[str]:
+    used = set()
+    for table in documents:
+        for name in _OPTIONAL:
+            values = table[name]
+            if pa.types.is_list(values.type):
+                values = pc.list_flatten(values)
+            used |= {name} if values.null_count < len(values) else set()
+    return [name for name in _OPTIONAL if name in used]
+
+
+def _counted(
+    tables: Iterable[pa.Table], columns: list[str], figures: dict[str, Any]
+) -> Iterator[pa.Table]:
+    for table in tables:
+        figures["documents"] += len(table)
+        figures["characters"] += int(characters_of(table).sum())
+        figures["splits"].update(table["split"].to_pylist())
+        figures["labels"].update(table["label"].drop_null().to_pylist())
+        yield table.select([*columns, "split"])

@@ -1,0 +1,81 @@
+"""CSV and TSV, with whichever separator they really have."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.files import File, check_decoded
+from jbert_recipes.corpus.formats.grid import HEADER_ROWS, Line, find_header, rows_of
+from jbert_recipes.corpus.formats.parts import Item
+from jbert_recipes.corpus.formats.rows import documents_of, fold, text_names
+from jbert_recipes.corpus.limits import MAX_DOCUMENT_BYTES
+from jbert_recipes.corpus.names import suffix_of
+from jbert_recipes.errors import JbertError
+
+_SEPARATORS = ",\t;|"
+_HINT = re.compile(r'"?sep=(.)"?\s*\Z')  # Excel's first line
+
+
+def read_delimited(file: File, options: ReadOptions) -> Iterator[Item]:
+    csv.field_size_limit(MAX_DOCUMENT_BYTES // 3)
+    lines = _lines(file, _dialect(file, options))
+    return documents_of(rows_of(lines, file.name, "line", options), options)
+
+
+def _text(file: File) -> Iterable[str]:
+    lines = file.lines()
+    first = next(lines, "")
+    return chain(["\n" if _HINT.match(first) else first], lines)
+
+
+def _lines(file: File, dialect: dict[str, Any]) -> Iterator[Line | JbertError]:
+    reader, number = csv.reader(_text(file), strict=True, **dialect), 1
+    try:
+        for cells in reader:
+            try:
+                check_decoded("".join(cells), file.name, number)
+                yield number, cells
+            except JbertError as error:
+                yield error
+            number = reader.line_num + 1
+    except csv.Error as error:  # after which no row can be trusted
+        yield JbertError(
+            f"{file.name}, line {number}: a quote is out of place or never closed ({error}), "
+            "so the rest of the file cannot be read"
+        )
+
+
+def _dialect(file: File, options: ReadOptions) -> dict[str, Any]:
+    """The separator under which the first rows make the best table."""
+    hint = _HINT.match(next(file.lines(), ""))
+    usual = "\t" if suffix_of(file.name) == ".tsv" else ","
+    separators = hint[1] if hint else usual + _SEPARATORS.replace(usual, "")
+    dialects: list[dict[str, Any]] = [
+        {"delimiter": separator, "skipinitialspace": spaced}
+        for separator in separators
+        for spaced in (False, True)
+    ]
+    if "\t" in separators:  # many tools write TSV with no quoting at all
+        dialects.append({"delimiter": "\t", "quoting": csv.QUOTE_NONE})
+
+    def fitness(dialect: dict[str, Any]) -> tuple[bool, ...]:
+        sample = list(islice(_lines(file, dialect), 4 * HEADER_ROWS))
+        rows = [line[1] for line in sample if not isinstance(line, JbertError) and any(line[1])]
+        if not rows:
+            return ()
+        header = rows[place := find_header(rows[:HEADER_ROWS], options)]
+        has_columns = len(header) > 1
+        return (
+            any(fold(cell) in text_names(options) for cell in header),
+            has_columns or dialect["delimiter"] == usual,
+            not any(isinstance(line, JbertError) for line in sample),
+            has_columns and all(len(cells) == len(header) for cells in rows[place:]),
+            # `a, b, c` has a space after every separator, where an indented text has one in front.
+            dialect.get("skipinitialspace", False) or not any(c[:1] == " " for c in header[1:]),
+        )
+
+    best = fitness(dialects[0])
+    return dialects[0] if best and all(best) else max(dialects, key=fitness)

@@ -1,0 +1,48 @@
+"""A piece of reading that a worker can do by itself."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from jbert_recipes.corpus import shards
+from jbert_recipes.corpus.documents import Document
+from jbert_recipes.errors import JbertError
+
+# A reader yields an error for a bad row that it can go on from, and raises one if it cannot.
+Item = Document | JbertError
+Change = Callable[[Document], Document | None]
+
+
+class Part(NamedTuple):
+    size: int  # in bytes, roughly
+    read: Callable[[], Iterable[Item]]
+
+    def then(self, change: Change) -> "Part":
+        """The same, with each document changed, or left out where `change` gives None."""
+        return Part(self.size, partial(_changed, self.read, change))
+
+
+def ready(items: Iterable[Item]) -> Iterator[Part]:
+    """Parts of what is being read here, for a file too large for one worker."""
+    batch: list[Item] = []
+    size = 0
+    try:
+        for item in items:
+            batch.append(item)
+            size += 100 + (3 * len(item.text) if isinstance(item, Document) else 0)
+            if size >= shards.SHARD_BYTES:
+                yield Part(size, partial(list, batch))
+                batch, size = [], 0
+    except JbertError as error:
+        batch.append(error)
+    yield Part(size, partial(list, batch))
+
+
+def _changed(read: Callable[[], Iterable[Item]], change: Change) -> Iterator[Item]:
+    for item in read():
+        try:
+            changed = change(item) if isinstance(item, Document) else item
+        except JbertError as error:
+            changed = error
+        if changed is not None:
+            yield changed

@@ -1,0 +1,105 @@
+"""The files of a source, in sorted order, and those that are passed over."""
+
+import hashlib
+import os
+import posixpath
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from jbert_recipes.corpus.archives import Spool
+from jbert_recipes.corpus.files import File, readable_name
+from jbert_recipes.corpus.names import is_litter, is_notice, is_packed
+from jbert_recipes.errors import JbertError
+
+Wants = Callable[[str], bool]
+
+
+@dataclass
+class Listing:
+    files: list[File] = field(default_factory=list)
+    others: list[str] = field(default_factory=list)
+    bad: list[str] = field(default_factory=list)
+
+
+def on_disk(source: Path) -> list[tuple[str, Path]]:
+    """Every file, by the name that the user knows. A folder that is passed over is one entry."""
+    if not source.is_dir():
+        return [(readable_name(os.fsencode(source.name)), source)]
+    found, visited = [], set()
+
+    def add(path: Path, end: str = "") -> None:
+        name = path.relative_to(source).as_posix()
+        found.append((readable_name(os.fsencode(name)) + end, path))
+
+    def closed(error: OSError) -> None:
+        if Path(error.filename) == source:
+            raise error
+        add(Path(error.filename), "/")
+
+    for folder, folders, names in os.walk(source, onerror=closed, followlinks=True):
+        if (real := Path(folder).resolve()) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        passed = [name for name in folders if is_litter(name) or _is_run(Path(folder, name))]
+        folders[:] = sorted(set(folders) - set(passed))
+        for name in names + passed:
+            add(Path(folder, name), "/" if name in passed else "")
+    return sorted(found)
+
+
+def _is_run(folder: Path) -> bool:
+    """A model folder has files of the kinds that are read, and may be written inside a corpus."""
+    return os.path.exists(folder / "local" / "run.json")  # noqa: PTH110 (which never raises)
+
+
+def digest(source: Path, wants: Wants) -> str:
+    """SHA-256 over the names and bytes of everything in `source` that could be read."""
+    total = hashlib.sha256()
+    for name, path in on_disk(source):
+        if path == source or _is_read(name, wants):
+            total.update(name.encode())
+            with suppress(OSError):  # reading names it
+                if path.is_file():
+                    with path.open("rb") as stream:
+                        total.update(hashlib.file_digest(stream, "sha256").digest())
+    return total.hexdigest()
+
+
+def _is_read(name: str, wants: Wants) -> bool:
+    is_content = not (is_litter(name) or is_notice(name) or name.endswith("/"))
+    return is_content and (wants(name) or is_packed(name))
+
+
+def list_files(source: Path, spool_path: Path, wants: Wants) -> Listing:
+    """Archives are unpacked into the file `spool_path`. Names lose the folders that all share."""
+    listing = Listing()
+    with spool_path.open("wb") as sink:
+        spool = Spool(spool_path, sink, lambda name: wants(name) and not is_notice(name))
+        for name, path in on_disk(source):
+            if name.endswith("/") and not is_litter(name) and not _is_run(path):
+                listing.bad.append(f"{name} cannot be opened")
+            elif not (
+                _is_read(name, wants) or (path == source and (wants(name) or is_packed(name)))
+            ):
+                listing.others.append(name)
+            elif not path.is_file():
+                listing.bad.append(f"{name} is not a file, or is a link to none")
+            elif wants(name):
+                listing.files.append(replace(File.at(path.absolute()), name=name))
+            else:
+                try:
+                    prefix = "" if path == source else f"{name}/"
+                    unpacked = spool.unpack(replace(File.at(path), name=name), prefix)
+                except JbertError as error:
+                    listing.bad.append(str(error))
+                else:
+                    listing.files += unpacked.files
+                    listing.others += unpacked.others
+    files = sorted(listing.files, key=lambda file: file.name)
+    root = posixpath.commonpath([posixpath.dirname(f.name).lstrip("/") for f in files] or [""])
+    listing.files = [replace(f, name=f.name.lstrip("/").removeprefix(f"{root}/")) for f in files]
+    listing.others.sort()
+    return listing

@@ -1,0 +1,114 @@
+"""From a CORPUS argument to a source that exists."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from jbert_recipes.corpus.download import download, is_url
+from jbert_recipes.corpus.folder import Header, read_header
+from jbert_recipes.corpus.formats.standard import is_standard
+from jbert_recipes.corpus.listing import digest
+from jbert_recipes.corpus.scripts import About, Script, script_paths
+from jbert_recipes.errors import JbertError, suggestion
+
+
+@dataclass(frozen=True)
+class Source:
+    """A corpus that exists, and has not been read yet."""
+
+    path: Path | None
+    script: Script | None
+    sha256: str
+    header: Header | None = None  # if it is a dataset folder, which `script` has already built
+
+    @property
+    def script_name(self) -> str | None:
+        return self.script.bundled_name if self.script else None
+
+    @property
+    def about(self) -> About | None:
+        return self.script.about if self.script else None
+
+    @property
+    def is_synthetic(self) -> bool:
+        return bool(self.script and getattr(self.script.kind, "SYNTHETIC_ID", None))
+
+
+def find_source(corpus: str | os.PathLike[str]) -> Source:
+    """Resolve `PATH`, `SCRIPT:PATH` or `SCRIPT`. An existing path wins over a script's name."""
+    text = os.fspath(corpus)
+    if text and (path := Path(text).expanduser()).exists() and not _is_script(path):
+        return _path_source(path)
+    script, rest = split_script(text)
+    if script is None:
+        name, colon, rest = text.partition(":")
+        if colon and rest and Path(rest).expanduser().exists() and len(name) > 1:
+            known = suggestion(name, script_paths())
+            raise JbertError(f"there is no dataset script {name}: {known}")
+        raise JbertError(f"no such file or folder: {text}")
+    return script_source(script, rest)
+
+
+def split_script(text: str) -> tuple[Script | None, str | None]:
+    """The bundled name or the `.py` file that the text starts with, and the path after it."""
+    name, _, rest = text.partition(":")
+    if path := script_paths().get(name):
+        return Script(path), rest or None
+    own, _, rest = f"{text}:".partition(".py:")
+    if _is_script(path := Path(f"{own}.py").expanduser()) and own != f"{text}:":
+        return Script(path.absolute()), rest.removesuffix(":") or None
+    return None, None
+
+
+def script_source(script: Script, place: str | None, may_download: bool = False) -> Source:
+    name = script.path.stem
+    if place is None and not script.is_ours:  # which finds its own data
+        return Source(None, script, _with_code(script, ""))
+    if (place is None or name == "sample") and getattr(script.kind, "SYNTHETIC_ID", None):
+        if place:
+            raise JbertError(f"{name} is built in and takes no path")
+        return Source(None, script, _with_code(script, script.kind.SYNTHETIC_ID))
+    if place is None or (is_url(place) and may_download):
+        path = download(_urls(script, place, may_download))
+    elif not (path := Path(place).expanduser()).exists():
+        raise JbertError(f"no such file or folder: {place}")
+    if read_header(path):
+        return _path_source(path)
+    return Source(path, script, _with_code(script, digest(path, lambda name: True)))
+
+
+def _urls(script: Script, place: str | None, may_download: bool) -> list[str]:
+    name, urls = script.path.stem, script.builder().urls() if script.is_ours else []
+    if place:  # a folder's address stands for a mirror of the script's own files
+        mirrored = [place + url.rpartition("/")[2] for url in urls]
+        return mirrored if place.endswith("/") and urls else [place]
+    if urls and may_download:
+        return urls
+    if urls:
+        raise JbertError(f"give the corpus as {name}:PATH, or get it with `jbert dataset {name}`")
+    about = script.kind.ABOUT
+    how = "with --source PATH" if may_download else f"as {name}:PATH"
+    where = f" It is to be had from {about.homepage}" if about.homepage else ""
+    raise JbertError(f"{name} cannot be downloaded, so give your copy {how}. {about.terms}{where}")
+
+
+def _with_code(script: Script, content: str) -> str:
+    """A bundled script is recorded by its name, and a user's by its share in the hash."""
+    if script.bundled_name:
+        return content
+    return hashlib.sha256(content.encode() + script.path.read_bytes()).hexdigest()
+
+
+def _path_source(path: Path) -> Source:
+    if header := read_header(path):
+        known = script_paths().get(header.script or "")
+        names = {file.relative_to(path).as_posix() for _, file in header.files(path)}
+        return Source(
+            path, Script(known) if known else None, digest(path, names.__contains__), header
+        )
+    return Source(path, None, digest(path, is_standard))
+
+
+def _is_script(path: Path) -> bool:
+    return path.suffix == ".py" and path.is_file()
