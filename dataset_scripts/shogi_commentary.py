@@ -7,7 +7,7 @@ from functools import partial
 from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files import File
-from jbert_recipes.corpus.formats.parts import Part
+from jbert_recipes.corpus.formats.parts import Item, Part, Skipped
 from jbert_recipes.corpus.scripts import About
 
 # `**`, `*#` and `*<analysis>` lines are what engines and their front ends write.
@@ -15,12 +15,13 @@ _COMMENT = re.compile(r"^\*(?![*#]|<analysis>)(.*\S.*)$", re.MULTILINE)
 _EVENT = re.compile(r"^(?:表題|棋戦)[：:](.+)$", re.MULTILINE)
 
 
-def game(file: File) -> list[Document]:
-    """Nothing, for a record with no comments."""
+def game(file: File) -> list[Item]:
     record = file.read_text()
     text = "\n".join(comment.strip() for comment in _COMMENT.findall(record))
+    if not text:
+        return [Skipped(f"{file.name} has no comments")]
     title = event[1].strip() if (event := _EVENT.search(record)) else None
-    return [Document(file.name.rpartition(".")[0], text, file.name, title)] if text else []
+    return [Document(file.name.rpartition(".")[0], text, file.name, title)]
 
 
 class ShogiCommentary(CorpusBuilder):

@@ -107,7 +107,11 @@ def ways(documents):
         "tsv": {"a.tsv": delimited(grid, delimiter="\t")},
         "tsv named csv": {"a.csv": delimited(titled, delimiter="\t")},
         "excel": {"a.xlsx": saved(workbook(grid))},
-        "excel on a later sheet": {"a.xlsx": saved(workbook([["説明"], ["次の頁"]], [], titled))},
+        "excel on a later sheet": {
+            "a.xlsx": saved(
+                workbook([["説明"], ["本文は三枚目のシートにまとめてあります"]], [], titled)
+            )
+        },
         "excel on two sheets": {"a.xlsx": saved(workbook(grid[:2], [grid[0], *grid[2:]]))},
         "parquet": {"a.parquet": frame.to_parquet()},
     }

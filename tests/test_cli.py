@@ -118,6 +118,16 @@ def test_a_killed_runs_folder_can_be_taken_up_by_the_same_request(tmp_path):
     assert not list(again.path.rglob("half"))
 
 
+def test_a_run_that_the_first_release_finished_is_still_finished(pretrained, tmp_path, capsys):
+    """Its record is as that release wrote it, for this command."""
+    out = shutil.copytree(pretrained, tmp_path / "out")
+    request = "59ee208c86ce9386b417741b44a2a9795b545df63d3835b7c0ee8dbe803f2717"
+    (out / "local/run.json").write_text(f'{{"format": 1, "request": "{request}"}}')
+    command = "pretrain --corpus sample --steps 12 --set micro_batch_tokens=2048"
+    assert main([*command.split(), "--set", "test_tokens=2000", "--out", str(out)]) == 0
+    assert "already finished" in capsys.readouterr().err
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, jbert_recipes.cli.main as m; m.main(['pretrain']); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()

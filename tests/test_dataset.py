@@ -100,7 +100,7 @@ def test_nothing_else_is_ever_replaced(pretrained, capsys):
         ("shogi_commentary", "give your copy with --source PATH"),
         ("judgments", "https://www.courts.go.jp/"),
         ("livedoor --source nowhere", "no such file or folder: nowhere"),
-        ("sample --source .", "takes no path"),
+        ("sample --source . --out ../x", "takes no path"),
         (".", "say where to write the dataset with --out"),
     ],
 )
@@ -216,7 +216,8 @@ def test_shogi_comments_are_read_from_kif_and_ki2():
         "b.KI2": "▲７六歩　△３四歩\n*同じく開ける。\n",
         "c.kifu": " 1 ７六歩(77)\n",
     }
-    dataset("shogi_commentary", source=write(Path("games"), files, "cp932", "\r\n"))
+    counts = dataset("shogi_commentary", source=write(Path("games"), files, "cp932", "\r\n"))
+    assert counts["skipped"] == {"other files": ["c.kifu has no comments"]}
     assert stock_rows("shogi_commentary") == [
         {"id": "a", "text": "対局開始。\n角道を開ける。\n飛車先もある。", "title": "竜王戦"},
         {"id": "b", "text": "同じく開ける。", "title": None},

@@ -15,8 +15,7 @@ from jbert_recipes.corpus import shards
 from jbert_recipes.corpus.cache import cached
 from jbert_recipes.corpus.documents import Document, ReadOptions, to_table
 from jbert_recipes.corpus.files import File
-from jbert_recipes.corpus.formats.excel import SheetSkipped
-from jbert_recipes.corpus.formats.parts import Item, Part, ready
+from jbert_recipes.corpus.formats.parts import Item, Part, Skipped, ready
 from jbert_recipes.corpus.formats.standard import KINDS, is_standard, standard_parts
 from jbert_recipes.corpus.listing import Listing, list_files, on_disk
 from jbert_recipes.corpus.names import is_litter
@@ -94,6 +93,8 @@ def _plan(source: Source, options: ReadOptions, scratch: Path) -> tuple[Listing,
     builder = script.builder() if script else None
     if source.path is None:
         return Listing(), builder.generate() if builder else []
+    if script and builder and builder.SYNTHETIC_ID:
+        raise JbertError(f"{script.path.stem} is built in and takes no path")
     listing = list_files(source.path, scratch / "spool", builder.wants if builder else is_standard)
 
     def parts() -> Iterator[Part]:
@@ -170,7 +171,7 @@ def _read(job: list[Callable[[], Iterable[Item]]], skip_bad: bool) -> pa.Table:
     for item in (item for read in job for item in _items(read)):
         if isinstance(item, Document):
             documents.append(item)
-        elif isinstance(item, SheetSkipped):
+        elif isinstance(item, Skipped):
             passed[OTHER].append(str(item))
         elif skip_bad:
             passed[BAD].append(str(item))

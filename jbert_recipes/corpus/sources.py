@@ -62,12 +62,9 @@ def split_script(text: str) -> tuple[Script | None, str | None]:
 
 
 def script_source(script: Script, place: str | None, may_download: bool = False) -> Source:
-    name = script.path.stem
     if place is None and not script.is_ours:  # which finds its own data
         return Source(None, script, _with_code(script, ""))
-    if (place is None or name == "sample") and getattr(script.kind, "SYNTHETIC_ID", None):
-        if place:
-            raise JbertError(f"{name} is built in and takes no path")
+    if place is None and script.kind.SYNTHETIC_ID:
         return Source(None, script, _with_code(script, script.kind.SYNTHETIC_ID))
     if place is None or (is_url(place) and may_download):
         path = download(_urls(script, place, may_download))

@@ -10,6 +10,7 @@ from torch import nn
 
 from jbert_recipes.pretraining.instances import Instances
 from jbert_recipes.pretraining.model import OBJECTIVES
+from jbert_recipes.pretraining.recipe import MAX_LENGTH
 from jbert_recipes.progress import bar
 from jbert_recipes.tokens.stream import TokenStream
 from jbert_recipes.tokens.vocabulary import SpecialIds
@@ -38,7 +39,9 @@ class Scorer:
         instances = Instances(
             stream, self.special, length, _MASK_RATE, _SEED, self.negatives, self.layout
         )
-        count = min(passes * instances.per_pass, math.ceil(tokens / min(length, 512)))
+        # Few documents fill a context of thousands.
+        each = max(min(length, MAX_LENGTH), instances.mean_length())
+        count = min(passes * instances.per_pass, math.ceil(tokens / each))
         rows = max(1, hardware.micro_batch_tokens // instances.longest)
         size = rows * hardware.processes * _MICRO_BATCHES_PER_ROUND
         total = torch.zeros(len(OBJECTIVES), 3, dtype=torch.float64, device=hardware.device)

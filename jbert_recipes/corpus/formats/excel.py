@@ -11,8 +11,8 @@ from typing import Any
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files import File
 from jbert_recipes.corpus.formats.grid import Line, rows_of
-from jbert_recipes.corpus.formats.parts import Item
-from jbert_recipes.corpus.formats.rows import documents_of
+from jbert_recipes.corpus.formats.parts import Item, Skipped
+from jbert_recipes.corpus.formats.rows import Row, documents_of, fold, text_names
 from jbert_recipes.corpus.limits import MAX_WHOLE_BYTES, Expansion, check_size
 from jbert_recipes.errors import JbertError, first_line
 
@@ -21,26 +21,39 @@ _PADDED = re.compile(r"0[0\\-]*0")  # number formats such as 00000 and 000\-0000
 _OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
 
 
-class SheetSkipped(JbertError):
-    """A sheet with no text column, in a workbook whose other sheets have one."""
-
-
 def read_excel(file: File, options: ReadOptions) -> Iterator[Item]:
     book = _open(file)
-    sheets = []
-    for sheet in book.worksheets:
-        name = f"{file.name}[{sheet.title}]" if len(book.worksheets) > 1 else file.name
-        items: list[Item] = []
-        try:
-            if sheet.sheet_state != "visible":
-                raise JbertError(f"{name} is hidden")
-            items += documents_of(rows_of(_lines(sheet, name), name, "row", options), options)
-        except JbertError as error:
-            items.append(error)
-        sheets.append((items, any(isinstance(item, Document) for item in items)))
-    has_text = any(own for _, own in sheets)
-    for items, own in sheets:
-        yield from items if own else [SheetSkipped(e) if has_text else e for e in items[:1]]
+    sheets = [
+        _rows(sheet, f"{file.name}[{sheet.title}]" if book.worksheets[1:] else file.name, options)
+        for sheet in book.worksheets
+    ]
+    # Beside a sheet that names its text column, one with some long column is only notes.
+    if any(_names_text(rows, options) for rows in sheets):
+        wanted = [_names_text(rows, options) for rows in sheets]
+    else:
+        wanted = [any(isinstance(i, Document) for i in documents_of(r, options)) for r in sheets]
+    for rows, is_wanted in zip(sheets, wanted, strict=True):
+        if is_wanted or not any(wanted):
+            yield from documents_of(rows, options)
+        elif rows and isinstance(first := rows[0], Row):
+            yield Skipped(f"{first.origin}: no text column")
+        elif rows:
+            yield Skipped(rows[0])
+
+
+def _rows(sheet: Any, name: str, options: ReadOptions) -> list[Row | JbertError]:
+    if sheet.sheet_state != "visible":
+        return [JbertError(f"{name} is hidden")]
+    lines = list(_lines(sheet, name))
+    try:
+        return list(rows_of(lines, name, "row", options))
+    except JbertError as error:
+        return [error]
+
+
+def _names_text(rows: list[Row | JbertError], options: ReadOptions) -> bool:
+    first = next((row.values for row in rows if isinstance(row, Row)), {})
+    return any(fold(name) in text_names(options) for name in first)
 
 
 def _open(file: File) -> Any:

@@ -13,6 +13,10 @@ Item = Document | JbertError
 Change = Callable[[Document], Document | None]
 
 
+class Skipped(JbertError):
+    """Something that holds no documents, and is counted without being bad input."""
+
+
 class Part(NamedTuple):
     size: int  # in bytes, roughly
     read: Callable[[], Iterable[Item]]
