@@ -60,7 +60,8 @@ LONG = "患者は三日前から発熱と咳を訴えて来院した。"
     [
         ("a.csv", f"質問,回答\n{LONG},{LONG}\n", "line 2: no column text or 本文 among 質問, 回答"),
         ("a.csv", f"{LONG},内科\n{LONG},外科\n", "line 1: this is not a header"),
-        ("a.csv", "id,text\n1,はい\n2,はい,いいえ\n", "line 3: 3 cells under a header of 2"),
+        ("a.csv", "id,text\n1,はい\n2,はい,いいえ\n", r"line 3: 3 cell\(s\) under a header of 2"),
+        ("a.csv", "id,text\n1,一行目\n二行目\n", "line 3: 1 cell.*a line break needs quotes"),
         ("a.csv", 'id,text\n1,はい\n2,"いい\n3,え\n', "line 3: a quote is out of place"),
         ("a.csv", "text,Text\nあ,い\n", "line 1: two columns have the text column's name"),
         (

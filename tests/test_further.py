@@ -132,6 +132,8 @@ def test_what_cannot_be_pretrained_further_says_why(pretrained, others, tmp_path
         pretrain(init=pretrained, size="mini", **run)
     with pytest.raises(JbertError, match=r"phases\.0\.length is over the model's limit of 96"):
         pretrain(init=others("bert"), settings={"phases.0.length": 128}, **run)
+    with pytest.raises(JbertError, match="only to a WordPiece vocabulary, or one like its own"):
+        pretrain(init=others("bert"), vocab=others("roberta"), **run)
     classify(model=others("bert"), data="sample", out=tmp_path / "classes", epochs=1)
     with pytest.raises(JbertError, match="not a masked language model"):
         pretrain(init=tmp_path / "classes", **run)

@@ -27,6 +27,17 @@ def parse_words(output: str) -> list[str]:
     return _WORD.findall(output)
 
 
+def _cut_as(piece: str, words: list[str]) -> str | None:
+    """By the words' lengths, because some releases print `"`, `<` and `>` in full width."""
+    runs = piece.split()
+    text = "".join(runs)
+    sizes = [len(part) for word in words if word != "\\␣" for part in word.split()]
+    if sum(sizes) != len(text):
+        return None
+    ends = sorted({0, *accumulate(sizes), *accumulate(map(len, runs))})
+    return " ".join(text[start:end] for start, end in pairwise(ends))
+
+
 class Jumanpp(Analyser):
     def __init__(self) -> None:
         command = shutil.which("jumanpp")
@@ -56,10 +67,8 @@ class Jumanpp(Analyser):
             except (OSError, UnicodeError, subprocess.CalledProcessError) as error:
                 problem = f"failed ({error})"
             else:
-                # Cut by lengths, because some releases print `"`, `<` and `>` in full width.
-                ends = list(accumulate(map(len, words), initial=0))
-                if ends[-1] == len(piece):
-                    return " ".join(piece[start:end] for start, end in pairwise(ends))
+                if (segmented := _cut_as(piece, words)) is not None:
+                    return segmented
                 problem = "stopped or left text out"
             self._stop()
         raise JbertError(f"Juman++ {problem}, even after a restart, on: {piece[:40]}")

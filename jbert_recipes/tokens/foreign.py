@@ -86,6 +86,12 @@ class FastTokenizer(Vocabulary):
                 tokens += [Token(piece.id, place, place + 1) for piece in pieces]
         return tokens
 
+    def spells_like(self, other: "FastTokenizer") -> bool:
+        ours, theirs = (
+            (s["model"]["type"], s["pre_tokenizer"]) for s in (self.settings(), other.settings())
+        )
+        return bool(ours == theirs)
+
     def split_pieces_of(self, other: "FastTokenizer") -> list[list[int]]:
         """Each of the other's pieces, as pieces of this tokenizer, which spells them alike."""
         own, theirs = _backend(self._json), _backend(other._json)

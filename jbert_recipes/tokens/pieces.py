@@ -26,7 +26,7 @@ def old_pieces(old: Vocabulary, new: Vocabulary) -> list[list[int]]:
     entries = new.word_pieces()
     if entries is not None:
         pieces = _pieces_of_entries(old, entries)
-    elif isinstance(new, FastTokenizer) and isinstance(old, FastTokenizer):
+    elif isinstance(new, FastTokenizer) and isinstance(old, FastTokenizer) and old.spells_like(new):
         pieces = old.split_pieces_of(new)
     else:
         raise JbertError("a model can be moved only to a WordPiece vocabulary, or one like its own")

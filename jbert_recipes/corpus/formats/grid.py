@@ -40,16 +40,19 @@ def rows_of(
         return
     number, header = top = whole[find_header([cells for _, cells in whole], options)]
     names = _names(header, f"{name}, {unit} {number}", options)
+    # A row may lack its last cells, but not its text.
+    named = (n for n, own in enumerate(header, 1) if fold(own) in text_names(options))
+    needed = next(named, len(names))
     for line in chain(first[first.index(top) + 1 :], remaining):
         if isinstance(line, JbertError):
             yield line
             continue
         number, cells = line
         origin = f"{name}, {unit} {number}"
-        if any(map(str.strip, cells[len(names) :])):
+        if len(cells) < needed or any(map(str.strip, cells[len(names) :])):
             yield JbertError(
-                f"{origin}: {len(cells)} cells under a header of {len(names)}; "
-                "a text that holds the separator needs quotes"
+                f"{origin}: {len(cells)} cell(s) under a header of {len(names)}; "
+                "a text that holds the separator or a line break needs quotes"
             )
         elif [cell.lstrip("\ufeff") for cell in cells] != header:  # as in files joined end to end
             values = dict(zip(names, chain(cells, [""] * len(names)), strict=False))

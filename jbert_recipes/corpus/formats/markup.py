@@ -59,7 +59,7 @@ class _Page(HTMLParser):
         if not self._preformatted:
             spaced = re.sub(r"[ \t\n]+", lambda run: "\n" if "\n" in run[0] else " ", text)
             text = _SOFT_BREAK.sub("", spaced).replace("\n", " ")
-            text = re.sub(f" *{_CELL} *", " ", text).strip(" ")
+            text = re.sub(f" *{_CELL}[ {_CELL}]*", " ", text).strip(" ")
         self.lines += [line for line in text.split("\n") if line.strip()]
 
 
