@@ -29,14 +29,13 @@ def on_disk(source: Path) -> list[tuple[str, Path]]:
         return [(readable_name(os.fsencode(source.name)), source)]
     found, visited = [], set()
 
-    def add(path: Path, end: str = "") -> None:
-        name = path.relative_to(source).as_posix()
-        found.append((readable_name(os.fsencode(name)) + end, path))
+    def prefix_of(folder: str) -> str:
+        return "".join(f"{part}/" for part in Path(folder).relative_to(source).parts)
 
     def closed(error: OSError) -> None:
         if Path(error.filename) == source:
             raise error
-        add(Path(error.filename), "/")
+        found.append((readable_name(os.fsencode(prefix_of(error.filename))), Path(error.filename)))
 
     for folder, folders, names in os.walk(source, onerror=closed, followlinks=True):
         if (real := Path(folder).resolve()) in visited:
@@ -45,8 +44,9 @@ def on_disk(source: Path) -> list[tuple[str, Path]]:
         visited.add(real)
         passed = [name for name in folders if is_litter(name) or _is_run(Path(folder, name))]
         folders[:] = sorted(set(folders) - set(passed))
-        for name in names + passed:
-            add(Path(folder, name), "/" if name in passed else "")
+        here, prefix = Path(folder), prefix_of(folder)
+        for name in names + [f"{name}/" for name in passed]:
+            found.append((readable_name(os.fsencode(prefix + name)), here / name))
     return sorted(found)
 
 
