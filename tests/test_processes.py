@@ -71,9 +71,9 @@ def test_the_slurm_example_runs_on_two_machines_stops_and_resumes(tmp_path, port
     stand_ins = {
         "scontrol": "echo 127.0.0.1; echo 127.0.0.1",
         "srun": """shift
-            SLURM_NODEID=0 "$@" & first=$!
+            SLURM_NODEID=0 "$@" &
             SLURM_NODEID=1 "$@" & echo $! > "$SECOND_MACHINE"
-            wait $first; status=$?; wait; exit $status""",
+            wait -n && wait -n; status=$?; kill $(jobs -p) 2>/dev/null; wait; exit $status""",
     }
     for name, body in stand_ins.items():
         (tmp_path / name).write_text(f"#!/bin/bash\n{body}\n")
@@ -90,7 +90,7 @@ def test_the_slurm_example_runs_on_two_machines_stops_and_resumes(tmp_path, port
         return subprocess.Popen(command, cwd=CHECKOUT, stderr=subprocess.PIPE, text=True)
 
     def finish(child):
-        return child.communicate(timeout=300)[1], child.returncode
+        return child.communicate(timeout=200)[1], child.returncode
 
     errors, status = finish(submit(tmp_path / "whole"))
     assert status == 0, errors

@@ -74,6 +74,8 @@ def classify(
         sizes = ", ".join(f"{len(labelled.rows(s)):,} {s.name.lower()}" for s in _SPLITS)
         say(f"Classes: {len(classes):,}. Documents: {sizes}.")
 
+        from jbert_recipes.training.hardware import end_together
+
         with quiet_transformers():
             stock, metrics = _train(model, keys, labelled, vocabulary, run.logs)
             metrics["data"] = _describe(labelled, keys.length) | {"unknown_rate": unknown_rate}
@@ -84,6 +86,7 @@ def classify(
                 write_model_folder(
                     run.staging, stock, vocabulary, keys.length, keys, [source], metrics, splits
                 )
+    end_together()
     return metrics
 
 

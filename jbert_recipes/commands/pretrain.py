@@ -81,6 +81,7 @@ def pretrain(
     with run.hold():
         data = prepare(keys, sources, excluded, options, given, workers)
         from jbert_recipes.pretraining.run import Start, run_pretraining
+        from jbert_recipes.training.hardware import end_together
 
         with quiet_transformers():
             outcome = run_pretraining(keys, data, Start(model, own) if model and own else None, run)
@@ -102,6 +103,7 @@ def pretrain(
                 np.save(run.staging / TRAINING_TEXTS, data.training_texts)
     if is_first_process() and keys.checkpoint.keep != "all":
         run.checkpoints.clear()
+    end_together()
     return metrics
 
 

@@ -71,8 +71,6 @@ def start_hardware(recipe: Recipe) -> Hardware:
         _keep_freed_memory()
     state = PartialState(cpu=on_cpu)
     if state.num_processes > 1:
-        # Left to the interpreter's end, the group's threads can abort a process that has finished,
-        # and the launcher then kills the first one while it is saving.
         atexit.register(state.destroy_process_group)
     if not on_cpu and state.num_processes == 1 and torch.cuda.device_count() > 1:
         say("Using one GPU; `accelerate launch` with the task's script in recipes/ uses them all.")
@@ -90,6 +88,16 @@ def start_hardware(recipe: Recipe) -> Hardware:
     dtype, processes = _DTYPES[recipe.precision], state.num_processes
     hardware = Hardware(state.device, dtype, processes, tokens, fits, state.process_index)
     return replace(hardware, micro_batch_tokens=min(hardware.gather(tokens)))
+
+
+def end_together() -> None:
+    """Wait for the first process to have saved.
+
+    One that exits straight after an exchange can abort, because the group's threads still hold its
+    tensors, and the launcher then kills the others.
+    """
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        PartialState().wait_for_everyone()
 
 
 def _has_bf16(on_cpu: bool) -> bool:
