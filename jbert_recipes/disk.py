@@ -1,7 +1,13 @@
-"""Putting files on the disk before a rename, so that a power cut cannot leave them empty."""
+"""Hashing a file, and flushing files before a rename so that a power cut cannot empty them."""
 
+import hashlib
 import os
 from pathlib import Path
+
+
+def file_digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def flush(folder: Path) -> None:

@@ -15,7 +15,7 @@ from jbert_recipes.progress import say
 
 Ints = NDArray[np.int64]
 
-_WIDTH, _HASHES, _BAND, _SIMILARITY = 5, 64, 4, 0.8
+_WIDTH, _HASHES, _SIMILARITY = 5, 64, 0.8
 _FACTORS = (mix(np.arange(_HASHES, dtype=np.uint64)) | 1).astype(np.uint32)
 _PAIRS_AT_ONCE = 100_000
 _MOST_OF_A_KIND = 0.6
@@ -28,7 +28,7 @@ def alike_sets(documents: Shards, workers: int | None) -> Ints:
         b"".join(column.combine_chunks().to_numpy(zero_copy_only=False)), np.uint16
     ).reshape(-1, _HASHES)
     count, links = len(signatures), []
-    for band in signatures.view(np.uint64).T:
+    for band in signatures.view(np.uint64).T:  # four hashes to a band
         order = band.argsort(kind="stable")
         is_new = np.diff(band[order], prepend=~band[order[:1]]) != 0
         first = order[np.maximum.accumulate(np.where(is_new, np.arange(count), 0))]

@@ -47,7 +47,6 @@ class Spool:
         """The wanted members, named after `prefix`, and the names of the rest."""
         found = Unpacked()
         self._unpack(file, prefix, Expansion(file.name, file.size), 1, found)
-        self._sink.flush()
         return found
 
     def _unpack(

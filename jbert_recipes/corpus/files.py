@@ -105,13 +105,10 @@ class _Slice(io.RawIOBase):
         super().close()
 
 
-def check_decoded(text: str, name: str, first_line: int = 1) -> int:
-    """Refuse text that holds surrogates, which is how undecodable bytes arrive.
-
-    Returns its size in UTF-8, which the check has to find anyway.
-    """
+def check_decoded(text: str, name: str, first_line: int = 1) -> None:
+    """Refuse text that holds surrogates, which is how undecodable bytes arrive."""
     try:
-        return len(text.encode())
+        text.encode()
     except UnicodeEncodeError as error:
         line = first_line + text.count("\n", 0, error.start)
         raise JbertError(

@@ -21,7 +21,7 @@ import yaml
 from filelock import FileLock
 
 from jbert_recipes.corpus.cache import cache_folder
-from jbert_recipes.disk import flush
+from jbert_recipes.disk import file_digest, flush
 from jbert_recipes.errors import JbertError
 
 FORMAT_VERSION = 1
@@ -145,7 +145,7 @@ def _has_same_rows(earlier: Header, out: Path, shards: dict[str, list[Path]]) ->
     pairs = [(sorted(out.glob(earlier.patterns[split])), own) for split, own in shards.items()]
     try:
         return all(
-            list(map(_digest, old)) == list(map(_digest, new)) or _same_tables(old, new)
+            list(map(file_digest, old)) == list(map(file_digest, new)) or _same_tables(old, new)
             for old, new in pairs
         )
     except pa.ArrowException:
@@ -161,14 +161,9 @@ def _same_tables(old: list[Path], new: list[Path]) -> bool:
     return all(x is not None and y is not None and x.equals(y) for x, y in zip_longest(a, b))
 
 
-def _digest(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
-
-
 def _switch(out: Path, shards: dict[str, list[Path]], header: dict[str, Any], card: str) -> None:
     # `load_dataset` caches a local folder by its shards' names, so they carry the content's hash.
-    content = b"".join(_digest(path) for paths in shards.values() for path in paths)
+    content = b"".join(file_digest(path) for paths in shards.values() for path in paths)
     key = hashlib.sha256(json.dumps(list(shards)).encode() + content).hexdigest()[:16]
     files = [{"split": split, "path": f"data/{split}-{key}-*.parquet"} for split in shards]
     header |= {"configs": [{"config_name": "default", "data_files": files}]}

@@ -11,6 +11,7 @@ from pathlib import Path
 from jbert_recipes.corpus.archives import Spool
 from jbert_recipes.corpus.files import File, readable_name
 from jbert_recipes.corpus.names import is_litter, is_notice, is_packed
+from jbert_recipes.disk import file_digest
 from jbert_recipes.errors import JbertError
 
 Wants = Callable[[str], bool]
@@ -63,8 +64,7 @@ def digest(source: Path, wants: Wants) -> str:
             total.update(name.encode())
             with suppress(OSError):  # reading names it
                 if path.is_file():
-                    with path.open("rb") as stream:
-                        total.update(hashlib.file_digest(stream, "sha256").digest())
+                    total.update(file_digest(path))
     return total.hexdigest()
 
 

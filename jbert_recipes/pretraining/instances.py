@@ -6,6 +6,7 @@ on any number of processes, and after a resume.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -68,7 +69,7 @@ class Instances:
         sizes = [(p.first + p.second).mean() for p in (each[_SAMPLE] for each in self._pairings)]
         self._shares = np.divide(self.weights or [1], sizes)
 
-    @property
+    @cached_property
     def longest(self) -> int:
         """No instance has more tokens."""
         segments = 2 if self.negatives else 1

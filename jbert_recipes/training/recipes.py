@@ -8,6 +8,7 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
 
 from jbert_recipes.corpus.sources import Source
+from jbert_recipes.disk import file_digest
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.text.handling import Handling
@@ -96,8 +97,7 @@ def name_model(model: str) -> str:
     total = hashlib.sha256()
     for path in sorted(Path(model).iterdir()):
         if path.suffix in (".safetensors", ".bin"):
-            with path.open("rb") as weights:
-                total.update(hashlib.file_digest(weights, "sha256").digest())
+            total.update(file_digest(path))
     return f"sha256:{total.hexdigest()}"
 
 

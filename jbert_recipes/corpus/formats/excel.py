@@ -28,9 +28,8 @@ def read_excel(file: File, options: ReadOptions) -> Iterator[Item]:
         for sheet in book.worksheets
     ]
     # Beside a sheet that names its text column, one with some long column is only notes.
-    if any(_names_text(rows, options) for rows in sheets):
-        wanted = [_names_text(rows, options) for rows in sheets]
-    else:
+    wanted = [_names_text(rows, options) for rows in sheets]
+    if not any(wanted):
         wanted = [any(isinstance(i, Document) for i in documents_of(r, options)) for r in sheets]
     for rows, is_wanted in zip(sheets, wanted, strict=True):
         if is_wanted or not any(wanted):

@@ -1,6 +1,5 @@
 """Rows with named columns, from any kind of table, as documents."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from statistics import fmean
@@ -11,6 +10,7 @@ from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.formats.parts import Item
 from jbert_recipes.corpus.limits import check_size
 from jbert_recipes.errors import JbertError
+from jbert_recipes.text.normalising import nfkc
 
 USUAL = {
     "text": ("text", "本文"),
@@ -33,7 +33,7 @@ class Row(NamedTuple):
 
 
 def fold(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().lower()
+    return nfkc(name).strip().lower()
 
 
 def text_names(options: ReadOptions) -> Sequence[str]:
