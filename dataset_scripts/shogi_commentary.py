@@ -8,6 +8,7 @@ from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files import File
 from jbert_recipes.corpus.formats.parts import Item, Part, Skipped
+from jbert_recipes.corpus.labels.kinds import GAMES
 from jbert_recipes.corpus.scripts import About
 
 # `**`, `*#` and `*<analysis>` lines are what engines and their front ends write.
@@ -34,7 +35,7 @@ class ShogiCommentary(CorpusBuilder):
     COLUMNS = ("title",)
 
     def wants(self, name: str) -> bool:
-        return name.lower().endswith((".kif", ".kifu", ".ki2", ".ki2u"))
+        return name.lower().endswith(GAMES)
 
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
         yield Part(file.size, partial(game, file))

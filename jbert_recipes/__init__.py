@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from jbert_recipes.commands.dataset import dataset
     from jbert_recipes.commands.demo import demo
     from jbert_recipes.commands.evaluate import evaluate
+    from jbert_recipes.commands.load import load
     from jbert_recipes.commands.load_corpus import load_corpus
+    from jbert_recipes.commands.ner import ner
+    from jbert_recipes.commands.predict import predict
     from jbert_recipes.commands.pretrain import pretrain
     from jbert_recipes.commands.tokenize import tokenize
 
@@ -22,7 +25,10 @@ __all__ = [
     "dataset",
     "demo",
     "evaluate",
+    "load",
     "load_corpus",
+    "ner",
+    "predict",
     "pretrain",
     "tokenize",
 ]

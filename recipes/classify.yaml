@@ -1,6 +1,7 @@
 # The default for `jbert classify`. Every key here has its default.
 task: classify
 length: 512
+windows: document
 batch_size: 16
 epochs: auto
 optimizer: auto

@@ -4,8 +4,9 @@ task: classify
 text:
   unwrap: false
   split_at_stops: false # only a line break ends a sentence
-split: {validation: 0.1, test: 0.1}
+split: {validation: 0.1, test: 0.1, method: exact}
 length: 512
+windows: first
 batch_size: 32
 learning_rates: [1.0e-3, 1.0e-4, 1.0e-5, 1.0e-6]
 optimizer: adamw

@@ -8,7 +8,11 @@ from typing import Any, NoReturn
 from jbert_recipes.errors import JbertError, suggestion
 
 _CORPUS = "a file, folder, archive or dataset folder; SCRIPT:PATH, such as livedoor:PATH; or sample"
-_SCRIPTS = "wikitext_ja, wikipedia_ja, judgments, livedoor, shogi_commentary, recipes, sample"
+_MODEL = "a model folder or a Hub id"
+_SCRIPTS = (
+    "wikitext_ja, wikipedia_ja, judgments, livedoor, shogi_commentary, recipes, shogi_ner, "
+    "recipe_ner, stockmark_ner, sample"
+)
 _PRETRAINING = (
     "fast (default), further (default with --init), plain, jlbert-sc, jlbert-fp, jlbert-fp-50, "
     "jlbert-fp-25, wikitext-ja"
@@ -57,6 +61,7 @@ def parse(arguments: list[str]) -> dict[str, Any]:
         "--match", metavar="CORPUS", help="keep a random sample with as many characters as this"
     )
     dataset.add_argument("--seed", type=int, metavar="N", help="for --match (default: 0)")
+    _entity_options(dataset)
     _reading_options(dataset, "text", "label", "group")
 
     audit = command("audit", "count a corpus, and find what is wrong with it")
@@ -89,25 +94,42 @@ def parse(arguments: list[str]) -> dict[str, Any]:
     _reading_options(pretrain, "text", "group")
 
     classify = command("classify", "fine-tune and score a document classifier")
-    classify.add_argument("--model", required=True, help="a model folder or a Hub id")
-    classify.add_argument("--data", action=_Once, required=True, help=_CORPUS)
-    _training_options(classify, "classify (default), livedoor-paper")
-    classify.add_argument(
-        "--epochs", type=_positive, metavar="N", help="default: 3, or more on small data"
-    )
-    _reading_options(classify, "text", "label", "group")
+    _fine_tuning_options(classify, "classify (default), livedoor-paper")
 
-    evaluate = command("evaluate", "score a pretrained model on a corpus")
-    evaluate.add_argument("model", metavar="MODEL", help="a model folder or a Hub id")
+    ner = command("ner", "fine-tune and score a named entity recogniser")
+    _fine_tuning_options(ner, "ner (default), ner-paper")
+    _entity_options(ner)
+
+    predict = command("predict", "run a fine-tuned model over raw documents")
+    predict.add_argument("model", metavar="MODEL", help=_MODEL)
+    predict.add_argument(
+        "files", metavar="FILE", nargs="*", help="a file, folder or archive; - for lines of input"
+    )
+    predict.add_argument("--text", dest="texts", action="append", help="a text; may be repeated")
+    predict.add_argument("--out", metavar="FILE", help="default: standard output")
+    predict.add_argument(
+        "--format", choices=("jsonl", "csv", "doccano"), help="default: csv for a .csv, else jsonl"
+    )
+    predict.add_argument(
+        "--no-text", dest="with_text", action="store_false", help="leave out each document's text"
+    )
+    _precision_option(predict)
+    _reading_options(predict, "text", "group", workers=False)
+
+    evaluate = command("evaluate", "score a model, or a file of predictions")
+    evaluate.add_argument("model", metavar="MODEL", help=f"{_MODEL}; or a file of predictions")
     evaluate.add_argument("data", metavar="DATA", help=_CORPUS)
+    evaluate.add_argument("--errors", metavar="FILE", help="write an HTML page of the mistakes")
+    _entity_options(evaluate, attributes=False)
+    _precision_option(evaluate)
     evaluate.add_argument("--json", action="store_true", help="print the scores as JSON")
     evaluate.add_argument(
-        "--tokens", type=_positive, metavar="N", help="about how many to score (default: 250000)"
+        "--tokens", type=_positive, metavar="N", help="for MLM: about how many (default: 250000)"
     )
     evaluate.add_argument(
-        "--length", type=_positive, metavar="N", help="tokens in an instance (default: 512)"
+        "--length", type=_positive, metavar="N", help="for MLM: tokens in a row (default: 512)"
     )
-    _reading_options(evaluate, "text")
+    _reading_options(evaluate, "text", "label", "group")
 
     tokenize = command("tokenize", "write a corpus's ids as a dataset folder")
     tokenize.add_argument("corpus", metavar="CORPUS", help=_CORPUS)
@@ -116,6 +138,9 @@ def parse(arguments: list[str]) -> dict[str, Any]:
     _reading_options(tokenize, "text")
 
     parsed, unknown = parser.parse_known_args(arguments or ["--help"])
+    if parsed.command == "predict" and not any(own.startswith("--") for own in unknown):
+        # argparse gives up on a list of files that comes after an option.
+        parsed.files, unknown = getattr(parsed, "files", []) + unknown, []
     if unknown:
         known = re.findall(r"--[a-z-]+", commands.choices[parsed.command].format_usage())
         raise UsageError(f"there is no option {unknown[0]}: {suggestion(unknown[0], known)}")
@@ -139,7 +164,36 @@ def _training_options(parser: argparse.ArgumentParser, recipes: str) -> None:
     )
 
 
-def _reading_options(parser: argparse.ArgumentParser, *columns: str) -> None:
+def _fine_tuning_options(parser: argparse.ArgumentParser, recipes: str) -> None:
+    parser.add_argument("--model", required=True, help=_MODEL)
+    parser.add_argument("--data", action=_Once, required=True, help=_CORPUS)
+    _training_options(parser, recipes)
+    parser.add_argument("--epochs", type=_positive, metavar="N", help="default: by the data's size")
+    parser.add_argument("--seeds", type=_positive, metavar="N", help="train with this many seeds")
+    parser.add_argument("--folds", type=_positive, metavar="K", help="K-fold cross-validation")
+    _reading_options(parser, "text", "label", "group")
+
+
+def _entity_options(parser: argparse.ArgumentParser, attributes: bool = True) -> None:
+    if attributes:
+        parser.add_argument(
+            "--attribute",
+            dest="attributes",
+            action="append",
+            metavar="NAME",
+            help="an XML or brat attribute that joins the label; may be repeated",
+        )
+    parser.add_argument(
+        "--offsets", choices=("code_points", "utf16"), help="how spans count (default: found out)"
+    )
+
+
+def _precision_option(parser: argparse.ArgumentParser) -> None:
+    kinds = ("bf16", "fp16", "fp32")
+    parser.add_argument("--precision", choices=kinds, help="default: the hardware's quickest")
+
+
+def _reading_options(parser: argparse.ArgumentParser, *columns: str, workers: bool = True) -> None:
     usual = {
         "text": "text, 本文, or the only long one",
         "label": "label or ラベル",
@@ -148,7 +202,10 @@ def _reading_options(parser: argparse.ArgumentParser, *columns: str) -> None:
     for column in columns:
         parser.add_argument(f"--{column}-column", metavar="NAME", help=f"default: {usual[column]}")
     parser.add_argument("--skip-bad", action="store_true", help="pass over bad files and lines")
-    parser.add_argument("--workers", type=_positive, metavar="N", help="default: one for each core")
+    if workers:
+        parser.add_argument(
+            "--workers", type=_positive, metavar="N", help="default: one for each core"
+        )
 
 
 def _positive(text: str) -> int:

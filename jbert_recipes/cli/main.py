@@ -4,7 +4,7 @@ import io
 import json
 import os
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import jbert_recipes
 from jbert_recipes.cli.arguments import UsageError, parse
@@ -17,6 +17,8 @@ def main(arguments: list[str]) -> int:
     try:
         options = parse(arguments)
         command, as_json = options.pop("command"), options.pop("json", False)
+        if command == "predict":
+            return _predict(options)
         result = getattr(jbert_recipes, command)(**options)
     except (JbertError, OSError) as error:
         print(f"jbert: error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
@@ -40,6 +42,22 @@ def main(arguments: list[str]) -> int:
             if as_json
             else describe(command, result, out)
         )
+    return 0
+
+
+def _predict(options: dict[str, Any]) -> int:
+    """Its lines are data, and so are UTF-8 whatever the console's encoding is."""
+    for stream, encoding in ((sys.stdin, "utf-8-sig"), (sys.stdout, "utf-8")):
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding=encoding, errors="surrogateescape", newline="")
+    try:
+        count = jbert_recipes.predict(**{"out": "-", **options})
+        sys.stdout.flush()
+    except BrokenPipeError:  # as under `head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    if options.get("out", "-") != "-":
+        print(f"documents: {count:,}\nPredictions: {options['out']}")
     return 0
 
 

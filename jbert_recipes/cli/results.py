@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from jbert_recipes.cli.audit_report import describe_audit
+from jbert_recipes.cli.score_report import describe_evaluation, describe_training
 
 
 def describe(command: str, result: dict[str, Any], out: str) -> str:
@@ -19,6 +20,8 @@ def describe(command: str, result: dict[str, Any], out: str) -> str:
         return "".join(counts) + f"Dataset: {result['folder']}"
     if command == "audit":
         return describe_audit(result)
+    if command == "evaluate" and "per_class" in result:
+        return "\n".join(describe_evaluation(result))
     if command == "evaluate":
         return "\n".join(
             f"{name:<21}{value:{',' if isinstance(value, int) else '.4f'}}"
@@ -27,17 +30,16 @@ def describe(command: str, result: dict[str, Any], out: str) -> str:
         ) + ("\nThe text is synthetic." if result["synthetic"] else "")
 
     lines = [f"Held-out scores{' (synthetic text)' if result['synthetic'] else ''}:"]
-    baseline = result.get("baseline", {}).get("test", {})
+    if command != "pretrain":
+        page = [f"Errors: {Path(out, 'local', 'errors.html')}"] * ("per_class" in result)
+        return "\n".join([*lines, *describe_training(result), *page, f"Model: {out}"])
     first, *later = result.get("phases", [{}])
     # Scores at another length are not comparable.
     before = {} if later else first.get("test_at_start", {})
     for name, score in result["test"].items():
-        beside = f"  (TF-IDF baseline {baseline[name]:.4f})" if name in baseline else ""
-        beside += f"  (at the start {before[name]:.4f})" if name in before else ""
+        beside = f"  (at the start {before[name]:.4f})" if name in before else ""
         lines.append(f"  {name:<13}{score:.4f}{beside}")
     for number, scores in enumerate(result.get("test_by_corpus", []), 1):
         figures = ", ".join(f"{name} {score:.4f}" for name, score in scores.items())
         lines.append(f"  corpus {number}: {figures}")
-    if truncated := result["data"].get("truncated"):
-        lines.append(f"Only the start of {truncated:,} long documents was read.")
     return "\n".join([*lines, f"Model: {out}"])

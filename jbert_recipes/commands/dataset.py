@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.documents import Offsets, ReadOptions
 from jbert_recipes.corpus.folder import check_out, write_dataset_folder
+from jbert_recipes.corpus.labels.notes import notes_in, report_notes
 from jbert_recipes.corpus.reading import read_documents, skipped
 from jbert_recipes.corpus.sampling import characters_of, matched_sample
 from jbert_recipes.corpus.scripts import script_paths
@@ -35,6 +36,8 @@ def dataset(
     text_column: str | None = None,
     label_column: str | None = None,
     group_column: str | None = None,
+    attributes: Sequence[str] = (),
+    offsets: Offsets = "auto",
     skip_bad: bool = False,
     workers: int | None = None,
 ) -> dict[str, Any]:
@@ -51,8 +54,12 @@ def dataset(
         raise JbertError(
             f"{folder} is inside {found.path}, and would be read with it; choose another --out"
         )
-    options = ReadOptions(text_column, label_column, group_column, skip_bad)
+    options = ReadOptions(
+        text_column, label_column, group_column, skip_bad, "kept", tuple(attributes), offsets
+    )
     documents = read_documents(found, options, workers, as_published=True)
+
+    notes = report_notes(notes_in(documents), attributes)
 
     tables: Iterable[pa.Table] = documents
     if matched:
@@ -61,7 +68,8 @@ def dataset(
     if found.script and found.script.is_ours:
         tables = found.script.builder().finish(tables)
     columns = ["id", "text", *_used_columns(documents)]
-    figures = {"documents": 0, "characters": 0, "splits": Counter[str](), "labels": Counter[str]()}
+    figures = {"documents": 0, "characters": 0, "splits": Counter[str]()}
+    figures |= {"labels": Counter[str](), "entities": Counter[str]()}
     facts = {"columns": columns, "config": config, "seed": seed if matched else None}
 
     def card() -> str:
@@ -71,7 +79,7 @@ def dataset(
     metadata = {"license": found.about.licence} if found.about else {}
     metadata |= {"jbert_script": found.script_name} if found.script_name else {}
     write_dataset_folder(folder, _counted(tables, columns, figures), card, metadata, built_by)
-    return {"folder": str(folder), **figures, "skipped": skipped(found, documents)}
+    return {"folder": str(folder), **figures, "notes": notes, "skipped": skipped(found, documents)}
 
 
 def _source(
@@ -92,7 +100,7 @@ def _source(
         # Other files must not replace these, but a folder that has grown is the same dataset.
         built_by = f"files-{key_of(str(Path(name).expanduser().resolve())):016x}"[:14]
         check_out(Path(out), built_by)
-        return find_source(name), Path(out), built_by
+        return find_source(name, labelled=True), Path(out), built_by
     built_by = script.bundled_name or f"script-{key_of(str(script.path.resolve())):016x}"[:15]
     check_out(folder := Path(script.path.stem if out is None else out), built_by)
     script = replace(script, config=config)
@@ -118,4 +126,6 @@ def _counted(
         figures["characters"] += int(characters_of(table).sum())
         figures["splits"].update(table["split"].to_pylist())
         figures["labels"].update(table["label"].drop_null().to_pylist())
+        entities = pc.struct_field(pc.list_flatten(table["entities"]), "label")
+        figures["entities"].update(entities.to_pylist())
         yield table.select([*columns, "split"])

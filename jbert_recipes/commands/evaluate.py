@@ -1,90 +1,52 @@
 """`jbert evaluate`."""
 
-import math
 import os
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from jbert_recipes.commands.model_folder import TRAINING_TEXTS, quiet_transformers
-from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.reading import read_documents
-from jbert_recipes.corpus.shards import Shards
-from jbert_recipes.corpus.sources import find_source
+from jbert_recipes.commands.masked_scores import masked_scores
+from jbert_recipes.commands.task_scores import file_scores, model_scores
+from jbert_recipes.corpus.documents import Offsets, ReadOptions
+from jbert_recipes.corpus.given import Given
 from jbert_recipes.errors import JbertError
-from jbert_recipes.progress import say
-from jbert_recipes.text.sentences import SentenceRules
-from jbert_recipes.tokens.loading import load_vocabulary
-from jbert_recipes.tokens.passages import PASSAGE_CHARACTERS, choose_passages
-from jbert_recipes.tokens.selection import select_all
-from jbert_recipes.tokens.stream import TokenStream, to_streams
-from jbert_recipes.tokens.tokenize import to_ids, to_words
-from jbert_recipes.tokens.vocabulary import Vocabulary
-from jbert_recipes.training.recipes import Recipe
+from jbert_recipes.publishing.error_page import is_error_page
+from jbert_recipes.tasks.recipe import task_of
+from jbert_recipes.tokens.model_files import check_model, model_json
 
 
 def evaluate(
     model: str | os.PathLike[str],
-    data: str | os.PathLike[str],
+    data: Given,
     *,
+    errors: str | os.PathLike[str] | None = None,
+    offsets: Offsets = "auto",
+    precision: str = "auto",
     tokens: int = 250_000,
     length: int = 512,
     text_column: str | None = None,
+    label_column: str | None = None,
+    group_column: str | None = None,
     skip_bad: bool = False,
     workers: int | None = None,
 ) -> dict[str, Any]:
-    """A pretrained model's scores on a fixed sample of about `tokens` tokens of `data`.
+    """The scores of a model on `data`, or those of a file of any system's predictions for it.
 
-    MLM and NSP are scored on instances of `length` tokens, or the model's limit if that is lower.
-    Of the scores, only `whole_word_accuracy` can be compared between vocabularies.
+    A fine-tuned model is scored on every document of labelled files or rows, and `errors` is an
+    HTML page of its mistakes to write.
+
+    A pretrained model is scored on a fixed sample of about `tokens` tokens, in instances of
+    `length` tokens or the model's limit if that is lower. Of its scores, only
+    `whole_word_accuracy` can be compared between vocabularies.
     """
-    if length < 8 or tokens < 1:
-        raise JbertError("the length must be at least 8, and the tokens at least 1")
-    model, source = os.fspath(model), find_source(data)
-    vocabulary = load_vocabulary(model)
-    documents = read_documents(source, ReadOptions(text_column, skip_bad=skip_bad), workers)
-    words = to_words(documents, SentenceRules(), vocabulary.handling, workers)
-    stream = to_streams(to_ids(words, vocabulary, workers), select_all(words)).test
-    if not len(stream.own_tokens):
-        raise JbertError(f"{model}'s tokenizer finds no tokens in {os.fspath(data)}")
-
-    figures: dict[str, Any] = stream.statistics(vocabulary.special)
-    figures["tokens_per_sentence"] = figures["tokens"] / figures["sentences"]
-    if (seen := Path(model, TRAINING_TEXTS)).is_file():
-        overlap = int(np.isin(words.columns("raw_key")["raw_key"], np.load(seen)).sum())
-        figures["trained_on_documents"] = overlap
-        if overlap:
-            say(f"The model was trained on {overlap:,} of these documents, which flatters it.")
-    with quiet_transformers():
-        scores = _score(model, vocabulary, documents, stream, tokens, length, workers)
-    return scores | figures | {"synthetic": source.is_synthetic}
-
-
-def _score(
-    model: str,
-    vocabulary: Vocabulary,
-    documents: Shards,
-    stream: TokenStream,
-    tokens: int,
-    length: int,
-    workers: int | None,
-) -> dict[str, Any]:
-    from jbert_recipes.pretraining.model import lean
-    from jbert_recipes.pretraining.scores import Scorer
-    from jbert_recipes.pretraining.trained import load_masked_lm
-    from jbert_recipes.pretraining.whole_words import whole_word_scores
-    from jbert_recipes.training.hardware import start_hardware
-    from jbert_recipes.training.stock import context_length
-
-    stock, nsp = load_masked_lm(model, vocabulary.special)
-    passages = choose_passages(documents, math.ceil(tokens / PASSAGE_CHARACTERS), workers)
-    hardware = start_hardware(Recipe())
-    network, limit = lean(stock).to(hardware.device), context_length(stock)
-    scorer = Scorer(network, vocabulary.special, hardware, "other_document" if nsp else None)
-    length = min(length, limit)
-    return {
-        **scorer.score(stream, length, tokens),
-        **whole_word_scores(network, vocabulary, passages, limit, hardware),
-        "length": length,
-    }
+    model, page = os.fspath(model), None if errors is None else Path(errors)
+    options = ReadOptions(text_column, label_column, group_column, skip_bad, offsets=offsets)
+    if page and page.exists() and not is_error_page(page):
+        raise JbertError(f"{page} exists and is not a page of errors; choose another --errors")
+    if Path(model).is_file():
+        return file_scores(model, data, options, page)
+    check_model(model)
+    if task_of(model_json(model, "config.json") or {}):
+        return model_scores(model, data, options, precision, page)
+    if page or not isinstance(data, str | os.PathLike):
+        raise JbertError(f"{model} is not fine-tuned, so it takes a corpus's path and no --errors")
+    return masked_scores(model, data, tokens, length, options, precision, workers)

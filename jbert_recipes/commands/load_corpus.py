@@ -22,4 +22,5 @@ def load_corpus(
 ) -> "Dataset":
     """Every document of `corpus`, memory-mapped from the cache, as training would read it."""
     options = ReadOptions(text_column, label_column, group_column, skip_bad)
-    return read_documents(find_source(corpus), options, workers).dataset().remove_columns("symbols")
+    documents = read_documents(find_source(corpus), options, workers)
+    return documents.dataset().remove_columns(["symbols", "notes"])

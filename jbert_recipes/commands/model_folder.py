@@ -13,7 +13,8 @@ from jbert_recipes.tokens.vocabulary import Vocabulary
 from jbert_recipes.training.recipes import Recipe
 from jbert_recipes.training.run_folder import write_json
 
-TRAINING_TEXTS = "local/training_texts.npy"  # their hashes
+TRAINING_TEXTS = "local/training_texts.npy"  # a pretrained model's, hashed
+FINGERPRINTS = "local/fingerprints.npy"  # of a fine-tuned model's
 
 
 @contextmanager
@@ -40,7 +41,7 @@ def write_model_folder(
     recipe: Recipe,
     sources: list[Source],
     metrics: dict[str, Any],
-    splits: dict[str, list[str]],
+    splits: dict[str, Any],
 ) -> None:
     """Write all that a model folder holds, and complete `metrics` with the facts of the run."""
     from jbert_recipes.publishing.cards import library_versions, write_card

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +57,7 @@ def pretrain(
     budget = {"minutes": minutes, "steps": steps, "epochs": epochs}
     chosen = {"init": None if init is None else os.fspath(init), "size": size, "seed": seed}
     keys = _recipe(recipe, {**(settings or {}), **_given(chosen)}, _given(budget))
-    corpora, excluded = _several(corpus), [find_source(each) for each in _several(exclude)]
+    corpora, excluded = _several(corpus), [find_source(each, True) for each in _several(exclude)]
     if keys.exclude and not excluded:
         raise JbertError(
             "this recipe left labelled text out: give it with --exclude, or --set exclude=[]"
@@ -74,7 +73,7 @@ def pretrain(
     given = load_vocabulary(os.fspath(vocab)) if vocab else own
     keys.init = model and name_model(model)
     options = ReadOptions(text_column, None, group_column, skip_bad)
-    run = RunFolder(Path(out), keys, asdict(options), given and given.sha256)
+    run = RunFolder(Path(out), keys, options.chosen(), given and given.sha256)
     if metrics := run.finished_metrics():
         return metrics
 

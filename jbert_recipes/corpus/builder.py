@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,6 +15,7 @@ from jbert_recipes.corpus.documents import SCHEMA, ReadOptions
 from jbert_recipes.corpus.files import File
 from jbert_recipes.corpus.formats.parts import Part
 from jbert_recipes.corpus.formats.standard import is_standard, standard_parts
+from jbert_recipes.corpus.labels.kinds import LabelledFiles
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.scripts import About, Script
 from jbert_recipes.corpus.sources import Source, script_source
@@ -83,3 +85,12 @@ class CorpusBuilder(datasets.ArrowBasedBuilder):  # type: ignore[misc]
         shards = read_documents(self._source, ReadOptions(), as_published=True)
         for number, table in enumerate(self.finish(shards)):
             yield Key(0, number), table.select(["id", "text", *self.COLUMNS])
+
+
+class EntityBuilder(CorpusBuilder):
+    """A corpus in one of the entity label formats."""
+
+    COLUMNS = ("group", "entities")
+
+    def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterable[Part]:
+        return LabelledFiles([file], replace(options, spans="required")).parts(file)

@@ -31,6 +31,7 @@ class File:
     path: Path
     offset: int
     size: int
+    keeps_cr: bool = False  # otherwise every line ending is read as LF
 
     @classmethod
     def at(cls, path: Path) -> "File":
@@ -44,13 +45,12 @@ class File:
             return stream.read(self.size)
 
     def lines(self) -> Iterator[str]:
-        """Every line ending is LF, and a byte that is not text is a surrogate."""
+        """A byte that is not text is a surrogate."""
         with self._open_text() as stream:
             for number, line in enumerate(iter(partial(stream.readline, _PIECE), ""), 1):
-                yield line if line[-1] == "\n" else self._rest(line, number, stream)
+                yield line if line[-1] in "\r\n" else self._rest(line, number, stream)
 
     def read_text(self, limit: int = MAX_DOCUMENT_BYTES) -> str:
-        """The whole file, with LF for every line ending."""
         check_size(self.size, self.name, limit)
         with self._open_text() as stream:
             text = stream.read()
@@ -59,8 +59,8 @@ class File:
 
     @contextmanager
     def _open_text(self) -> Iterator[IO[str]]:
-        raw = self.open()
-        with io.TextIOWrapper(raw, _encoding(raw.peek()), errors="surrogateescape") as stream:
+        raw, newline = self.open(), "" if self.keeps_cr else None
+        with io.TextIOWrapper(raw, _encoding(raw.peek()), "surrogateescape", newline) as stream:
             try:
                 yield stream
             except UnicodeError as error:  # only UTF-16 has bytes that no surrogate stands for
@@ -69,7 +69,7 @@ class File:
     def _rest(self, start: str, number: int, stream: IO[str]) -> str:
         """A long line, refused as soon as it is over the limit."""
         pieces, size = [start], 0
-        while pieces[-1][-1:] not in ("\n", ""):
+        while pieces[-1][-1:] not in ("\n", "\r", ""):
             size += len(pieces[-1].encode(errors="surrogateescape"))
             check_size(size, f"{self.name}, line {number}")
             pieces.append(stream.readline(_PIECE))

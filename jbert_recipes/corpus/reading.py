@@ -2,9 +2,9 @@
 
 import json
 import shutil
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,14 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jbert_recipes.corpus import shards
-from jbert_recipes.corpus.cache import cached
+from jbert_recipes.corpus.cache import cache_root, cached
 from jbert_recipes.corpus.documents import Document, ReadOptions, to_table
-from jbert_recipes.corpus.files import File
-from jbert_recipes.corpus.formats.parts import Item, Part, Skipped, ready
-from jbert_recipes.corpus.formats.standard import KINDS, is_standard, standard_parts
-from jbert_recipes.corpus.listing import Listing, list_files, on_disk
+from jbert_recipes.corpus.formats.parts import Item, Part, Skipped
+from jbert_recipes.corpus.formats.standard import KINDS
+from jbert_recipes.corpus.listing import Listing, on_disk
 from jbert_recipes.corpus.names import is_litter
-from jbert_recipes.corpus.scripts import script_failure
+from jbert_recipes.corpus.planning import plan
 from jbert_recipes.corpus.shards import Shards, write_shards
 from jbert_recipes.corpus.sources import Source
 from jbert_recipes.errors import JbertError
@@ -38,15 +37,13 @@ def read_documents(
 
     def build(folder: Path) -> None:
         (scratch := folder / "scratch").mkdir()
-        listing, parts = _plan(source, options, scratch)
-        if source.script and source.script.is_ours and not as_published:
-            parts = map(source.script.builder().for_training, parts)
+        listing, parts = _plan(source, options, scratch, as_published)
         expected = sum(file.size for file in listing.files) // shards.SHARD_BYTES + 1
         work = partial(_read, skip_bad=options.skip_bad)
         write_shards(folder, "reading", work, _jobs(parts), expected, workers)
         shutil.rmtree(scratch)
 
-        passed: dict[str, list[str]] = {OTHER: listing.others, BAD: []}
+        passed: dict[str, list[str]] = {OTHER: list(listing.others), BAD: []}
         has_text = False
         for table in Shards(folder):
             for kind, own in json.loads(table.schema.metadata[b"passed"]).items():
@@ -55,7 +52,9 @@ def read_documents(
                 has_text or pc.any(pc.match_substring_regex(table["text"], r"[^\s\pZ]")).as_py()
             )
         if not has_text:
-            raise JbertError(_nothing_in(source, listing, passed[BAD]))
+            raise JbertError(
+                _nothing_in(source, listing, passed[BAD] or passed[OTHER][len(listing.others) :])
+            )
         known = [name for name, _ in on_disk(source.path)] if source.path else []
         record = json.dumps(passed | {"known": known}, ensure_ascii=False)
         (folder / "passed.json").write_text(record, "utf-8")
@@ -64,11 +63,42 @@ def read_documents(
     # A builder that finds its own data may find other data next time.
     is_repeatable = source.path or not source.script or source.script.is_ours
     fresh = None if is_repeatable else time.time_ns()
-    documents = Shards(cached("documents", (source.sha256, script, options, fresh), build))
-    for kind, names in skipped(source, documents).items():
-        rest = "; `jbert audit` lists them all" if len(names) > 3 else ""
-        say(f"Skipped {kind} ({len(names):,}): {'; '.join(names[:3])}{rest}")
+    documents = Shards(
+        cached("documents", (source.sha256, source.labelled, script, options, fresh), build)
+    )
+    _say_skipped(skipped(source, documents))
     return documents
+
+
+def stream_documents(source: Source, options: ReadOptions) -> Iterator[Document]:
+    """The same documents one by one, in this process, with no copy of them left in the cache."""
+    with tempfile.TemporaryDirectory(dir=cache_root()) as scratch:
+        listing, parts = _plan(source, options, Path(scratch), as_published=False)
+        passed: dict[str, list[str]] = {OTHER: [], BAD: []}
+        is_empty = True
+        for document in _documents((part.read for part in parts), options.skip_bad, passed):
+            is_empty = False
+            yield document
+    if is_empty:
+        raise JbertError(_nothing_in(source, listing, passed[BAD] or passed[OTHER]))
+    others = [name for name in listing.others if not is_litter(name)]
+    _say_skipped(passed | {OTHER: others + passed[OTHER]})
+
+
+def _plan(
+    source: Source, options: ReadOptions, scratch: Path, as_published: bool
+) -> tuple[Listing, Iterable[Part]]:
+    listing, parts = plan(source, options, scratch)
+    if source.script and source.script.is_ours and not as_published:
+        parts = map(source.script.builder().for_training, parts)
+    return listing, parts
+
+
+def _say_skipped(kinds: dict[str, list[str]]) -> None:
+    for kind, names in kinds.items():
+        if names:
+            rest = "; `jbert audit` lists them all" if len(names) > 3 else ""
+            say(f"Skipped {kind} ({len(names):,}): {'; '.join(names[:3])}{rest}")
 
 
 def skipped(source: Source, documents: Shards) -> dict[str, list[str]]:
@@ -82,63 +112,6 @@ def skipped(source: Source, documents: Shards) -> dict[str, list[str]]:
         BAD: passed[BAD],
     }
     return {kind: names for kind, names in kinds.items() if names}
-
-
-def _plan(source: Source, options: ReadOptions, scratch: Path) -> tuple[Listing, Iterable[Part]]:
-    script = source.script
-    if source.header and source.path:
-        return _by_split(source.header.files(source.path), options)
-    if script and not script.is_ours:
-        return _by_split(_run_stock_builder(source, scratch), options)
-    builder = script.builder() if script else None
-    if source.path is None:
-        return Listing(), builder.generate() if builder else []
-    if script and builder and builder.SYNTHETIC_ID:
-        raise JbertError(f"{script.path.stem} is built in and takes no path")
-    listing = list_files(source.path, scratch / "spool", builder.wants if builder else is_standard)
-
-    def parts() -> Iterator[Part]:
-        yield from ready(map(JbertError, listing.bad))
-        for file in listing.files:
-            try:
-                if builder:
-                    yield from builder.parts(file, listing.files, options)
-                else:
-                    yield from standard_parts(file, options)
-            except (JbertError, OSError) as error:
-                yield from ready([JbertError(str(error))])
-
-    return listing, parts()
-
-
-def _by_split(
-    paths: list[tuple[str, Path]], options: ReadOptions
-) -> tuple[Listing, Iterable[Part]]:
-    files = [(split, replace(File.at(path.absolute()), name=path.name)) for split, path in paths]
-    parts = (
-        part.then(partial(replace, split=split))
-        for split, file in files
-        for part in standard_parts(file, options)
-    )
-    return Listing([file for _, file in files]), parts
-
-
-def _run_stock_builder(source: Source, scratch: Path) -> list[tuple[str, Path]]:
-    """Any `datasets` builder, in a cache of its own so that it never gives an earlier result."""
-    assert source.script is not None
-    try:
-        place = {"data_dir": str(source.path.absolute())} if source.path else {}
-        builder = source.script.builder(cache_dir=str(scratch), dataset_name="rows", **place)
-        builder.download_and_prepare(str(scratch / "out"), file_format="parquet")
-    except JbertError:
-        raise
-    except Exception as error:
-        raise script_failure(source.script.path, error) from error
-    return [
-        (split, path)
-        for split in map(str, builder.info.splits)
-        for path in sorted((scratch / "out").glob(f"rows-{split}[-.]*parquet"))
-    ]
 
 
 def _nothing_in(source: Source, listing: Listing, bad: list[str]) -> str:
@@ -166,18 +139,23 @@ def _jobs(parts: Iterable[Part]) -> Iterator[list[Callable[[], Iterable[Item]]]]
 
 
 def _read(job: list[Callable[[], Iterable[Item]]], skip_bad: bool) -> pa.Table:
-    documents: list[Document] = []
     passed: dict[str, list[str]] = {OTHER: [], BAD: []}
-    for item in (item for read in job for item in _items(read)):
+    table = to_table(_documents(job, skip_bad, passed))
+    return table.replace_schema_metadata({"passed": json.dumps(passed)})
+
+
+def _documents(
+    reads: Iterable[Callable[[], Iterable[Item]]], skip_bad: bool, passed: dict[str, list[str]]
+) -> Iterator[Document]:
+    for item in (item for read in reads for item in _items(read)):
         if isinstance(item, Document):
-            documents.append(item)
+            yield item
         elif isinstance(item, Skipped):
             passed[OTHER].append(str(item))
         elif skip_bad:
             passed[BAD].append(str(item))
         else:
             raise JbertError(f"{item}; --skip-bad passes over such input")
-    return to_table(documents).replace_schema_metadata({"passed": json.dumps(passed)})
 
 
 def _items(read: Callable[[], Iterable[Item]]) -> Iterator[Item]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from jbert_recipes.corpus.download import download, is_url
 from jbert_recipes.corpus.folder import Header, read_header
 from jbert_recipes.corpus.formats.standard import is_standard
+from jbert_recipes.corpus.labels.kinds import is_label_file, is_labelled
 from jbert_recipes.corpus.listing import digest
 from jbert_recipes.corpus.scripts import About, Script, script_paths
 from jbert_recipes.errors import JbertError, suggestion
@@ -21,6 +22,7 @@ class Source:
     script: Script | None
     sha256: str
     header: Header | None = None  # if it is a dataset folder, which `script` has already built
+    labelled: bool = False  # whether the label formats are read, and given splits
 
     @property
     def script_name(self) -> str | None:
@@ -35,11 +37,11 @@ class Source:
         return bool(self.script and getattr(self.script.kind, "SYNTHETIC_ID", None))
 
 
-def find_source(corpus: str | os.PathLike[str]) -> Source:
+def find_source(corpus: str | os.PathLike[str], labelled: bool = False) -> Source:
     """Resolve `PATH`, `SCRIPT:PATH` or `SCRIPT`. An existing path wins over a script's name."""
     text = os.fspath(corpus)
     if text and (path := Path(text).expanduser()).exists() and not _is_script(path):
-        return _path_source(path)
+        return _path_source(path, labelled or (path.is_file() and is_label_file(path.name)))
     script, rest = split_script(text)
     if script is None:
         name, colon, rest = text.partition(":")
@@ -97,14 +99,15 @@ def _with_code(script: Script, content: str) -> str:
     return hashlib.sha256(content.encode() + script.path.read_bytes()).hexdigest()
 
 
-def _path_source(path: Path) -> Source:
+def _path_source(path: Path, labelled: bool = False) -> Source:
     if header := read_header(path):
         known = script_paths().get(header.script or "")
         names = {file.relative_to(path).as_posix() for _, file in header.files(path)}
         return Source(
             path, Script(known) if known else None, digest(path, names.__contains__), header
         )
-    return Source(path, None, digest(path, is_standard))
+    wants = is_labelled if labelled else is_standard
+    return Source(path, None, digest(path, wants), labelled=labelled)
 
 
 def _is_script(path: Path) -> bool:

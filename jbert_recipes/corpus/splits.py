@@ -47,6 +47,18 @@ def least_keys(sets: NDArray[np.int64], keys: Keys) -> Keys:
     return least[sets]
 
 
+def linked(*keys: Keys | NDArray[np.int64]) -> NDArray[np.int64]:
+    """A number for each document, shared by those that any of their `keys` link."""
+    count = len(keys[0])
+    firsts = [np.unique(own, return_index=True, return_inverse=True) for own in keys]
+    others = np.concatenate([first[inverse] for _, first, inverse in firsts])
+    return components(count, np.tile(np.arange(count), len(keys)), others)
+
+
+def _lots(keys: Keys, seed: int) -> Keys:
+    return mix(keys ^ mix(np.array([seed], np.uint64)))
+
+
 def draw_splits(
     groups: Keys, sizes: NDArray[np.int64], shares: dict[Split, float], seed: int
 ) -> Splits:
@@ -55,7 +67,7 @@ def draw_splits(
     A group that would overshoot by more than it helps is passed over. Each split gets a group as
     long as one is left for training.
     """
-    keys, member_of = np.unique(mix(groups ^ mix(np.array([seed], np.uint64))), return_inverse=True)
+    keys, member_of = np.unique(_lots(groups, seed), return_inverse=True)
     weights = np.bincount(member_of, sizes)
     splits = np.full(len(keys), Split.TRAIN, np.int8)
     for split, share in shares.items():
@@ -82,10 +94,7 @@ def draw_stratified_splits(
     seed: int,
 ) -> Splits:
     """Split each class alike. Documents that share a group or a text stay together."""
-    count = len(groups)
-    firsts = [np.unique(keys, return_index=True, return_inverse=True) for keys in (groups, texts)]
-    linked = np.concatenate([first[inverse] for _, first, inverse in firsts])
-    cluster = components(count, np.tile(np.arange(count), 2), linked)
+    count, cluster = len(groups), linked(groups, texts)
     cluster_keys = least_keys(cluster, texts)
     # A cluster of several classes goes with its rarest, which has the fewest to spare.
     rarity = np.bincount(labels).argsort(kind="stable").argsort()[labels]
@@ -98,3 +107,39 @@ def draw_stratified_splits(
         ones = np.ones(members.sum(), np.int64)
         splits[members] = draw_splits(cluster_keys[members], ones, shares, seed)
     return splits
+
+
+def draw_stable_splits(
+    groups: Keys, clusters: NDArray[np.int64], shares: dict[Split, float], seed: int
+) -> Splits:
+    """Splits that stay as they are when documents are added, at the price of inexact shares.
+
+    Each group draws a lot from its own key, and the lowest lots are held out. A cluster of linked
+    groups takes its highest lot, so a new link can move a document towards training but never out
+    of it. Only a split that would have under a quarter of its share is filled up.
+    """
+    lots = np.zeros(clusters.max() + 1)
+    np.maximum.at(lots, clusters, _lots(groups, seed) / 2.0**64)
+    order = lots.argsort(kind="stable")
+    before = np.concatenate([[0], np.bincount(clusters)[order].cumsum()])
+    splits, start, bound = np.full(len(lots), Split.TRAIN, np.int8), 0, 0.0
+    for later, (split, share) in zip(range(len(shares), 0, -1), shares.items(), strict=True):
+        bound += share
+        least = before.searchsorted(before[start] + share * len(groups) / 4)
+        end = max(start, min(max(lots[order].searchsorted(bound), least), len(lots) - later))
+        splits[order[start:end]], start = split, int(end)
+    return splits[clusters]
+
+
+def draw_folds(keys: Keys, strata: NDArray[np.int64], count: int, seed: int) -> NDArray[np.int64]:
+    """A fold for each document. Those of one key share it, and each stratum is spread evenly."""
+    lots, first, member_of, sizes = np.unique(_lots(keys, seed), True, True, True)
+    folds, filled = np.empty(len(lots), np.int64), np.zeros(count, np.int64)
+    for stratum in np.unique(strata[first]):
+        own = np.zeros(count, np.int64)
+        members = np.flatnonzero(strata[first] == stratum)
+        for member in members[(-sizes[members]).argsort(kind="stable")]:
+            folds[member] = fold = np.lexsort((filled, own))[0]
+            own[fold] += sizes[member]
+            filled[fold] += sizes[member]
+    return folds[member_of]

@@ -4,12 +4,14 @@ Passages and words are chosen from the raw text alone. All of the subwords that 
 word are masked, and the word counts as right only if every one of them is restored.
 """
 
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import torch
 
 from jbert_recipes.progress import bar
+from jbert_recipes.tokens.offsets import locate_sentences
 from jbert_recipes.tokens.passages import Passage, hidden_spans
 from jbert_recipes.tokens.vocabulary import Vocabulary
 from jbert_recipes.training.hardware import Hardware
@@ -54,12 +56,12 @@ def whole_word_scores(
 
 def _row(passage: Passage, vocabulary: Vocabulary) -> tuple[list[int], list[list[int]]]:
     """A passage's ids, and the places among them of each hidden word."""
-    ids: list[int] = []
-    places = []
-    for sentence, spans in zip(passage, hidden_spans(passage), strict=True):
-        tokens = list(enumerate(vocabulary.tokens(sentence), len(ids)))
-        places += [
-            [n for n, t in tokens if t.start < end and start < t.end] for start, end in spans
-        ]
-        ids += [token.id for _, token in tokens]
-    return ids, places
+    tokens = locate_sentences(passage, vocabulary)
+    places = [
+        np.flatnonzero((tokens.starts < before + end) & (before + start < tokens.ends)).tolist()
+        for before, spans in zip(
+            accumulate(map(len, passage), initial=0), hidden_spans(passage), strict=False
+        )
+        for start, end in spans
+    ]
+    return tokens.ids.tolist(), places

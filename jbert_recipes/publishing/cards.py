@@ -13,7 +13,11 @@ from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.saving import has_own_code
 from jbert_recipes.training.recipes import Recipe
 
-_PIPELINES = {"pretrain": "fill-mask", "classify": "text-classification"}
+_PIPELINES = {
+    "pretrain": "fill-mask",
+    "classify": "text-classification",
+    "ner": "token-classification",
+}
 _LIBRARIES = ("jbert-recipes", "torch", "transformers", "tokenizers")
 _PACKAGES = {"mecab": ["fugashi"], "jumanpp": ["pyknp", '"setuptools<81"'], "kytea": ["vaporetto"]}
 

@@ -1,25 +1,31 @@
-"""The keys of a classification recipe. docs/recipes.md describes each."""
+"""The keys of the fine-tuning recipes. docs/recipes.md describes each."""
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator
 
+from jbert_recipes.corpus.documents import Offsets
 from jbert_recipes.training.recipes import Auto, Dropout, Recipe, Section, Seed
 
 _HeldOut = Annotated[float, Field(gt=0, le=0.4)]
+_Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
 class Splitting(Section):
     validation: _HeldOut = 0.1
     test: _HeldOut = 0.1
     seed: Seed = 0
+    method: Literal["stable", "exact"] = "stable"
 
 
-class ClassifyRecipe(Recipe):
-    task: Literal["classify"] = "classify"
+class FineTuningRecipe(Recipe):
     model: str | None = None
     split: Splitting = Splitting()
+    seeds: int = Field(default=1, ge=1, le=100)
+    folds: Annotated[int, Field(ge=2, le=100)] | None = None
     length: int = Field(default=512, ge=8)
+    windows: str = ""
+    overlap: float = Field(default=0.125, ge=0, le=0.5)
     batch_size: PositiveInt = 16
     epochs: Auto | PositiveInt = "auto"
     optimizer: Auto | Literal["muon", "adamw"] = "auto"
@@ -34,3 +40,25 @@ class ClassifyRecipe(Recipe):
     @classmethod
     def _one_rate_is_a_list(cls, value: Any) -> Any:
         return value if value == "auto" or isinstance(value, list | tuple) else [value]
+
+
+class ClassifyRecipe(FineTuningRecipe):
+    task: Literal["classify"] = "classify"
+    windows: Literal["document", "first"] = "document"
+
+
+class NerRecipe(FineTuningRecipe):
+    task: Literal["ner"] = "ner"
+    length: int = Field(default=128, ge=8)
+    windows: Auto | Literal["document", "sentence"] = "auto"
+    overlap: float = Field(default=0.25, ge=0, le=0.5)
+    attributes: _Names = Field(default_factory=list)
+    offsets: Offsets = "auto"
+
+
+def task_of(config: dict[str, Any]) -> str | None:
+    """What a model was fine-tuned for, by its config.json."""
+    names = str(config.get("architectures"))
+    if "ForTokenClassification" in names:
+        return "ner"
+    return "classify" if "ForSequenceClassification" in names else None

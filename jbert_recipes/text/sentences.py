@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from jbert_recipes.text.cutting import cut
-from jbert_recipes.text.unwrap import unwrap
+from jbert_recipes.text.unwrap import PAGE_NUMBER, unwrap
 
 # MeCab's time grows with the square of a run of like characters, and it fails on megabytes.
 MAX_SENTENCE_CHARACTERS = 10_000
@@ -41,3 +41,12 @@ def split_sentences(text: str, rules: SentenceRules) -> list[str]:
             piece for whole in sentences for piece in cut(whole, MAX_SENTENCE_CHARACTERS, "、， ")
         ]
     return sentences
+
+
+def blank_dropped(text: str, rules: SentenceRules) -> str:
+    """The text with spaces for what `split_sentences` drops, which otherwise only moves spaces."""
+    if rules.unwrap:
+        lines = text.splitlines(keepends=True)
+        dropped = (PAGE_NUMBER.fullmatch(line.replace("\0", "")) for line in lines)
+        text = "".join(" " * len(a) if b else a for a, b in zip(lines, dropped, strict=True))
+    return text.replace("\0", " ")

@@ -64,17 +64,16 @@ class FastTokenizer(Vocabulary):
         encodings = _backend(self._json).encode_batch_fast(units, add_special_tokens=False)
         reserved = self.special.every - {self.special.unk}
         return [
-            ids if reserved.isdisjoint(ids := encoding.ids) else [t.id for t in self._locate(unit)]
-            for unit, encoding in zip(units, encodings, strict=True)
+            ids if reserved.isdisjoint(ids := own.ids) else [t.id for t in self.locate([unit])[0]]
+            for unit, own in zip(units, encodings, strict=True)
         ]
 
     def locate(self, units: list[str]) -> list[list[Token]]:
-        return [self._locate(unit) for unit in units]
-
-    def _locate(self, unit: str) -> list[Token]:
-        backend = _backend(self._json)
-        encoding = backend.encode(unit, add_special_tokens=False)
+        encodings = _backend(self._json).encode_batch(units, add_special_tokens=False)
         reserved = self.special.every - {self.special.unk}
+        return [self._tokens(*pair, reserved) for pair in zip(units, encodings, strict=True)]
+
+    def _tokens(self, unit: str, encoding: Any, reserved: set[int]) -> list[Token]:
         tokens = []
         for number, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
             if number not in reserved:
@@ -82,7 +81,7 @@ class FastTokenizer(Vocabulary):
                 continue
             # SentencePiece has its special tokens among its pieces, so they are spelt out.
             for place in range(start, end):
-                pieces = backend.model.tokenize(unit[place])
+                pieces = _backend(self._json).model.tokenize(unit[place])
                 tokens += [Token(piece.id, place, place + 1) for piece in pieces]
         return tokens
 

@@ -28,15 +28,27 @@ def to_words(
 
     Without a `handling` a sentence is one word, for tokenizers that segment text themselves.
     """
-    if handling and handling.analyser == "spaces":
-        rules = replace(rules, unwrap=False)  # joining two lines would join two words
+    rules = rules_for(rules, handling)
     work = partial(_words, rules=rules, handling=handling)
     return documents.map("words", (rules, handling and handling.identity()), work, workers)
+
+
+def rules_for(rules: SentenceRules, handling: Handling | None) -> SentenceRules:
+    """In text that is already segmented, joining two lines would join two words."""
+    return replace(rules, unwrap=False) if handling and handling.analyser == "spaces" else rules
 
 
 def to_ids(words: Shards, vocabulary: Vocabulary, workers: int | None) -> Shards:
     """Shards of `id` and `input_ids`: a list for each sentence, without special tokens."""
     return words.map("ids", vocabulary.sha256, partial(_ids, encode=vocabulary.encode), workers)
+
+
+def ids_of(texts: list[str], rules: SentenceRules, vocabulary: Vocabulary) -> pa.Table:
+    """What `to_ids` gives for these texts, with no cache."""
+    blanks = pa.nulls(len(texts), pa.string())
+    documents = pa.table({"id": blanks, "text": pa.array(texts, pa.string()), "group": blanks})
+    words = _words(documents, rules_for(rules, vocabulary.handling), vocabulary.handling)
+    return _ids(words, vocabulary.encode)
 
 
 def to_word_starts(words: Shards, vocabulary: Vocabulary, workers: int | None) -> Shards:
@@ -57,6 +69,12 @@ def starts_of(sizes: Any) -> NDArray[np.int64]:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
+def ranges(starts: Any, sizes: Any) -> NDArray[np.int64]:
+    """The numbers of these runs, end to end."""
+    before = starts_of(sizes)
+    return np.asarray(np.repeat(starts - before[:-1], sizes) + np.arange(before[-1]), np.int64)
+
+
 def _words(documents: pa.Table, rules: SentenceRules, handling: Handling | None) -> pa.Table:
     sentences: list[str] = []
     counts, raw_keys, text_keys, group_keys = [], [], [], []
@@ -71,16 +89,11 @@ def _words(documents: pa.Table, rules: SentenceRules, handling: Handling | None)
         text_keys.append(key_of("".join(own).replace(" ", "")))
         group_keys.append(text_keys[-1] if group is None else key_of(group))
 
-    words, word_starts = pa.array(sentences, pa.string()), np.arange(len(sentences) + 1)
-    if handling:
-        words, word_starts = unnest(pc.split_pattern(words, " "))
-        kept = pc.not_equal(words, "")
-        word_starts = starts_of(kept.to_numpy(zero_copy_only=False))[word_starts]
-        words = words.filter(kept)
+    words, word_starts = word_list(sentences, handling)
     return pa.table(
         {
             "id": documents["id"],
-            "words": _nest(words.dictionary_encode(), word_starts, starts_of(counts)),
+            "words": nest(words, word_starts, starts_of(counts)),
             "raw_key": pa.array(raw_keys, pa.uint64()),
             "text_key": pa.array(text_keys, pa.uint64()),
             "group_key": pa.array(group_keys, pa.uint64()),
@@ -88,16 +101,27 @@ def _words(documents: pa.Table, rules: SentenceRules, handling: Handling | None)
     )
 
 
+def word_list(segmented: list[str], handling: Handling | None) -> tuple[Any, NDArray[np.int64]]:
+    """The sentences' words, dictionary-encoded, and where each sentence starts among them."""
+    words, word_starts = pa.array(segmented, pa.string()), np.arange(len(segmented) + 1)
+    if handling:
+        words, word_starts = unnest(pc.split_pattern(words, " "))
+        kept = pc.not_equal(words, "")
+        word_starts = starts_of(kept.to_numpy(zero_copy_only=False))[word_starts]
+        words = words.filter(kept)
+    return words.dictionary_encode(), word_starts
+
+
 def _ids(table: pa.Table, encode: Callable[[list[str]], list[list[int]]]) -> pa.Table:
     sentences, sentence_starts = unnest(table["words"])
     words, word_starts = unnest(sentences)
     distinct = pa.array(encode(words.dictionary.to_pylist()), pa.list_(pa.int32()))
     ids, id_starts = unnest(distinct.take(words.indices))
-    nested = _nest(ids, id_starts[word_starts], sentence_starts)
+    nested = nest(ids, id_starts[word_starts], sentence_starts)
     return pa.table({"id": table["id"], "input_ids": nested})
 
 
-def _nest(values: pa.Array, *starts: NDArray[np.int64]) -> pa.Array:
+def nest(values: pa.Array, *starts: NDArray[np.int64]) -> pa.Array:
     for level in starts:
         values = pa.ListArray.from_arrays(pa.array(level, pa.int32()), values)
     return values

@@ -80,17 +80,6 @@ class Vocabulary(ABC):
     def with_handling(self, handling: Handling | None) -> "Vocabulary":
         """The same entries, matched against other words."""
 
-    def tokens(self, sentence: str) -> list[Token]:
-        """A sentence's ids, with their places in its raw text."""
-        if self.handling is None:
-            return self.locate([sentence])[0]
-        words = self.handling.words(sentence)
-        return [
-            Token(number, spans[min(start, len(spans) - 1)][0], spans[max(end, 1) - 1][1])
-            for (_, spans), own in zip(words, self.locate([w for w, _ in words]), strict=True)
-            for number, start, end in own
-        ]
-
     def word_starts(self, units: list[str]) -> list[list[int]]:
         """For each id, 1 if it begins a word. Without an analyser, the words are MeCab's."""
         if self.handling:

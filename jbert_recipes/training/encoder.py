@@ -10,15 +10,17 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from transformers import BertModel
+
+from jbert_recipes.training.stock import first_position
 
 # Matrix kernels are compiled and cached by shape, so row counts keep to multiples of this.
 ROW_MULTIPLE = 32
+LEAN_TYPES = ("bert", "roberta", "xlm-roberta", "camembert")  # whose layers are BERT's
 _ATTENTION_DROPOUT = ("attention.self.dropout", "attention.dropout")
 
 
 @dataclass(frozen=True)
-class _Rows:
+class Rows:
     """Where a flat list of token states sits in the padded grid that attention needs."""
 
     batch: int
@@ -26,7 +28,7 @@ class _Rows:
     slots: Tensor | None  # None when every slot is in use
 
     @classmethod
-    def covering(cls, used: Tensor) -> "_Rows":
+    def covering(cls, used: Tensor) -> "Rows":
         """The used slots, and just enough of the others to round their number up."""
         flat = used.flatten()
         spare = (~flat).cumsum(0) <= -flat.sum() % ROW_MULTIPLE
@@ -44,35 +46,48 @@ class _Rows:
         return rows.view(self.batch, self.width, *rows.shape[1:])
 
 
+def encode_all(bert: Any, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, Rows]:
+    """The last hidden state of every token of single segments, packed as the rows say."""
+    states, rows, visible = _embed(bert, input_ids, attention_mask, torch.zeros_like(input_ids))
+    for layer in bert.encoder.layer:
+        states = _layer(layer, states, rows, states, rows, visible)
+    return states, rows
+
+
 def encode(
-    bert: BertModel, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor, at: Tensor
+    bert: Any, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor, at: Tensor
 ) -> Tensor:
     """The last hidden states at the positions `at` (batch, count), as (batch, count, hidden)."""
-    real = attention_mask.bool()
-    rows = _Rows.covering(real)
-    visible = None if real.all() else real[:, None, None, :]
-    positions = torch.arange(rows.width, device=at.device).expand_as(input_ids)
-    states = bert.embeddings(
-        input_ids=rows.pack(input_ids)[None],
-        token_type_ids=rows.pack(token_type_ids)[None],
-        position_ids=rows.pack(positions)[None],
-    )[0]
-
+    states, rows, visible = _embed(bert, input_ids, attention_mask, token_type_ids)
     *lower, last = bert.encoder.layer
     for layer in lower:
         states = _layer(layer, states, rows, states, rows, visible)
     row_of = rows.pad(torch.arange(len(states), device=at.device))
     scored = states.index_select(0, row_of.gather(1, at).flatten())
-    scored_rows = _Rows(at.shape[0], at.shape[1], None)
+    scored_rows = Rows(at.shape[0], at.shape[1], None)
     return scored_rows.pad(_layer(last, scored, scored_rows, states, rows, visible))
 
 
+def _embed(
+    bert: Any, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor
+) -> tuple[Tensor, Rows, Tensor | None]:
+    real = attention_mask.bool()
+    rows = Rows.covering(real)
+    positions = torch.arange(rows.width, device=real.device) + first_position(bert)
+    states = bert.embeddings(
+        input_ids=rows.pack(input_ids)[None],
+        token_type_ids=rows.pack(token_type_ids)[None],
+        position_ids=rows.pack(positions.expand_as(input_ids))[None],
+    )[0]
+    return states, rows, None if real.all() else real[:, None, None, :]
+
+
 def _layer(
-    layer: Any, asking: Tensor, asking_rows: _Rows, states: Tensor, rows: _Rows, mask: Tensor | None
+    layer: Any, asking: Tensor, asking_rows: Rows, states: Tensor, rows: Rows, mask: Tensor | None
 ) -> Tensor:
     attention = layer.attention.self
 
-    def heads(projected: Tensor, layout: _Rows) -> Tensor:
+    def heads(projected: Tensor, layout: Rows) -> Tensor:
         split = projected.view(len(projected), attention.num_attention_heads, -1)
         return layout.pad(split).transpose(1, 2)
 

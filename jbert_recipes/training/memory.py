@@ -20,8 +20,8 @@ def fit_rows(
 ) -> int:
     """How many rows of `length` tokens, up to `wanted`, every process can train on at once."""
     sample = make_batch(np.arange(_SAMPLE))
-    fullest = int(sample["attention_mask"].sum(1).argmax())
-    width = sample["attention_mask"].shape[1]
+    real = sample["attention_mask"].reshape(_SAMPLE, -1)
+    fullest, width = int(real.sum(1).argmax()), real.shape[1]
 
     def attempt(rows: int) -> None:
         # Still to come: two moments, the optimiser's working copy, and the exchange's buffers.

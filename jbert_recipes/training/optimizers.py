@@ -20,6 +20,7 @@ def make_optimizer(
     dtype: torch.dtype,
     embedding_factor: float = 1.0,
     beta2: float = 0.98,
+    decays_words: bool = True,
 ) -> torch.optim.Optimizer:
     """Word embeddings get `embedding_factor` times the rate: each row is seen only rarely."""
     trained = {key: weight for key, weight in model.named_parameters() if weight.requires_grad}
@@ -29,7 +30,7 @@ def make_optimizer(
     muon = name == "muon"
     groups: list[dict[str, Any]] = [
         {"params": hidden, "muon": muon, "momentum": 0.95},
-        {"params": [words], "lr": rate * embedding_factor},
+        {"params": [words], "lr": rate * embedding_factor, "weight_decay": decay * decays_words},
         {"params": [weight for weight in trained.values() if weight is not words]},
         {"params": vectors, "weight_decay": 0.0, "trust": False},
     ]

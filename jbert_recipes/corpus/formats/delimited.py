@@ -10,19 +10,33 @@ from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.files import File, check_decoded
 from jbert_recipes.corpus.formats.grid import HEADER_ROWS, Line, find_header, rows_of
 from jbert_recipes.corpus.formats.parts import Item
-from jbert_recipes.corpus.formats.rows import documents_of, fold, text_names
+from jbert_recipes.corpus.formats.rows import Row, documents_of, fold, text_names
 from jbert_recipes.corpus.limits import MAX_DOCUMENT_BYTES
 from jbert_recipes.corpus.names import suffix_of
 from jbert_recipes.errors import JbertError
 
 _SEPARATORS = ",\t;|"
+_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠](?![\d.]+\Z))")
 _HINT = re.compile(r'"?sep=(.)"?\s*\Z')  # Excel's first line
 
 
 def read_delimited(file: File, options: ReadOptions) -> Iterator[Item]:
     csv.field_size_limit(MAX_DOCUMENT_BYTES // 3)
     lines = _lines(file, _dialect(file, options))
-    return documents_of(rows_of(lines, file.name, "line", options), options)
+    return documents_of(map(_unguarded, rows_of(lines, file.name, "line", options)), options)
+
+
+def guarded(cell: str) -> str:
+    """A cell that a spreadsheet shows as text, and never runs as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def _unguarded(row: Row | JbertError) -> Row | JbertError:
+    """A row of our own predictions, as it was before `guarded`."""
+    if isinstance(row, JbertError) or not {"entities", "score"} & set(row.values):
+        return row
+    values = {k: v[1:] if v[:1] == "'" and _FORMULA.match(v) else v for k, v in row.values.items()}
+    return row._replace(values=values)
 
 
 def _text(file: File) -> Iterable[str]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.formats.rows import Row, fold, text_names
@@ -30,11 +30,14 @@ def rows_of(
     lines: Iterable[Line | JbertError], name: str, unit: str, options: ReadOptions
 ) -> Iterator[Row | JbertError]:
     """Blank rows, and whatever is above the header, are passed over."""
-    remaining = (
-        line for line in lines if isinstance(line, JbertError) or any(map(str.strip, line[1]))
-    )
-    first = list(islice(remaining, HEADER_ROWS))
-    whole = [line for line in first if not isinstance(line, JbertError)]
+    remaining = _less_blanks(lines, options.verbatim)
+    first: list[Line | JbertError] = []
+    whole: list[Line] = []
+    for line in remaining:
+        first.append(line)
+        whole += [line] if not isinstance(line, JbertError) and line[1] else []
+        if len(whole) == HEADER_ROWS:
+            break
     if not whole:
         yield from (line for line in first if isinstance(line, JbertError))
         return
@@ -49,7 +52,11 @@ def rows_of(
             continue
         number, cells = line
         origin = f"{name}, {unit} {number}"
-        if len(cells) < needed or any(map(str.strip, cells[len(names) :])):
+        if not cells:
+            # Without ids, a row's place is all that ties an answer to it.
+            if "id" not in map(fold, names):
+                yield Row(origin, f"{name}:{number}", dict.fromkeys(names, ""))
+        elif len(cells) < needed or any(map(str.strip, cells[len(names) :])):
             yield JbertError(
                 f"{origin}: {len(cells)} cell(s) under a header of {len(names)}; "
                 "a text that holds the separator or a line break needs quotes"
@@ -57,6 +64,21 @@ def rows_of(
         elif [cell.lstrip("\ufeff") for cell in cells] != header:  # as in files joined end to end
             values = dict(zip(names, chain(cells, [""] * len(names)), strict=False))
             yield Row(origin, f"{name}:{number}", values)
+
+
+def _less_blanks(lines: Iterable[Line | JbertError], keep: bool) -> Iterator[Line | JbertError]:
+    """A blank row that is kept has no cells. Empty lines at the end are never rows."""
+    blanks: list[Line] = []
+    for line in lines:
+        if isinstance(line, JbertError) or any(map(str.strip, line[1])):
+            yield from blanks
+            yield line
+            blanks = []
+        elif keep:
+            blanks.append((line[0], []))
+            if line[1] == [""]:  # as pandas writes the blank row of a single column
+                yield from blanks
+                blanks = []
 
 
 def _names(header: list[str], origin: str, options: ReadOptions) -> list[str]:

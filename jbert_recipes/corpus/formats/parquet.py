@@ -1,7 +1,8 @@
-"""Parquet, as pandas, `datasets` and dataset folders have it."""
+"""Parquet, as pandas, `datasets` and dataset folders have it, and `save_to_disk`'s Arrow."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,49 +18,67 @@ _BATCH_BYTES, _BATCH_ROWS = 4_000_000, 1000
 
 
 def read_parquet(file: File, options: ReadOptions) -> Iterator[Item]:
-    return documents_of(_rows(file), options)
+    return documents_of(_rows(file, "Parquet", _parquet_batches), options)
 
 
-def _rows(file: File) -> Iterator[Row]:
-    number, expansion = 0, Expansion(file.name, file.size)
+def read_arrow(file: File, options: ReadOptions) -> Iterator[Item]:
+    return documents_of(_rows(file, "Arrow", _arrow_batches), options)
+
+
+def _parquet_batches(file: File, stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
+    table = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
+    before, expansion = 0, Expansion(file.name, file.size)
+    for group in range(table.num_row_groups):
+        about = table.metadata.row_group(group)
+        expansion.add(about.total_byte_size)
+        each = about.total_byte_size // max(1, about.num_rows) + 1
+        check_size(each, f"{file.name}, row {before + 1}", MAX_WHOLE_BYTES)
+        rows = min(_BATCH_ROWS, _BATCH_BYTES // each + 1)
+        yield from table.iter_batches(rows, [group], use_threads=False)
+        before += about.num_rows
+
+
+def _arrow_batches(file: File, stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
+    yield from pa.ipc.open_stream(stream)
+
+
+def _rows(
+    file: File, kind: str, batches: Callable[[File, IO[bytes]], Iterator[pa.RecordBatch]]
+) -> Iterator[Row]:
+    number = 0
     try:
         with file.open() as stream:
-            table = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
-            classes, lists = _class_names(table.schema_arrow), _own_lists(table.schema_arrow)
-            for group in range(table.num_row_groups):
-                about = table.metadata.row_group(group)
-                expansion.add(about.total_byte_size)
-                each = about.total_byte_size // max(1, about.num_rows) + 1
-                check_size(each, f"{file.name}, row {number + 1}", MAX_WHOLE_BYTES)
-                rows = min(_BATCH_ROWS, _BATCH_BYTES // each + 1)
-                for batch in table.iter_batches(rows, [group], use_threads=False):
-                    for values in batch.to_pylist():
-                        number += 1
-                        values |= {name: own.get(values[name]) for name, own in classes.items()}
-                        extras = {name: values[name] or [] for name in lists}
-                        yield Row(
-                            f"{file.name}, row {number}", f"{file.name}:{number}", values, extras
-                        )
+            for batch in batches(file, stream):
+                classes, lists = _class_names(batch.schema), _own_lists(batch.schema)
+                for values in batch.to_pylist():
+                    number += 1
+                    values |= {name: _named(values[name], own) for name, own in classes.items()}
+                    extras = {name: values[name] or [] for name in lists}
+                    yield Row(f"{file.name}, row {number}", f"{file.name}:{number}", values, extras)
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise JbertError(f"{file.name} is not readable Parquet: {first_line(error)}") from None
+        raise JbertError(f"{file.name} is not readable {kind}: {first_line(error)}") from None
 
 
 def _class_names(schema: pa.Schema) -> dict[str, dict[int, str]]:
-    """`datasets` stores a class as its number, and keeps the names in the schema."""
+    """`datasets` stores a class or a tag as its number, and keeps the names in the schema."""
     written = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
-    return {
-        name: dict(enumerate(feature["names"]))
-        for name, feature in written.get("info", {}).get("features", {}).items()
-        if isinstance(feature, dict) and "names" in feature and name in schema.names
-    }
+    found = {}
+    for name, feature in written.get("info", {}).get("features", {}).items():
+        inner = feature.get("feature", feature) if isinstance(feature, dict) else None
+        if isinstance(inner, dict) and "names" in inner and name in schema.names:
+            found[name] = dict(enumerate(inner["names"]))
+    return found
+
+
+def _named(value: Any, names: dict[int, str]) -> Any:
+    return [names.get(own, own) for own in value] if isinstance(value, list) else names.get(value)
 
 
 def _own_lists(schema: pa.Schema) -> list[str]:
     """The list columns that are laid out as a dataset folder's are."""
     return [
         own.name
-        for own in SCHEMA
-        if pa.types.is_list(own.type)
-        and own.name in schema.names
+        for own in map(SCHEMA.field, ("entities", "symbols"))
+        if own.name in schema.names
         and getattr(schema.field(own.name).type, "value_type", None) == own.type.value_type
     ]

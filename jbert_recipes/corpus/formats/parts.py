@@ -42,6 +42,14 @@ def ready(items: Iterable[Item]) -> Iterator[Part]:
     yield Part(size, partial(list, batch))
 
 
+def part_or_parts(size: int, read: Callable[[], Iterable[Item]]) -> Iterator[Part]:
+    """A small file goes to a worker whole, and a large one is read here as it is needed."""
+    if size <= shards.SHARD_BYTES // 2:
+        yield Part(size, read)
+    else:
+        yield from ready(read())
+
+
 def _changed(read: Callable[[], Iterable[Item]], change: Change) -> Iterator[Item]:
     for item in read():
         try:

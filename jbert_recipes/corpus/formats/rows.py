@@ -7,8 +7,12 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.formats.parts import Item
+from jbert_recipes.corpus.formats.parts import Item, Skipped
+from jbert_recipes.corpus.labels.counting import Placed, settled
+from jbert_recipes.corpus.labels.layouts import NOTES, UNLABELLED, lifted, spans_of
+from jbert_recipes.corpus.labels.spans import placings
 from jbert_recipes.corpus.limits import check_size
+from jbert_recipes.corpus.names import SPLIT_NAMES
 from jbert_recipes.errors import JbertError
 from jbert_recipes.text.normalising import nfkc
 
@@ -18,6 +22,7 @@ USUAL = {
     "title": ("title",),
     "group": ("group",),
     "label": ("label", "ラベル"),
+    "split": ("split",),
 }
 _SAMPLE = 200
 # A column is long by its Japanese, so that addresses and hashes are not. Failing one of
@@ -41,23 +46,68 @@ def text_names(options: ReadOptions) -> Sequence[str]:
 
 
 def documents_of(rows: Iterable[Row | JbertError], options: ReadOptions) -> Iterator[Item]:
-    remaining = iter(rows)
+    return settled(_items(_lifted(rows, options), options))
+
+
+def _lifted(rows: Iterable[Row | JbertError], options: ReadOptions) -> Iterator[Row | JbertError]:
+    for row in rows:
+        try:
+            if isinstance(row, Row):
+                row = row._replace(values=lifted(row.values, row.origin, options))
+        except JbertError as error:
+            row = error
+        yield row
+
+
+def _items(rows: Iterator[Row | JbertError], options: ReadOptions) -> Iterator[Placed | Item]:
     first: list[Row | JbertError] = []
     try:
-        first.extend(islice(remaining, _SAMPLE))
+        first.extend(islice(rows, _SAMPLE))
     except JbertError as error:
         first.append(error)
-    guess = _only_long_column([row.values for row in first if isinstance(row, Row)], options)
+    sample = [row for row in first if isinstance(row, Row)]
+    guess = _only_long_column([row.values for row in sample], options)
+    lacks_spans = options.spans == "required" and not any(_has_spans(r, options) for r in sample)
     found: dict[tuple[str, ...], dict[str, str]] = {}
-    for row in chain(first, remaining):
+    for row in chain(first, rows):
         try:
             if isinstance(row, JbertError):
                 raise row
             if (names := tuple(row.values)) not in found:
                 found[names] = _columns(names, options, guess, row.origin)
-            yield _document(row, found[names])
+            if lacks_spans:
+                raise JbertError(
+                    f"{row.origin}: no column of entities, such as [[0, 2, NAME]], among "
+                    f"{_shown(names)}; name one with --label-column"
+                )
+            yield _with_spans(_document(row, found[names]), row.values, options)
         except JbertError as error:
             yield error
+
+
+def _has_spans(row: Row, options: ReadOptions) -> bool:
+    try:
+        return UNLABELLED in row.values or spans_of(row.values, row.origin, options) is not None
+    except JbertError:
+        return True
+
+
+def _with_spans(document: Document, values: dict[str, Any], options: ReadOptions) -> Placed | Item:
+    if UNLABELLED in values and options.spans != "unused":
+        return Skipped(f"{document.origin}: not labelled yet")
+    document.notes += values.get(NOTES, [])
+    if options.spans != "unused" and (own := spans_of(values, document.origin, options)):
+        return Placed(document, placings(document, *own))
+    if options.spans == "required" and document.text.strip():
+        document.notes.append("rows without a list of entities, taken to have none")
+    if not options.verbatim:
+        document.text = document.text.replace("\r\n", "\n")
+    return document
+
+
+def _shown(names: Sequence[str]) -> str:
+    names = [name for name in names if name not in (NOTES, UNLABELLED)]
+    return ", ".join(name[:40] for name in names[:30]) + (", …" if names[30:] else "")
 
 
 def _only_long_column(sample: list[dict[str, Any]], options: ReadOptions) -> str | None:
@@ -95,9 +145,8 @@ def _columns(
         if present := [exact[name] for name in wanted if name in exact]:
             columns[field] = present[0]
         elif chosen or field == "text":
-            shown = ", ".join(name[:40] for name in names[:30]) + (", …" if names[30:] else "")
             raise JbertError(
-                f"{origin}: no column {chosen or ' or '.join(usual)} among {shown}; "
+                f"{origin}: no column {chosen or ' or '.join(usual)} among {_shown(names)}; "
                 f"name one with --{field}-column"
             )
     return columns
@@ -108,7 +157,7 @@ def _document(row: Row, columns: dict[str, str]) -> Document:
     text = values.pop("text")
     if not isinstance(text, str | None):
         raise JbertError(f"{row.origin}: the text is of type {type(text).__name__}, not a string")
-    text = (text or "").replace("\r\n", "\n")
+    text = text or ""
     own = {field: _scalar(value) for field, value in values.items()}
     try:
         check_size(len(text.encode()), row.origin)
@@ -116,7 +165,13 @@ def _document(row: Row, columns: dict[str, str]) -> Document:
     except UnicodeEncodeError:
         raise JbertError(f"{row.origin}: a \\u escape holds half of a character") from None
     title, group, label = map(own.get, ("title", "group", "label"))
-    return Document(own.get("id") or row.id, text, row.origin, title, group, label, **row.extras)
+    document = Document(
+        own.get("id") or row.id, text, row.origin, title, group, label, **row.extras
+    )
+    if (split := own.get("split")) and fold(split) not in SPLIT_NAMES:
+        document.notes.append("values of the split column that name no split, taken for train")
+    document.split = SPLIT_NAMES.get(fold(split), "train") if split else "train"
+    return document
 
 
 def _scalar(value: Any) -> str | None:

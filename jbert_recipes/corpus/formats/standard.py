@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from jbert_recipes.corpus import shards
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files import File
 from jbert_recipes.corpus.formats.delimited import read_delimited
 from jbert_recipes.corpus.formats.excel import read_excel
 from jbert_recipes.corpus.formats.json_files import read_json, read_json_lines
 from jbert_recipes.corpus.formats.markup import html_text, markdown_text
-from jbert_recipes.corpus.formats.parquet import read_parquet
-from jbert_recipes.corpus.formats.parts import Item, Part, ready
+from jbert_recipes.corpus.formats.parquet import read_arrow, read_parquet
+from jbert_recipes.corpus.formats.parts import Item, Part, part_or_parts
 from jbert_recipes.corpus.formats.pdf import pdf_text
 from jbert_recipes.corpus.limits import MAX_MARKUP_BYTES
 from jbert_recipes.corpus.names import suffix_of
@@ -38,6 +37,7 @@ _WHOLE: dict[str, Callable[[File], tuple[str, str | None]]] = {
 _TABLES: dict[str, Callable[[File, ReadOptions], Iterator[Item]]] = {
     ".json": read_json,
     ".parquet": read_parquet,
+    ".arrow": read_arrow,
     **dict.fromkeys((".jsonl", ".ndjson"), read_json_lines),
     **dict.fromkeys((".csv", ".tsv"), read_delimited),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls"), read_excel),
@@ -45,16 +45,18 @@ _TABLES: dict[str, Callable[[File, ReadOptions], Iterator[Item]]] = {
 
 
 def is_standard(name: str) -> bool:
-    return (suffix := suffix_of(name)) in _WHOLE or suffix in _TABLES
+    return (suffix := suffix_of(name)) in _WHOLE or (suffix in _TABLES and suffix != ".arrow")
+
+
+def is_table(name: str) -> bool:
+    return suffix_of(name) in _TABLES
 
 
 def standard_parts(file: File, options: ReadOptions) -> Iterator[Part]:
     if suffix_of(file.name) in _WHOLE:
         yield Part(file.size, partial(_read_whole, file, options))
-    elif file.size <= shards.SHARD_BYTES // 2:
-        yield Part(file.size, partial(_read_table, file, options))
     else:
-        yield from ready(_read_table(file, options))
+        yield from part_or_parts(file.size, partial(_read_table, file, options))
 
 
 def _read_table(file: File, options: ReadOptions) -> Iterator[Item]:

@@ -1,0 +1,17 @@
+"""Kyoto University's shogi NE corpus: tagged comments in game records. A game is a group."""
+
+from jbert_recipes.corpus.builder import EntityBuilder
+from jbert_recipes.corpus.labels.kinds import GAMES
+from jbert_recipes.corpus.scripts import About
+
+
+class ShogiNer(EntityBuilder):
+    ABOUT = About(
+        description="Shogi commentary with named entities, labelled at Kyoto University",
+        homepage="http://www.lsta.media.kyoto-u.ac.jp/",
+        terms="Commentary belongs to its writers and their papers, and may not be redistributed.",
+        citation="Mori et al. A Japanese Chess Commentary Corpus. LREC 2016.",
+    )
+
+    def wants(self, name: str) -> bool:
+        return name.lower().endswith((*GAMES, ".iob2", ".txt"))

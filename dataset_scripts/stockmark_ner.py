@@ -1,0 +1,22 @@
+"""Stockmark's Wikipedia NER dataset. The sentences of a page are a group."""
+
+from jbert_recipes.corpus.builder import EntityBuilder
+from jbert_recipes.corpus.scripts import About
+
+_HOME = "stockmarkteam/ner-wikipedia-dataset"
+
+
+class StockmarkNer(EntityBuilder):
+    ABOUT = About(
+        description="Wikipedia sentences with named entities, labelled by Stockmark",
+        homepage=f"https://github.com/{_HOME}",
+        terms="CC BY-SA 3.0",
+        citation="近江崇宏. Wikipediaを用いた日本語の固有表現抽出のデータセットの構築. 2021.",
+        licence="cc-by-sa-3.0",
+    )
+
+    def urls(self) -> list[str]:
+        return [f"https://raw.githubusercontent.com/{_HOME}/main/ner.json"]
+
+    def wants(self, name: str) -> bool:
+        return name.lower().endswith((".json", ".jsonl"))

@@ -1,0 +1,61 @@
+"""The scores of a fine-tuned model, as text."""
+
+from typing import Any
+from unicodedata import east_asian_width
+
+from jbert_recipes.errors import printable
+
+_MOST_CLASSES = 40
+
+
+def describe_training(result: dict[str, Any]) -> list[str]:
+    lines = _scores(result["test"], result)
+    if folds := result.get("cross_validation"):
+        lines += [f"Over all {len(folds['folds'])} folds:", *_scores(folds["test"], folds)]
+    if seeds := result.get("seeds"):
+        lines.append(f"Mean of {len(seeds['runs'])} seeds, and standard deviation:")
+        for name, mean in seeds["mean"].items():
+            lines.append(f"  {name:<13}{mean:.4f} ± {seeds['deviation'][name]:.4f}")
+    lines += _classes(folds or result) + _ceiling(result)
+    if truncated := result["data"].get("truncated"):
+        lines.append(f"Only the start of {truncated:,} long documents was read.")
+    return lines
+
+
+def describe_evaluation(result: dict[str, Any]) -> list[str]:
+    overall = {name: result[name] for name in result["intervals"]}
+    lines = [f"Scores on {result['documents']:,} documents:", *_scores(overall, result)]
+    if seen := result.get("trained_on_documents"):
+        lines.append(f"{seen:,} of them overlap the training text, which flatters the scores.")
+    return lines + _classes(result) + _ceiling(result)
+
+
+def _scores(overall: dict[str, float], details: dict[str, Any]) -> list[str]:
+    lines, baseline = [], details.get("baseline")
+    for name, score in overall.items():
+        line = f"  {name:<13}{score:.4f}"
+        if interval := details.get("intervals", {}).get(name):
+            line += "  95% interval {:.3f} to {:.3f}".format(*interval)
+        if baseline:
+            line += f"  ({baseline.get('name', 'TF-IDF')} baseline {baseline['test'][name]:.4f})"
+        lines.append(line)
+    return lines
+
+
+def _classes(details: dict[str, Any]) -> list[str]:
+    classes = list(details.get("per_class", {}).items())
+    if not classes:
+        return []
+    names = [printable(name)[:30] for name, _ in classes[:_MOST_CLASSES]]
+    widths = [sum(1 + (east_asian_width(own) in "WF") for own in name) for name in names]
+    most = max(5, *widths)
+    lines = [f"  {'class':<{most}}      f1  precision  recall  labelled"]
+    for name, width, (_, own) in zip(names, widths, classes, strict=False):
+        figures = "{f1:8.4f}{precision:11.4f}{recall:8.4f}{support:10,}".format(**own)
+        lines.append(f"  {name}{' ' * (most - width)}{figures}")
+    return lines + [f"  and {len(classes) - len(names):,} more"] * (len(classes) > len(names))
+
+
+def _ceiling(result: dict[str, Any]) -> list[str]:
+    best = result.get("ceiling", {}).get("f1", 1)
+    return [f"With every tag right, f1 would be {best:.4f}."] if 0 < best < 1 else []

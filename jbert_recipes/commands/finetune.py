@@ -1,0 +1,114 @@
+"""What `jbert classify` and `jbert ner` both do."""
+
+import json
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jbert_recipes.commands.model_folder import (
+    FINGERPRINTS,
+    quiet_transformers,
+    write_model_folder,
+)
+from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.fingerprints import fingerprints
+from jbert_recipes.corpus.sources import find_source
+from jbert_recipes.corpus.splits import Split
+from jbert_recipes.progress import is_first_process
+from jbert_recipes.tasks.mistakes import Mistakes
+from jbert_recipes.tasks.preparing import Prepared, prepare
+from jbert_recipes.tasks.recipe import FineTuningRecipe
+from jbert_recipes.tokens.loading import load_vocabulary
+from jbert_recipes.training.recipe_files import load_recipe
+from jbert_recipes.training.recipes import CorpusRecord, name_model
+from jbert_recipes.training.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from jbert_recipes.tasks.experiment import Outcome
+
+Place = str | os.PathLike[str]
+
+
+def finetune(
+    kind: type[FineTuningRecipe],
+    recipe: Place,
+    settings: Mapping[str, Any] | None,
+    chosen: dict[str, Any],
+    model: Place,
+    data: Place,
+    out: Place,
+    options: ReadOptions,
+    workers: int | None,
+) -> dict[str, Any]:
+    """`chosen` is the keys that have options of their own, with None for one that was not given."""
+    given = {key: value for key, value in chosen.items() if value is not None}
+    keys = load_recipe(kind, recipe, {**(settings or {}), **given})
+    source, model = find_source(data, labelled=True), os.fspath(model)
+    vocabulary = load_vocabulary(model)
+    keys.corpus, keys.model = CorpusRecord.of(source), name_model(model)
+    run = RunFolder(Path(out), keys, options.chosen(), vocabulary.sha256)
+    if metrics := run.finished_metrics():
+        return metrics
+
+    with run.hold():
+        vocabulary = keys.text.apply_to(vocabulary)
+        keys.text = keys.text.settled(vocabulary.handling)
+        prepared = prepare(keys, source, options, vocabulary, workers)
+        from jbert_recipes.training.hardware import end_together
+
+        with quiet_transformers():
+            outcome = _train(model, prepared, run.logs)
+            metrics = outcome.metrics | prepared.figures()
+            if is_first_process():
+                _write_private(run.staging, prepared, outcome, metrics)
+                write_model_folder(
+                    run.staging,
+                    outcome.stock,
+                    vocabulary,
+                    keys.length,
+                    keys,
+                    [source],
+                    metrics,
+                    prepared.ids_by_split(),
+                )
+    end_together()
+    return metrics
+
+
+def _train(model: str, prepared: Prepared, logs: Path) -> "Outcome":
+    from jbert_recipes.tasks.experiment import run_experiment
+    from jbert_recipes.tasks.finetuning import FineTuning
+    from jbert_recipes.training.hardware import start_hardware
+    from jbert_recipes.training.reporting import Reporting
+
+    task, data = prepared.task, prepared.data
+    reporting, hardware = Reporting(task.keys.report_to, logs), start_hardware(task.keys)
+    began = time.perf_counter()
+    outcome = run_experiment(
+        FineTuning(model, task, data, hardware, reporting), task, data, prepared.folds
+    )
+    seconds = round(time.perf_counter() - began, 1)
+    outcome.metrics["training"] = {"seconds": seconds, **hardware.describe()}
+    return outcome
+
+
+def _write_private(
+    folder: Path, prepared: Prepared, outcome: "Outcome", metrics: dict[str, Any]
+) -> None:
+    """What holds or betrays the documents' text."""
+    from jbert_recipes.publishing.error_page import write_error_page
+
+    mistakes = Mistakes(prepared.task.keys.task)
+    with (folder / "local/test_predictions.jsonl").open("w", encoding="utf-8") as file:
+        for gold, answer in zip(outcome.gold, outcome.answers, strict=True):
+            mistakes.add(gold, answer)
+            row = {"id": gold["id"], **answer, "text": gold["text"]}
+            file.write(json.dumps(row, ensure_ascii=False) + "\n")
+    scores = metrics.get("cross_validation", metrics)
+    write_error_page(folder / "local/errors.html", scores["test"], scores, mistakes)
+    seen = prepared.data.rows(np.flatnonzero(prepared.folds[0] < Split.TEST))
+    np.save(folder / FINGERPRINTS, fingerprints((row["text"], row["group"]) for row in seen))

@@ -1,0 +1,19 @@
+"""A fine-tuned model for use in a program or a notebook."""
+
+import os
+from typing import TYPE_CHECKING
+
+from jbert_recipes.commands.model_folder import quiet_transformers
+from jbert_recipes.tokens.model_files import check_model
+
+if TYPE_CHECKING:
+    from jbert_recipes.tasks.predictor import Predictor
+
+
+def load(model: str | os.PathLike[str], *, precision: str = "auto") -> "Predictor":
+    """A function from a text, a list of texts or a `Path` to what `jbert predict` gives for it."""
+    check_model(model := os.fspath(model))
+    from jbert_recipes.tasks.predictor import Predictor
+
+    with quiet_transformers():
+        return Predictor(model, precision)

@@ -1,0 +1,36 @@
+"""Documents from a path, or from rows that a program holds."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.formats.rows import Row, documents_of
+from jbert_recipes.corpus.reading import stream_documents
+from jbert_recipes.corpus.sources import find_source
+from jbert_recipes.errors import JbertError
+
+Given = str | os.PathLike[str] | Iterable[str | Mapping[str, Any]]
+
+
+def given_documents(data: Given, options: ReadOptions) -> Iterator[Document]:
+    """A row is a text or a mapping of columns. Without an id, it has its number, from 1."""
+    if isinstance(data, str | os.PathLike):
+        return stream_documents(find_source(data, labelled=True), options)
+    if hasattr(data, "to_dict") and hasattr(data, "columns"):  # iterating gives its columns' names
+        data = data.fillna("").to_dict("records")  # type: ignore[attr-defined]
+    return _checked(documents_of(_rows(data, options), options))
+
+
+def _rows(data: Iterable[Any], options: ReadOptions) -> Iterator[Row]:
+    for number, row in enumerate(data, 1):
+        is_blank = row is None or (isinstance(row, float) and row != row)  # pandas' empty cell
+        text = {options.text_column or "text": None if is_blank else row}
+        yield Row(f"row {number}", str(number), dict(row) if isinstance(row, Mapping) else text)
+
+
+def _checked(items: Iterable[Document | JbertError]) -> Iterator[Document]:
+    for item in items:
+        if isinstance(item, JbertError):
+            raise item
+        yield item

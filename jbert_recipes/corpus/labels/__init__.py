@@ -1,0 +1,1 @@
+"""Entity label formats. Each gives documents of text and character spans."""

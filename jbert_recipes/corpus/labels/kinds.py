@@ -1,0 +1,102 @@
+"""Recognising a file of labelled data, by what it holds."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+
+from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.files import File
+from jbert_recipes.corpus.formats.parts import Item, Part, Skipped, part_or_parts, ready
+from jbert_recipes.corpus.formats.standard import is_standard, is_table, standard_parts
+from jbert_recipes.corpus.labels import columns, kyoto
+from jbert_recipes.corpus.labels.brat import read_brat
+from jbert_recipes.corpus.labels.inline import TAGGED, read_inline
+from jbert_recipes.corpus.names import split_of, suffix_of
+from jbert_recipes.errors import JbertError
+
+Reader = Callable[[], Iterable[Item]]
+
+GAMES = (".kif", ".kifu", ".ki2", ".ki2u")
+_TAGS = (".iob", ".iob2", ".bio", ".bioes", ".iobes", ".bilou", ".conll", ".conllu", ".ner")
+_DATASETS_OWN = re.compile(r"(?:\A|/)(?:dataset_info|dataset_dict|state)\.json\Z")
+_HEAD = 200
+
+
+def is_label_file(name: str) -> bool:
+    return suffix_of(name) in (*_TAGS, *GAMES, ".xml", ".ann", ".arrow")
+
+
+def is_labelled(name: str) -> bool:
+    """Whether a file is read where the data is labelled."""
+    return (is_label_file(name) or is_standard(name)) and not _DATASETS_OWN.search(name)
+
+
+class LabelledFiles:
+    def __init__(self, files: list[File], options: ReadOptions) -> None:
+        self._options = options
+        self._by_name = {file.name.lower(): file for file in files}
+        self._columns = [file for file in files if suffix_of(file.name) in _TAGS]
+
+    def parts(self, file: File) -> Iterator[Part]:
+        if read := self._reader(file):
+            return part_or_parts(file.size, read)
+        if self._options.spans == "required" and not is_table(file.name):
+            # Taking it for a document without entities would teach the model to miss them.
+            return ready([Skipped(f"{file.name} has no entity labels")])
+        return standard_parts(file, self._options)
+
+    def _reader(self, file: File) -> Reader | None:
+        options, suffix = self._options, suffix_of(file.name)
+        if suffix == ".ann":
+            if not self._beside(file, ".txt"):
+                raise JbertError(f"{file.name} has no .txt file of its name; give their folder")
+            return list
+        if suffix == ".txt" and options.spans != "unused" and (ann := self._beside(file, ".ann")):
+            return partial(read_brat, file, ann, options)
+        if suffix == ".xml":
+            return partial(read_inline, file, options)
+        if suffix in GAMES:
+            return partial(kyoto.read_game, file, options)
+        if suffix not in (*_TAGS, ".txt", ".tsv", ".csv"):
+            return None
+        read = _by_content(file, options)
+        if read and suffix == ".conllu" and (first := self._first_copy(file, read)):
+            return partial(list, [Skipped(f"{file.name}, which repeats {first.name}")])
+        return read
+
+    def _beside(self, file: File, suffix: str) -> File | None:
+        return self._by_name.get(file.name.lower().rpartition(".")[0] + suffix)
+
+    def _first_copy(self, file: File, read: Reader) -> File | None:
+        """Treebanks ship each split as both CoNLL-U and columns."""
+        for other in self._columns:
+            if suffix_of(other.name) != ".conllu" and split_of(other.name) == split_of(file.name):
+                theirs = split_of(file.name) and _by_content(other, self._options)
+                if theirs and _content(theirs) == _content(read):
+                    return other
+        return None
+
+
+def _by_content(file: File, options: ReadOptions) -> Reader | None:
+    head = [line[:10_000] for line in islice(file.lines(), _HEAD)]
+    suffix = suffix_of(file.name)
+    if columns.is_conllu(head):
+        return partial(columns.read_conllu, file, options)
+    if separator := columns.separator_of(head):
+        return partial(columns.read_columns, file, separator, options)
+    if suffix not in (".tsv", ".csv") and kyoto.is_sentences(head):
+        return partial(kyoto.read_sentences, file, options)
+    if suffix in _TAGS:  # whose reader says what is wrong with it
+        return partial(columns.read_columns, file, "\t" if "\t" in "".join(head) else " ", options)
+    if suffix == ".txt" and options.spans == "required" and TAGGED.search("".join(head)):
+        return partial(read_inline, file, options)
+    return None
+
+
+def _content(read: Reader) -> list[tuple[str, list[str]]]:
+    return [
+        ("".join(item.text.split()), [entity["label"] for entity in item.entities])
+        for item in read()
+        if isinstance(item, Document)
+    ]

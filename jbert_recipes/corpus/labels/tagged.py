@@ -1,0 +1,70 @@
+"""Words with a tag each, in IOB2, BIOES or BILOU, as text and spans."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.labels.spans import Span, with_entities
+from jbert_recipes.errors import JbertError
+
+STRAY = "I tags with no start, each taken to start an entity"
+
+_PREFIXED = re.compile(r"(?P<place>[BIESLUM])[-_](?P<label>\S.*)", re.I)
+_SUFFIXED = re.compile(r"(?P<label>\S+)-(?P<place>[BIESLUM])", re.I)
+
+
+class Tag(NamedTuple):
+    place: str
+    label: str
+
+
+class Word(NamedTuple):
+    text: str
+    tag: Tag
+    space: str | None = None  # after it, where the file says
+
+
+OUTSIDE = Tag("O", "")
+
+
+def parse_tag(text: str) -> Tag | None:
+    if text in ("O", "o"):
+        return OUTSIDE
+    match = _PREFIXED.fullmatch(text) or _SUFFIXED.fullmatch(text)
+    return Tag(match["place"].upper(), match["label"]) if match else None
+
+
+def tag_of(text: str, origin: str) -> Tag:
+    if (tag := parse_tag(text.strip())) is None:
+        raise JbertError(f"{origin}: {text[:40]} is not a tag such as O, B-NAME or I-NAME")
+    return tag
+
+
+def tagged_document(empty: Document, words: Sequence[Word], options: ReadOptions) -> Document:
+    """Japanese words are joined as they are written, and Latin ones keep a space between them."""
+    pieces, notes = [], list(empty.notes)
+    spans: list[Span] = []
+    length, is_open = 0, False
+    for before, word in zip([None, *words], words, strict=False):
+        if before:
+            pieces.append(space := " " if options.spaced else _between(before, word))
+            length += len(space)
+        pieces.append(word.text)
+        start, length = length, length + len(word.text)
+        place, label = word.tag
+        if place in "IMEL" and is_open and spans[-1].label == label:
+            spans[-1] = spans[-1]._replace(end=length)
+        elif place != "O":
+            spans.append(Span(start, length, label))
+            notes += [STRAY] * (place in "IMEL")
+        is_open = place in "BIM"
+    return with_entities(replace(empty, text="".join(pieces), notes=notes), spans)
+
+
+def _between(before: Word, after: Word) -> str:
+    if before.space is not None:
+        return before.space
+    edge = before.text[-1:] + after.text[:1]
+    return " " if edge.isascii() and edge.isalnum() else ""

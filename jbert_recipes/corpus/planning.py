@@ -1,0 +1,96 @@
+"""From a source to its files, and the parts in which they are read."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.files import File
+from jbert_recipes.corpus.formats.parts import Part, ready
+from jbert_recipes.corpus.formats.standard import is_standard, is_table, standard_parts
+from jbert_recipes.corpus.labels.kinds import LabelledFiles, is_labelled
+from jbert_recipes.corpus.listing import Listing, list_files
+from jbert_recipes.corpus.names import SPLIT_NAMES, split_of
+from jbert_recipes.corpus.scripts import script_failure
+from jbert_recipes.corpus.sources import Source
+from jbert_recipes.errors import JbertError
+
+
+def plan(source: Source, options: ReadOptions, scratch: Path) -> tuple[Listing, Iterable[Part]]:
+    script = source.script
+    if source.header and source.path:
+        return _by_split(source.header.files(source.path), options)
+    if script and not script.is_ours:
+        return _by_split(_run_stock_builder(source, scratch), options)
+    builder = script.builder() if script else None
+    if source.path is None:
+        return Listing(), builder.generate() if builder else []
+    if script and builder and builder.SYNTHETIC_ID:
+        raise JbertError(f"{script.path.stem} is built in and takes no path")
+    wants = builder.wants if builder else is_labelled if source.labelled else is_standard
+    listing = list_files(source.path, scratch / "spool", wants)
+    files = [replace(file, keeps_cr=options.verbatim) for file in listing.files]
+    has_splits = (source.labelled or options.spans != "unused") and _names_splits(files)
+    labelled = LabelledFiles(files, options) if source.labelled else None
+
+    def parts_of(file: File) -> Iterable[Part]:
+        if builder:
+            return builder.parts(file, files, options)  # type: ignore[no-any-return]
+        return labelled.parts(file) if labelled else standard_parts(file, options)
+
+    def parts() -> Iterator[Part]:
+        yield from ready(map(JbertError, listing.bad))
+        for file in files:
+            try:
+                for part in parts_of(file):
+                    yield part.then(partial(_in_its_split, file.name)) if has_splits else part
+            except (JbertError, OSError) as error:
+                yield from ready([JbertError(str(error))])
+
+    return listing, parts()
+
+
+def _names_splits(files: list[File]) -> bool:
+    """`test_results.csv` alone is no split, and nor are the classes `train`, `dev` and `ops`."""
+    named = {split_of(file.name) for file in files if "/" in file.name or split_of(file.name)}
+    return "train" in named and len(named) > 1 and None not in named
+
+
+def _in_its_split(name: str, document: Document) -> Document:
+    """Below a split's folder, one more level of folders is the classes."""
+    *folders, _ = name.split("/")
+    if folders and folders[0].lower() in SPLIT_NAMES and not is_table(name):
+        document.label = folders[1] if len(folders) == 2 else None
+    document.split = split_of(name) or "train"
+    return document
+
+
+def _by_split(
+    paths: list[tuple[str, Path]], options: ReadOptions
+) -> tuple[Listing, Iterable[Part]]:
+    files = [(split, replace(File.at(path.absolute()), name=path.name)) for split, path in paths]
+    parts = (
+        part.then(partial(replace, split=split))
+        for split, file in files
+        for part in standard_parts(file, options)
+    )
+    return Listing([file for _, file in files]), parts
+
+
+def _run_stock_builder(source: Source, scratch: Path) -> list[tuple[str, Path]]:
+    """Any `datasets` builder, in a cache of its own so that it never gives an earlier result."""
+    assert source.script is not None
+    try:
+        place = {"data_dir": str(source.path.absolute())} if source.path else {}
+        builder = source.script.builder(cache_dir=str(scratch), dataset_name="rows", **place)
+        builder.download_and_prepare(str(scratch / "out"), file_format="parquet")
+    except JbertError:
+        raise
+    except Exception as error:
+        raise script_failure(source.script.path, error) from error
+    return [
+        (split, path)
+        for split in map(str, builder.info.splits)
+        for path in sorted((scratch / "out").glob(f"rows-{split}[-.]*parquet"))
+    ]

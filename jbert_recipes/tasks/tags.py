@@ -1,0 +1,88 @@
+"""Between spans and a tag for each token. Tag 0 is O, and class n's B and I are 2n+1 and 2n+2."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jbert_recipes.corpus.documents import Entity
+from jbert_recipes.tokens.tokenize import ranges
+from jbert_recipes.training.order import Ints
+
+Floats = NDArray[np.float32]
+Places = NDArray[np.int32]
+
+_SURELY_OUTSIDE = np.log(0.999)
+
+
+def tag_names(classes: Sequence[str]) -> list[str]:
+    return ["O", *(f"{place}-{name}" for name in classes for place in "BI")]
+
+
+def to_tags(
+    entities: Sequence[Entity], starts: Places, ends: Places, numbers: dict[str, int]
+) -> Ints:
+    """A span that cuts a token takes all of it. Of spans that share a token, the longest wins."""
+    tags = np.zeros(len(starts), np.int64)
+    firsts = ends.searchsorted([entity["start"] for entity in entities], "right").tolist()
+    afters = starts.searchsorted([entity["end"] for entity in entities]).tolist()
+    for n in sorted(range(len(entities)), key=lambda n: entities[n]["start"] - entities[n]["end"]):
+        own = tags[firsts[n] : afters[n]]
+        if len(own) and not own.any():
+            own[:] = 2 * numbers[entities[n]["label"]] + 2
+            own[0] -= 1
+    return tags
+
+
+def to_runs(tags: Ints) -> tuple[Ints, Ints, Ints]:
+    """For each entity of a valid sequence: its first token, the one past its last, its class."""
+    firsts = np.flatnonzero(tags % 2)
+    stops = np.append(np.flatnonzero((tags % 2 == 1) | (tags == 0)), len(tags))
+    return firsts, stops[stops.searchsorted(firsts, "right")], tags[firsts] // 2
+
+
+def best_tags(scores: Floats, opens_document: NDArray[np.bool_]) -> Ints:
+    """From log-probabilities, the likeliest sequence in which every I follows its own B or I.
+
+    Only where the likeliest tags break that rule is there a search, out to the nearest tokens that
+    are surely O, so the time is linear and nearly all of it in NumPy.
+    """
+    tags = scores.argmax(1)
+    before = np.where(opens_document, 0, np.roll(tags, 1))
+    broken = np.flatnonzero((tags > 0) & (tags % 2 == 0) & (before != tags) & (before != tags - 1))
+    is_sure = scores[:, 0] > _SURELY_OUTSIDE
+    cuts = np.append(np.flatnonzero(opens_document | is_sure | np.roll(is_sure, 1)), len(tags))
+    stretches = np.unique(cuts.searchsorted(broken, "right"))
+    starts, lengths = cuts[stretches - 1], cuts[stretches] - cuts[stretches - 1]
+    order = (-lengths).argsort(kind="stable")
+    if len(order):
+        tags[ranges(starts[order], lengths[order])] = _viterbi(
+            scores, starts[order], lengths[order]
+        )
+    return np.asarray(tags, np.int64)
+
+
+def _viterbi(scores: Floats, starts: Ints, lengths: Ints) -> Ints:
+    """All the stretches at once, longest first."""
+    alive = len(lengths) - lengths[::-1].searchsorted(np.arange(lengths[0]), "right")
+    totals = scores[starts].astype(np.float64)
+    totals[:, 2::2] = -np.inf
+    history = []
+    for step, count in enumerate(alive[1:].tolist(), 1):
+        own = totals[:count]
+        # B and O may follow anything, and I only its own two.
+        history.append((own.argmax(1), own[:, 1::2] >= own[:, 2::2]))
+        inside, best = np.maximum(own[:, 1::2], own[:, 2::2]), own.max(1, keepdims=True)
+        own[:] = best
+        own[:, 2::2] = inside
+        own += scores[starts[:count] + step]
+    last, firsts = totals.argmax(1), lengths.cumsum() - lengths
+    tags = np.empty(lengths.sum(), np.int64)
+    for step in range(lengths[0] - 1, -1, -1):
+        own = last[: alive[step]]
+        tags[firsts[: len(own)] + step] = own
+        if step:
+            best, from_begin = history.pop()
+            began = from_begin[np.arange(len(own)), own // 2 - 1]
+            own[:] = np.where((own > 0) & (own % 2 == 0), own - began, best)
+    return tags

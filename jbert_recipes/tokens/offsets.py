@@ -1,0 +1,131 @@
+"""Ids with their places in the raw text, whatever unwrapping and normalising did to it."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from jbert_recipes.corpus.shards import Shards
+from jbert_recipes.text.handling import Handling
+from jbert_recipes.text.normalising import NORMALISERS
+from jbert_recipes.text.sentences import SentenceRules, blank_dropped, split_sentences
+from jbert_recipes.tokens.tokenize import nest, ranges, rules_for, starts_of, word_list
+from jbert_recipes.tokens.vocabulary import Vocabulary
+
+Ints = NDArray[np.int64]
+
+NOWHERE = -1
+
+
+class Located(NamedTuple):
+    """Tokens, with their places in their sentences joined end to end."""
+
+    ids: Ints
+    starts: Ints
+    ends: Ints
+    sentence_starts: Ints  # among the tokens
+
+
+def to_places(
+    documents: Shards, rules: SentenceRules, vocabulary: Vocabulary, workers: int | None
+) -> Shards:
+    """Shards as `places_of` gives them."""
+    inputs = (rules, vocabulary.sha256, vocabulary.handling and vocabulary.handling.identity())
+    return documents.map("places", inputs, partial(_shard, rules, vocabulary), workers)
+
+
+def _shard(rules: SentenceRules, vocabulary: Vocabulary, documents: pa.Table) -> pa.Table:
+    return places_of(documents["text"].to_pylist(), rules, vocabulary)
+
+
+def places_of(texts: list[str], rules: SentenceRules, vocabulary: Vocabulary) -> pa.Table:
+    """`input_ids` as `to_ids` gives them, and each token's `starts` and `ends` in its text.
+
+    Spans never overlap, and neither begin nor end with whitespace. Where tokens share a character,
+    as the bytes of one or the words of ㍿ do, the last has the whole span and the others NOWHERE.
+    """
+    rules = rules_for(rules, vocabulary.handling)
+    split = [split_sentences(text, rules) for text in texts]
+    sentences = list(chain.from_iterable(split))
+    tokens = locate_sentences(sentences, vocabulary)
+    document_starts = starts_of([len(own) for own in split])
+
+    # The characters that are not whitespace are the same, in the same order, on both sides.
+    before = starts_of(_each("".join(sentences), _is_ink))
+    first, after = before[tokens.starts], before[tokens.ends]
+    inked = np.flatnonzero(after > first)
+    reach = np.maximum.accumulate(after[inked])
+    is_first = first[inked] >= np.concatenate([[0], reach])[:-1]
+    is_last = np.concatenate([is_first, [True]])[1:]
+    raw = np.flatnonzero(_each("".join(blank_dropped(text, rules) for text in texts), _is_ink))
+    token_starts = tokens.sentence_starts[document_starts]
+    base = starts_of([len(text) for text in texts])[:-1].repeat(np.diff(token_starts))
+    starts, ends = np.full((2, len(first)), NOWHERE)
+    own = inked[is_last]
+    starts[own] = raw[first[inked[is_first]]] - base[own]
+    ends[own] = raw[reach[is_last] - 1] + 1 - base[own]
+    ids = pa.array(tokens.ids, pa.int32())
+    return pa.table(
+        {
+            "input_ids": nest(ids, tokens.sentence_starts, document_starts),
+            "starts": nest(pa.array(starts, pa.int32()), token_starts),
+            "ends": nest(pa.array(ends, pa.int32()), token_starts),
+        }
+    )
+
+
+def locate_sentences(sentences: list[str], vocabulary: Vocabulary) -> Located:
+    handling = vocabulary.handling
+    words, word_starts = word_list(handling.segment(sentences) if handling else sentences, handling)
+    distinct = vocabulary.locate(words.dictionary.to_pylist())
+    flat = np.fromiter(chain.from_iterable(chain.from_iterable(distinct)), np.int64).reshape(-1, 3)
+    counts, kinds = np.array(list(map(len, distinct)), np.int64), words.indices.to_numpy()
+    ids, starts, ends = flat[ranges(starts_of(counts)[kinds], counts[kinds])].T
+    lengths = pc.utf8_length(words.dictionary).to_numpy()[kinds]
+    before = starts_of(lengths)
+    base = before[:-1].repeat(counts[kinds])
+    if handling:
+        origins = _origins(sentences, np.diff(before[word_starts]), handling)
+        last = lengths.repeat(counts[kinds]) - 1
+        starts = origins[0][base + np.minimum(starts, last)]
+        ends = origins[1][base + np.clip(ends - 1, 0, last)]
+    else:
+        starts, ends = starts + base, ends + base
+    return Located(ids, starts, ends, starts_of(counts[kinds])[word_starts])
+
+
+def _origins(sentences: list[str], letters: Ints, handling: Handling) -> tuple[Ints, Ints]:
+    """For each character of the words, its span in the sentences. Each has `letters` of them."""
+    normalise = NORMALISERS[handling.normalise]
+    widths = _each("".join(sentences), lambda own: sum(map(_is_ink, normalise(own))))
+    bounds = starts_of([len(sentence) for sentence in sentences])
+    # Most sentences normalise a character at a time. In the others some combine, as in ｶﾞ.
+    combining = np.flatnonzero(np.diff(starts_of(widths)[bounds]) != letters)
+    for number in combining:
+        widths[bounds[number] : bounds[number + 1]] = 0
+        widths[bounds[number]] = letters[number]
+    starts = np.arange(len(widths)).repeat(widths)
+    ends, before = starts + 1, starts_of(letters)
+    for number in combining:
+        spans = [span for _, own in handling.words(sentences[number]) for span in own]
+        place = slice(before[number], before[number + 1])
+        starts[place], ends[place] = np.array(spans).reshape(-1, 2).T + bounds[number]
+    return starts, ends
+
+
+def _is_ink(character: str) -> bool:
+    return not character.isspace() and character != "\0"
+
+
+def _each(text: str, measure: Callable[[str], int]) -> NDArray[np.int32]:
+    """The measure of each character, taken once for each distinct one."""
+    codes = np.frombuffer(text.encode("utf-32-le"), np.uint32)
+    table = np.bincount(codes).astype(np.int32)
+    used = np.flatnonzero(table)
+    table[used] = [measure(chr(code)) for code in used.tolist()]
+    return table[codes]

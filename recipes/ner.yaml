@@ -1,0 +1,8 @@
+# The default for `jbert ner`. Every key here has its default.
+task: ner
+length: 128
+windows: auto
+batch_size: 16
+epochs: auto
+optimizer: auto
+learning_rates: auto
