@@ -14,6 +14,7 @@ settings.load_profile("seeded")
 os.environ["HF_HUB_OFFLINE"] = "1"
 
 CHECKOUT = Path(__file__).parent.parent
+_EXACT = {"precision": "fp32"}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -88,3 +89,21 @@ def others(texts, tmp_path_factory):
     from checkpoints_of_others import write_masked_lm
 
     return cache(lambda kind: write_masked_lm(tmp_path_factory.mktemp(kind), kind, texts))
+
+
+@pytest.fixture(scope="session")
+def tagger(pretrained, tmp_path_factory):
+    from jbert_recipes import ner
+
+    out = tmp_path_factory.mktemp("固有表現") / "モデル"
+    ner(model=pretrained, data="sample", out=out, epochs=2, settings=_EXACT | {"length": 64})
+    return out
+
+
+@pytest.fixture(scope="session")
+def classifier(pretrained, tmp_path_factory):
+    from jbert_recipes import classify
+
+    out = tmp_path_factory.mktemp("分類") / "モデル"
+    classify(model=pretrained, data="sample", out=out, epochs=2, settings=_EXACT)
+    return out

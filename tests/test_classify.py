@@ -5,16 +5,14 @@ import pytest
 from sklearn.metrics import f1_score
 from transformers import AutoTokenizer, DistilBertConfig, DistilBertForMaskedLM, pipeline
 
-from jbert_recipes import JbertError, classify
+from jbert_recipes import JbertError, classify, load
 
 
-def test_scores_are_those_of_the_stock_pipeline_on_the_saved_split(sample, pretrained, tmp_path):
-    out = tmp_path / "分類"
-    metrics = classify(
-        model=pretrained, data="sample", out=out, epochs=2, settings={"precision": "fp32"}
-    )
+def test_scores_are_those_of_the_stock_pipeline_on_the_saved_split(sample, pretrained, classifier):
+    out = classifier
+    metrics = json.loads((out / "metrics.json").read_text("utf-8"))
     assert metrics["test"]["accuracy"] > 0.7
-    assert metrics["data"]["documents"] == {"train": 640, "validation": 80, "test": 80}
+    assert sum(metrics["data"]["documents"].values()) == 800
 
     ids = json.loads((out / "local/splits.json").read_text("utf-8"))["test"]
     test = [row for row in sample if row["id"] in ids]
@@ -31,6 +29,27 @@ def test_scores_are_those_of_the_stock_pipeline_on_the_saved_split(sample, pretr
         assert pretrained.parent.name.encode() not in file.read_bytes()
 
 
+def test_a_class_that_shows_only_at_a_documents_end(sample, pretrained, jsonl, tmp_path):
+    ends = {"塩": "塩を足します。", "歩": "先手が投了した。"}
+    labels = [list(ends)[n // 2 % 2] for n in range(200)]
+    rows = [
+        {"text": sample[4 * n]["text"] + ends[own], "label": own} for n, own in enumerate(labels)
+    ]
+    out = tmp_path / "out"
+    metrics = classify(
+        model=pretrained, data=jsonl(rows), out=out, epochs=5, settings={"length": 32}
+    )
+    assert metrics["test"]["accuracy"] > 0.9
+    longer = ["".join(row["text"] for row in sample[:12:4]) + end for end in ends.values()]
+    assert [own["label"] for own in load(out)(longer)] == list(ends)
+
+    # A folder from before there were windows goes on reading as it was trained to.
+    recipe = (out / "recipe.yaml").read_text("utf-8")
+    (out / "recipe.yaml").write_text(re.sub(r"(?m)^(windows|overlap): .*\n", "", recipe), "utf-8")
+    first, second = load(out)(longer)
+    assert first["scores"] == pytest.approx(second["scores"])
+
+
 def test_the_papers_recipe_keeps_the_rate_that_validation_prefers(sample, pretrained, tmp_path):
     for row in sample[:400]:
         (folder := tmp_path / "text" / row["label"]).mkdir(parents=True, exist_ok=True)
@@ -38,7 +57,7 @@ def test_the_papers_recipe_keeps_the_rate_that_validation_prefers(sample, pretra
         (folder / "LICENSE.txt").write_text("CC")
     data, out = f"livedoor:{tmp_path / 'text'}", tmp_path / "out"
     metrics = classify("livedoor-paper", model=pretrained, data=data, out=out, epochs=1)
-    assert sum(metrics["data"]["documents"].values()) == 400
+    assert metrics["data"]["documents"] == {"train": 320, "validation": 40, "test": 40}
     assert [trial["learning_rate"] for trial in metrics["trials"]] == [1e-3, 1e-4, 1e-5, 1e-6]
     assert metrics["validation"]["accuracy"] == max(
         trial["accuracy"] for trial in metrics["trials"]
@@ -65,7 +84,7 @@ def test_another_encoder_trains_and_markup_in_labels_stays_text(
     out = tmp_path / "out"
     metrics = classify(model=tmp_path / "distil", data=data, out=out, epochs=1, label_column="種別")
     assert list(metrics["data"]["classes"]) == labels
-    assert metrics["data"]["truncated"] > 0
+    assert metrics["data"]["long"] > metrics["data"]["truncated"] == 0
 
     card = (out / "README.md").read_text("utf-8")
     assert "<b>" not in card

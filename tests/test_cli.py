@@ -8,7 +8,7 @@ from conftest import CHECKOUT
 
 from jbert_recipes.cli.main import main
 from jbert_recipes.pretraining.recipe import PretrainRecipe
-from jbert_recipes.tasks.recipe import ClassifyRecipe
+from jbert_recipes.tasks.recipe import ClassifyRecipe, NerRecipe
 from jbert_recipes.training.recipe_files import _keys, load_recipe
 from jbert_recipes.training.run_folder import RunFolder
 
@@ -134,7 +134,7 @@ def test_help_imports_nothing_heavy():
     assert not {"torch", "numpy", "pyarrow", "pydantic"} & set(modules)
 
 
-KINDS = {"pretrain": PretrainRecipe, "classify": ClassifyRecipe}
+KINDS = {"pretrain": PretrainRecipe, "classify": ClassifyRecipe, "ner": NerRecipe}
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,9 @@ KINDS = {"pretrain": PretrainRecipe, "classify": ClassifyRecipe}
 )
 def test_every_bundled_recipe_loads_and_the_defaults_say_what_the_code_does(path):
     kind = KINDS[yaml.safe_load(path.read_bytes()).get("task", "pretrain")]
-    assert (load_recipe(kind, path.stem, {}) == kind()) == (path.stem in ("fast", "classify"))
+    assert (load_recipe(kind, path.stem, {}) == kind()) == (
+        path.stem in ("fast", "classify", "ner")
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS.values())

@@ -20,7 +20,9 @@ from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.normalising import full_width
 from jbert_recipes.text.sentences import SentenceRules
 from jbert_recipes.tokens.loading import load_vocabulary
+from jbert_recipes.tokens.offsets import locate_sentences
 from jbert_recipes.tokens.tokenize import to_words
+from jbert_recipes.tokens.vocabulary import Token
 
 ODD = ["ｶﾞｽ代は１½倍の㍿。", '# 先手 は　A-1と"指し"た@EOS。', "𠮷野家/b\\c。", "先手は、" * 400]
 QUICK = {"steps": 2, "size": "tiny"}
@@ -196,7 +198,7 @@ def test_tokens_know_their_places_and_their_words(any_vocabulary):
     units = (
         vocabulary.handling.segment([sentence])[0].split() if vocabulary.handling else [sentence]
     )
-    tokens = vocabulary.tokens(sentence)
+    tokens = list(map(Token, *locate_sentences([sentence], vocabulary)[:3]))
     assert [token.id for token in tokens] == [n for ids in vocabulary.encode(units) for n in ids]
     covered = {place for token in tokens for place in range(token.start, token.end)}
     assert covered | {3} >= set(range(len(sentence))) - {5}  # the space and the voicing mark aside

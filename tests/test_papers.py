@@ -11,7 +11,7 @@ from conftest import CHECKOUT
 from test_pretrain import weights
 from transformers import BertConfig, BertForPreTraining
 
-from jbert_recipes import classify, pretrain
+from jbert_recipes import classify, ner, pretrain
 from jbert_recipes.pretraining.recipe import PretrainRecipe
 from jbert_recipes.pretraining.schedule import peak_rate, rate_share
 from jbert_recipes.training.lamb import Lamb
@@ -107,7 +107,15 @@ def test_the_jlbert_recipes_have_table_nine(name, batches, fraction):
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in CHECKOUT.glob("recipes/*.yaml")))
-def test_every_bundled_recipe_shrinks_and_steps(name, pretrained, tmp_path, jumanpp):
+def test_every_bundled_recipe_shrinks_and_steps(name, pretrained, sample, jsonl, tmp_path, jumanpp):
+    if name in ("ner", "ner-paper"):
+        data = jsonl(sample[:60])
+        settings = {"learning_rates": 3e-3, "batch_size": 4}
+        metrics = ner(
+            name, model=pretrained, data=data, out=tmp_path / "out", epochs=2, settings=settings
+        )
+        assert metrics["validation"]["f1"] > 0.3
+        return
     if name in ("classify", "livedoor-paper"):
         settings = {"length": 16, "learning_rates": 1e-3}
         metrics = classify(

@@ -1,15 +1,19 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.documents import Document, ReadOptions, to_table
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources import find_source
 from jbert_recipes.corpus.splits import Split, draw_splits, draw_stratified_splits
+from jbert_recipes.tasks.recipe import ClassifyRecipe
+from jbert_recipes.tasks.splitting import Splitter
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules
 from jbert_recipes.tokens.selection import select
 from jbert_recipes.tokens.tokenize import to_words
+from jbert_recipes.training.recipe_files import load_recipe
 
 SHARES = {Split.TEST: 0.1, Split.VALIDATION: 0.1}
 
@@ -62,3 +66,63 @@ def test_one_long_file_is_split_by_passages(sample, tmp_path):
     selection = selection_of(tmp_path / "all.txt")
     sizes = np.diff(selection.starts)
     assert 0.09 < sizes[selection.splits == Split.TEST].sum() / sizes.sum() < 0.11
+
+
+def labelled_splits(rows, **settings):
+    documents = to_table(Document(str(n), **row) for n, row in enumerate(rows))
+    alike = np.unique([row["text"].rstrip("!") for row in rows], return_inverse=True)[1]
+    keys = load_recipe(ClassifyRecipe, "classify", settings)
+    return Splitter(documents, np.ones(len(rows), bool), alike, keys).splits()
+
+
+def rows_of(count, **each):
+    made = ({key: f"{n % size}" for key, size in each.items()} for n in range(count))
+    return [{"text": f"文{n}", "label": str(n % 2)} | own for n, own in enumerate(made)]
+
+
+@pytest.mark.parametrize("each", [{}, {"group": 150}])
+def test_a_document_keeps_its_split_when_more_are_added(each):
+    rows = rows_of(2000, **each)
+    [before], [after] = labelled_splits(rows[:300]), labelled_splits(rows[::-1])
+    assert (after[::-1][:300] == before).all()
+    assert np.bincount(after) / 2000 == pytest.approx([0.8, 0.1, 0.1], abs=0.05)
+    assert (labelled_splits(rows[:300], **{"split.seed": 1})[0] != before).any()
+
+
+def test_a_new_near_copy_joins_its_original_and_never_takes_it_out_of_training():
+    rows = rows_of(300)
+    [before] = labelled_splits(rows)
+    [after] = labelled_splits(rows + [row | {"text": row["text"] + "!"} for row in rows[:100]])
+    assert (after[:100] == after[300:]).all()
+    assert (after[:300][before == Split.TRAIN] == Split.TRAIN).all()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_least_data_has_every_split_and_trains_every_class(seed):
+    rows = [*rows_of(6), {"text": "ひとつ", "label": "rare"}]
+    [splits] = labelled_splits(rows, **{"split.seed": seed})
+    assert set(splits) == {0, 1, 2}
+    assert len({row["label"] for row, own in zip(rows, splits, strict=True) if own == 0}) == 3
+
+
+def test_a_stock_phrase_in_every_group_does_not_make_them_one():
+    rows = rows_of(400, group=100)
+    for row in rows[:100]:
+        row["text"] = "特記事項なし"
+    [splits] = labelled_splits(rows)
+    assert (splits.reshape(4, 100) == splits[:100]).all()
+    assert 60 < (splits[:100] == Split.TRAIN).sum() < 95
+
+
+def test_given_splits_are_kept_and_a_missing_one_is_drawn(tmp_path):
+    for n in range(60):
+        folder = tmp_path / ("Test" if n < 10 else "train") / ("dev", "ops")[n % 2]
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{n}.txt").write_text(f"文{n}", "utf-8")
+    table = read_documents(find_source(tmp_path, True), ReadOptions()).columns(
+        "text", "label", "split"
+    )
+    assert set(table["label"].to_pylist()) == {"dev", "ops"}
+    [splits] = labelled_splits(table.to_pylist())
+    assert np.flatnonzero(splits == Split.TEST).tolist() == list(range(10))
+    assert Split.VALIDATION in splits

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files import File, check_decoded
-from jbert_recipes.corpus.formats.parts import Item
+from jbert_recipes.corpus.formats.parts import Item, Skipped
 from jbert_recipes.corpus.labels.tagged import OUTSIDE, Word, parse_tag, tag_of, tagged_document
 from jbert_recipes.errors import JbertError
 
@@ -18,6 +18,7 @@ _CONLLU_TAG = re.compile(r"(?:\A|\|)(?:NE|NER|name)=([^|]+)", re.I)
 _COMMENT = re.compile(r"#\s*([\w ]+?)\s*(?:=\s*(.*))?")
 _BLANK = " \t\r\n\ufeff,;"  # a spreadsheet writes an empty row as its separators
 _WORD_NAMES = ("token", "tokens", "word", "words", "単語")
+_TAG_NAMES = ("tag", "tags", "ner", "ner_tags", "label", "タグ", "ラベル")
 _MOST_ABOVE = 5  # lines of title and header
 
 
@@ -64,6 +65,9 @@ def read_columns(file: File, separator: str, options: ReadOptions) -> Iterator[I
     """The word is first and the tag last. `-DOCSTART-` begins a group."""
     group = None
     for lines in _sentences(file, separator):
+        if isinstance(lines, Skipped):
+            yield lines
+            continue
         if lines[0][1].startswith("-DOCSTART-"):
             group, lines = f"{file.name}:{lines[0][0]}", lines[1:]
         try:
@@ -75,7 +79,7 @@ def read_columns(file: File, separator: str, options: ReadOptions) -> Iterator[I
             yield error
 
 
-def _sentences(file: File, separator: str) -> Iterator[Lines]:
+def _sentences(file: File, separator: str) -> Iterator[Lines | Skipped]:
     """Without comments, or a title and a header above the first word."""
     above = 0
     for block in _blocks(file):
@@ -86,17 +90,23 @@ def _sentences(file: File, separator: str) -> Iterator[Lines]:
                 above = _MOST_ABOVE
             elif line.startswith("#"):
                 continue
-            elif above < _MOST_ABOVE and not line.startswith("-DOCSTART-"):
+            elif above < _MOST_ABOVE and _is_heading(cells, len(block)):
                 if any(cell.strip().lower() in _WORD_NAMES for cell in cells[1:]):
                     raise JbertError(
                         f"{file.name}, line {number}: the word has to be the first column, "
                         "with a blank line after each sentence"
                     )
                 above += 1
+                yield Skipped(f"{file.name}, line {number}, a title or a header")
                 continue
             lines.append((number, line))
         if lines:
             yield lines
+
+
+def _is_heading(cells: list[str], block: int) -> bool:
+    is_header = any(cell.strip().lower() in _WORD_NAMES + _TAG_NAMES for cell in cells)
+    return not cells[0].startswith("-DOCSTART-") and (len(cells) == 1 or block == 1 or is_header)
 
 
 def _word(file: File, number: int, line: str, separator: str) -> Word:

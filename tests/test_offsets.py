@@ -1,0 +1,126 @@
+"""From raw text to tokens, windows and tags, and back."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import log_softmax
+
+from jbert_recipes.tasks.encoded import Encoded, Windows
+from jbert_recipes.tasks.recipe import NerRecipe
+from jbert_recipes.tasks.tagging import Tagging
+from jbert_recipes.tasks.tags import best_tags, to_tags
+from jbert_recipes.text.handling import Handling
+from jbert_recipes.text.sentences import SentenceRules
+from jbert_recipes.tokens.loading import load_vocabulary
+from jbert_recipes.tokens.offsets import NOWHERE, places_of
+from jbert_recipes.tokens.tokenize import ids_of
+
+PARAGRAPH = "玉ねぎは皮をむき、食べやすい大きさに切ります。鍋に油を熱し、豚肉を中火で炒めます。" * 3
+WRAPPED = "\r\n".join(PARAGRAPH[n : n + 25] for n in range(0, len(PARAGRAPH), 25))
+PIECES = [
+    "玉ねぎ",
+    "先手",
+    "を",
+    "。",
+    "😀",
+    "👨‍🍳",
+    "𠮷",
+    "ｶﾞ",
+    "ﾎﾞｳﾙ",
+    "㍿",
+    "1½",
+    "e\u0301",
+    "¨",
+    "\0",
+]
+PIECES += [" ", "\u3000", "\r\n", "\n", "\x85", "\n- 2 -\n", "[MASK]", "<s>", "abc", WRAPPED]
+TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=12).map("".join)
+
+
+@pytest.fixture(scope="module", params=["ours", "wide", "bert", "roberta", "modernbert", "words"])
+def vocabulary(request, pretrained, others):
+    kind = request.param
+    if kind == "words":
+        return load_vocabulary(str(others("modernbert"))).with_handling(Handling("none"))
+    if kind == "wide":
+        return load_vocabulary(str(pretrained)).with_handling(Handling("full_width"))
+    return load_vocabulary(str(pretrained if kind == "ours" else others(kind)))
+
+
+@settings(max_examples=60)
+@given(st.lists(TEXTS, min_size=1, max_size=3), st.randoms())
+def test_labels_on_token_boundaries_come_back_from_their_tags(vocabulary, texts, random):
+    table = places_of(texts, SentenceRules(), vocabulary)
+    assert table["input_ids"] == ids_of(texts, SentenceRules(), vocabulary)["input_ids"]
+    gold = []
+    for raw, row in zip(texts, table.to_pylist(), strict=True):
+        spans = [own for own in zip(row["starts"], row["ends"], strict=True) if own[0] != NOWHERE]
+        edges = [edge for span in spans for edge in span]
+        assert edges == sorted(edges)
+        assert all(raw[a:b] and raw[a:b] == raw[a:b].strip() for a, b in spans)
+        entities = []
+        while spans:
+            own, spans = spans[: (size := random.randint(1, 3))], spans[size:]
+            if label := random.choice(["a", "b", None]):
+                entities.append({"start": own[0][0], "end": own[-1][1], "label": label})
+        gold.append({"entities": entities})
+    ideal = Tagging(["a", "b"], NerRecipe(), vocabulary.special).ideal(Encoded.of([table]), gold)
+    assert ideal == [{"entities": [e | {"score": 1} for e in own["entities"]]} for own in gold]
+
+
+@settings(max_examples=40)
+@given(TEXTS, TEXTS)
+def test_a_word_is_found_where_it_is_whatever_stands_before_it(vocabulary, before, after):
+    raw = f"{before}。先手。{after}"
+    [row] = places_of(["ｶﾞ\n- 1 -", raw], SentenceRules(), vocabulary).slice(1).to_pylist()
+    start = len(before) + 1
+    inside = [(a, b) for a, b in zip(row["starts"], row["ends"], strict=True) if a < start + 2]
+    assert start in row["starts"]
+    assert max(end for _, end in inside) in (start + 2, start + 3)
+
+
+def test_a_word_across_a_wrap_and_a_page_number(pretrained):
+    raw = WRAPPED.replace("\r\n", "\r\n- 2 -\r\n", 1)
+    [row] = places_of([raw], SentenceRules(), load_vocabulary(str(pretrained))).to_pylist()
+    words = [raw[a:b] for a, b in zip(row["starts"], row["ends"], strict=True)]
+    assert "".join("".join(words).replace("- 2 -", "").split()) == PARAGRAPH
+    assert any("\r\n" in word for word in words)
+
+
+@given(st.lists(st.integers(0, 400), min_size=1), st.integers(3, 70), st.floats(0, 0.5))
+def test_each_token_is_in_one_windows_care(lengths, length, overlap):
+    lengths = np.array(lengths)
+    windows = Windows.over(lengths.cumsum() - lengths, lengths, length, overlap)
+    _, own = windows.own_places(np.arange(len(windows.starts)))
+    assert own.tolist() == list(range(lengths.sum()))
+    assert windows.sizes.max() <= length - 2
+    inner = windows.own_ends < lengths.cumsum().repeat(windows.counts)
+    assert (windows.ends - windows.own_ends >= inner * (int(overlap * (length - 2)) // 2)).all()
+    assert (windows.own_starts >= windows.starts).all()
+
+
+def is_valid(tags):
+    pairs = zip([0, *tags], tags, strict=False)
+    return all(tag in (0, 1, 3) or before in (tag - 1, tag) for before, tag in pairs)
+
+
+@given(st.lists(st.integers(1, 4), min_size=1, max_size=4), st.integers(0, 10**6))
+def test_decoding_finds_the_likeliest_valid_sequence(lengths, seed):
+    logits = np.random.default_rng(seed).normal(0, 2, (sum(lengths), 5))
+    scores = log_softmax(logits, 1).astype(np.float32)
+    expected = []
+    for own in np.split(scores, np.cumsum(lengths)[:-1]):
+        valid = filter(is_valid, product(range(5), repeat=len(own)))
+        expected += max(valid, key=lambda tags, own=own: own[range(len(own)), tags].sum())
+    opens = np.array([n == 0 for length in lengths for n in range(length)])
+    assert best_tags(scores, opens).tolist() == expected
+
+
+def test_a_span_takes_the_tokens_it_cuts_and_the_longest_wins():
+    starts, ends = np.array([0, 2, 4, 7]), np.array([2, 4, 6, 9])
+    spans = [(0, 2, "a"), (1, 5, "b"), (6, 7, "a"), (7, 8, "a")]
+    entities = [{"start": a, "end": b, "label": c} for a, b, c in spans]
+    assert to_tags(entities, starts, ends, {"a": 0, "b": 1}).tolist() == [3, 4, 4, 1]
