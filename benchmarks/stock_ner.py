@@ -67,7 +67,8 @@ def finetune(data: str, model: str, out: str, epochs: str, rate: str, bf16: str)
             ),
             arguments,
             transformers.DataCollatorForTokenClassification(tokenizer),
-            *([encode(r) for r in rows if r["split"] == own] for own in ("train", "validation")),
+            [encode(row) for row in rows if row["split"] == "train"],
+            [encode(row) for row in rows if row["split"] == "validation"],
             processing_class=tokenizer,
         )
         trainer.train()

@@ -26,6 +26,7 @@ class Livedoor(CorpusBuilder):
         homepage="https://www.rondhuit.com/download.html#ldcc",
         terms="CC BY-ND 2.1 JP: processed copies may not be published.",
         citation="株式会社ロンウイット, livedoor ニュースコーパス, 2012.",
+        forbids="derivatives",
     )
     COLUMNS = ("title", "label")
 

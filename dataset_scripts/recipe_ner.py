@@ -9,6 +9,7 @@ class RecipeNer(EntityBuilder):
         description="Recipe sentences with named entities, labelled at Kyoto University",
         homepage="http://www.lsta.media.kyoto-u.ac.jp/",
         terms="The recipes are lent for research, and may not be redistributed.",
+        forbids="copies",
         citation="Mori et al. Flow Graph Corpus from Recipe Texts. LREC 2014.",
     )
 

@@ -36,6 +36,7 @@ class Recipes(CorpusBuilder):
         description="Cooking recipes",
         homepage="https://www.nii.ac.jp/dsc/idr/",
         terms="Recipe sites lend their data for research, and it may not be redistributed.",
+        forbids="copies",
     )
 
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:

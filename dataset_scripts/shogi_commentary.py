@@ -30,6 +30,7 @@ class ShogiCommentary(CorpusBuilder):
         description="Commentary on shogi games",
         homepage="http://www.lsta.media.kyoto-u.ac.jp/",
         terms="Commentary belongs to its writers and their papers, and may not be redistributed.",
+        forbids="copies",
         citation="Mori et al. A Japanese Chess Commentary Corpus. LREC 2016.",
     )
     COLUMNS = ("title",)

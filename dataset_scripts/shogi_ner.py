@@ -10,6 +10,7 @@ class ShogiNer(EntityBuilder):
         description="Shogi commentary with named entities, labelled at Kyoto University",
         homepage="http://www.lsta.media.kyoto-u.ac.jp/",
         terms="Commentary belongs to its writers and their papers, and may not be redistributed.",
+        forbids="copies",
         citation="Mori et al. A Japanese Chess Commentary Corpus. LREC 2016.",
     )
 

@@ -7,6 +7,7 @@ from jbert_recipes.errors import JbertError
 
 if TYPE_CHECKING:
     from jbert_recipes.commands.audit import audit
+    from jbert_recipes.commands.card import card
     from jbert_recipes.commands.classify import classify
     from jbert_recipes.commands.dataset import dataset
     from jbert_recipes.commands.demo import demo
@@ -16,11 +17,13 @@ if TYPE_CHECKING:
     from jbert_recipes.commands.ner import ner
     from jbert_recipes.commands.predict import predict
     from jbert_recipes.commands.pretrain import pretrain
+    from jbert_recipes.commands.push import push
     from jbert_recipes.commands.tokenize import tokenize
 
 __all__ = [
     "JbertError",
     "audit",
+    "card",
     "classify",
     "dataset",
     "demo",
@@ -30,6 +33,7 @@ __all__ = [
     "ner",
     "predict",
     "pretrain",
+    "push",
     "tokenize",
 ]
 

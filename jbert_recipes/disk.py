@@ -1,7 +1,8 @@
-"""Hashing a file, and flushing files before a rename so that a power cut cannot empty them."""
+"""Hashing and linking files, and writing them so that neither a kill nor a power cut halves one."""
 
 import hashlib
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,3 +39,12 @@ def replacing(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def link(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)
+    try:
+        target.symlink_to(source)
+    except OSError:  # as on Windows, without the privilege
+        shutil.copyfile(source, target)

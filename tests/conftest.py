@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 import sys
 from functools import cache
 from pathlib import Path
@@ -107,3 +108,34 @@ def classifier(pretrained, tmp_path_factory):
     out = tmp_path_factory.mktemp("分類") / "モデル"
     classify(model=pretrained, data="sample", out=out, epochs=2, settings=_EXACT)
     return out
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path_factory):
+    """The stand-in for the Hub, with this process and its children logged in to it alone."""
+    from hub_stand_in import TOKEN, Hub
+    from huggingface_hub import constants
+
+    from jbert_recipes.tokens.model_files import _listed
+
+    server, cache = Hub(), tmp_path_factory.mktemp("hub")
+    variables = {"HF_ENDPOINT": server.url, "HF_TOKEN": TOKEN, "HF_HUB_OFFLINE": "0"}
+    variables |= {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
+    for name, value in (variables | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}).items():
+        monkeypatch.setenv(name, value)
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.url)
+    values = {"ENDPOINT": server.url, "HUGGINGFACE_CO_URL_TEMPLATE": template}
+    values |= {"HF_HUB_OFFLINE": False, "HF_HUB_DISABLE_TELEMETRY": True}
+    values |= {"HF_HUB_CACHE": str(cache), "HF_TOKEN_PATH": str(cache / "token")}
+    for name, value in values.items():
+        monkeypatch.setattr(constants, name, value)
+    look_up = socket.getaddrinfo
+
+    def only_loopback(host, *others, **options):
+        assert host == "127.0.0.1"
+        return look_up(host, *others, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
+    _listed.cache_clear()
+    yield server
+    server.stop()

@@ -124,9 +124,7 @@ def test_a_matched_sample_is_seeded_and_as_large_as_the_other_corpus(sample):
 
 def test_labels_stay_text_in_the_card(jsonl):
     dataset(jsonl([{"text": "文。", "label": "<b>|[x](y)"}]), out="mine")
-    assert "| &#60;b&#62;&#124;&#91;x&#93;&#40;y&#41; | 1 |" in Path("mine/README.md").read_text(
-        "utf-8"
-    )
+    assert "| &#60;b&#62;&#124;&#91;x&#93;(y) | 1 |" in Path("mine/README.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize("name", sorted(script_paths()))

@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import pytest
 import torch
+from jbert_recipes.tasks.classifier import Classifier
 from test_instances import instances_of
 from transformers import BertConfig, BertForPreTraining, BertForSequenceClassification
 
@@ -13,7 +14,7 @@ from jbert_recipes.pretraining.initial import bert_config
 from jbert_recipes.pretraining.model import OBJECTIVES, LeanBert
 from jbert_recipes.pretraining.neighbours import attend_to_neighbours
 from jbert_recipes.pretraining.recipe import PretrainRecipe
-from jbert_recipes.tasks.classifier import Classifier
+from jbert_recipes.training.dropout import drop
 from jbert_recipes.training.hardware import start_hardware
 from jbert_recipes.training.muon import MuonAdamW
 from jbert_recipes.training.objectives import COUNT, LOSS, RIGHT, to_tensors
@@ -185,3 +186,15 @@ def test_heads_start_on_their_neighbours_all_the_way_to_512(size):
     offsets = attention.argmax(-1) - torch.arange(2, 510)
     for head, found in enumerate(offsets):
         assert (found == [-1, 1, -2, 2][head % 4]).float().mean() > 0.95
+
+
+def test_dropout_has_its_rate_and_follows_the_seed():
+    ones, module = torch.ones(401, 499), torch.nn.Dropout(0.1)
+    torch.manual_seed(0)
+    first, second = drop(ones, module), drop(ones, module)
+    assert first.unique().tolist() == pytest.approx([0, 1 / 0.9])
+    assert (first == 0).float().mean() == pytest.approx(0.1, abs=0.003)
+    assert (first + second == 0).float().mean() == pytest.approx(0.01, abs=0.001)
+    torch.manual_seed(0)
+    assert drop(ones, module).equal(first)
+    assert drop(ones, module.eval()).equal(ones)

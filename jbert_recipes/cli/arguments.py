@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from jbert_recipes.errors import JbertError, suggestion
 
-_CORPUS = "a file, folder, archive or dataset folder; SCRIPT:PATH, such as livedoor:PATH; or sample"
+_CORPUS = "a file, folder, archive or Hub id; SCRIPT:PATH, such as livedoor:PATH; or sample"
 _MODEL = "a model folder or a Hub id"
 _SCRIPTS = (
     "wikitext_ja, wikipedia_ja, judgments, livedoor, shogi_commentary, recipes, shogi_ner, "
@@ -62,6 +62,7 @@ def parse(arguments: list[str]) -> dict[str, Any]:
     )
     dataset.add_argument("--seed", type=int, metavar="N", help="for --match (default: 0)")
     _entity_options(dataset)
+    _card_options(dataset)
     _reading_options(dataset, "text", "label", "group")
 
     audit = command("audit", "count a corpus, and find what is wrong with it")
@@ -71,9 +72,7 @@ def parse(arguments: list[str]) -> dict[str, Any]:
     _reading_options(audit, "text", "group")
 
     pretrain = command("pretrain", "pretrain a model on a corpus")
-    pretrain.add_argument(
-        "--corpus", action="append", required=True, help=f"{_CORPUS}; may be repeated"
-    )
+    pretrain.add_argument("--corpus", action="append", help=f"{_CORPUS}; may be repeated")
     _training_options(pretrain, _PRETRAINING)
     pretrain.add_argument(
         "--init", action=_Once, metavar="MODEL", help="pretrain this masked LM further"
@@ -137,6 +136,19 @@ def parse(arguments: list[str]) -> dict[str, Any]:
     tokenize.add_argument("--out", metavar="DIR", required=True, help="the dataset folder")
     _reading_options(tokenize, "text")
 
+    card = command("card", "write a model's card again, keeping your edits")
+    card.add_argument("folder", metavar="DIR", help="a model folder")
+    _card_options(card)
+
+    push = command("push", "check a model or dataset folder, and publish it on the Hub")
+    push.add_argument("folder", metavar="DIR", help="a model folder or a dataset folder")
+    push.add_argument("repo_id", metavar="REPO_ID", help="owner/name")
+    push.add_argument("--public", action="store_true", help="let anyone read it (default: private)")
+    push.add_argument("--dry-run", action="store_true", help="check and list, with no network")
+    push.add_argument(
+        "--allow", action="append", metavar="TEXT", help="text that the check found, and may leave"
+    )
+
     parsed, unknown = parser.parse_known_args(arguments or ["--help"])
     if parsed.command == "predict" and not any(own.startswith("--") for own in unknown):
         # argparse gives up on a list of files that comes after an option.
@@ -145,6 +157,8 @@ def parse(arguments: list[str]) -> dict[str, Any]:
         known = re.findall(r"--[a-z-]+", commands.choices[parsed.command].format_usage())
         raise UsageError(f"there is no option {unknown[0]}: {suggestion(unknown[0], known)}")
     options = vars(parsed)
+    if parsed.command == "pretrain" and not {"corpus", "recipe"} & set(options):
+        commands.choices["pretrain"].error("the following arguments are required: --corpus")
     if "settings" in options:
         options["settings"] = dict(options["settings"])
     return options
@@ -186,6 +200,11 @@ def _entity_options(parser: argparse.ArgumentParser, attributes: bool = True) ->
     parser.add_argument(
         "--offsets", choices=("code_points", "utf16"), help="how spans count (default: found out)"
     )
+
+
+def _card_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--language", choices=("en", "ja"), help="of the card (default: as it was)")
+    parser.add_argument("--license", metavar="ID", help="as the Hub names it, such as apache-2.0")
 
 
 def _precision_option(parser: argparse.ArgumentParser) -> None:

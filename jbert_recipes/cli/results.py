@@ -5,9 +5,14 @@ from typing import Any
 
 from jbert_recipes.cli.audit_report import describe_audit
 from jbert_recipes.cli.score_report import describe_evaluation, describe_training
+from jbert_recipes.errors import printable
 
 
-def describe(command: str, result: dict[str, Any], out: str) -> str:
+def describe(command: str, result: Any, out: str) -> str:
+    if command == "card":
+        return f"Card: {result}"
+    if command == "push":
+        return "\n".join(map(printable, _push(result)))
     if command == "demo":
         return "\n".join(
             describe(step, result[name], str(Path(out, name)))
@@ -43,3 +48,18 @@ def describe(command: str, result: dict[str, Any], out: str) -> str:
         figures = ", ".join(f"{name} {score:.4f}" for name, score in scores.items())
         lines.append(f"  corpus {number}: {figures}")
     return "\n".join([*lines, f"Model: {out}"])
+
+
+def _push(result: dict[str, Any]) -> list[str]:
+    where = (
+        f"the {'public' if result['public'] else 'private'} {result['kind']} {result['repo_id']}"
+    )
+    lines = [f"{'Pushed' if 'url' in result else 'Would push'} to {where}:"]
+    lines += [f"{size:>15,}  {name}" for name, size in result["files"].items()]
+    if "url" in result:
+        return [*lines, result["url"]]
+    if count := len(result["left_out"]):
+        lines.append(f"The folder's {count:,} other file(s) and folder(s) stay here.")
+    for kind, entries in result.get("vocabulary", {}).items():
+        lines.append(f"The {kind} entries of the learnt vocabulary: {' '.join(entries)}")
+    return [*lines, "The release check passed. Nothing was sent."]

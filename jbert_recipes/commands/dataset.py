@@ -1,7 +1,7 @@
 """`jbert dataset`."""
 
 import os
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,14 +13,17 @@ import pyarrow.compute as pc
 from jbert_recipes.corpus.documents import Offsets, ReadOptions
 from jbert_recipes.corpus.folder import check_out, write_dataset_folder
 from jbert_recipes.corpus.labels.notes import notes_in, report_notes
+from jbert_recipes.corpus.pulling import hub_dataset
 from jbert_recipes.corpus.reading import read_documents, skipped
 from jbert_recipes.corpus.sampling import characters_of, matched_sample
 from jbert_recipes.corpus.scripts import script_paths
 from jbert_recipes.corpus.shards import Shards
 from jbert_recipes.corpus.sources import Source, find_source, script_source, split_script
 from jbert_recipes.corpus.splits import key_of
+from jbert_recipes.corpus.terms import about_of
 from jbert_recipes.errors import JbertError, suggestion
 from jbert_recipes.publishing.cards import dataset_card
+from jbert_recipes.training.recipe_files import card_keys
 
 _OPTIONAL = ("title", "group", "label", "entities", "symbols")
 
@@ -38,6 +41,8 @@ def dataset(
     group_column: str | None = None,
     attributes: Sequence[str] = (),
     offsets: Offsets = "auto",
+    language: str | None = None,
+    license: str | None = None,
     skip_bad: bool = False,
     workers: int | None = None,
 ) -> dict[str, Any]:
@@ -46,7 +51,9 @@ def dataset(
     `name` is a dataset script, bundled or a `.py` file, or else the user's own files. A script's
     `source` is downloaded if it is public and not given. `match` keeps a random sample with as
     many characters as that corpus. An earlier build of the same script in `out` is replaced.
+    `language` and `license` are the card's.
     """
+    keys = card_keys(language, license)
     place = None if source is None else os.fspath(source)
     matched = None if match is None else find_source(match)
     found, folder, built_by = _source(os.fspath(name), place, config, out)
@@ -70,15 +77,12 @@ def dataset(
     columns = ["id", "text", *_used_columns(documents)]
     figures = {"documents": 0, "characters": 0, "splits": Counter[str]()}
     figures |= {"labels": Counter[str](), "entities": Counter[str]()}
-    facts = {"columns": columns, "config": config, "seed": seed if matched else None}
-
-    def card() -> str:
-        title = found.script_name or "Japanese documents"
-        return dataset_card(title, found.about, figures | facts | {"sha256": found.sha256})
-
-    metadata = {"license": found.about.licence} if found.about else {}
-    metadata |= {"jbert_script": found.script_name} if found.script_name else {}
-    write_dataset_folder(folder, _counted(tables, columns, figures), card, metadata, built_by)
+    facts: dict[str, Any] = {"name": found.script_name, "columns": columns, "sha256": found.sha256}
+    facts |= {"config": config, "seed": seed if matched else None}
+    card = dataset_card(about_of(found, documents), ChainMap(figures, facts), keys)
+    metadata = {"jbert_script": found.script_name} if found.script_name else {}
+    tables = _counted(tables, columns, figures)
+    write_dataset_folder(folder, tables, card, metadata, built_by, bool(language or license))
     return {"folder": str(folder), **figures, "notes": notes, "skipped": skipped(found, documents)}
 
 
@@ -90,7 +94,7 @@ def _source(
     if rest and place:
         raise JbertError(f"the source is given twice, as {rest} and as {place}")
     if script is None:
-        if not Path(name).expanduser().exists():
+        if not (Path(name).expanduser().exists() or hub_dataset(name)):
             hint = suggestion(name, script_paths())
             raise JbertError(f"there is no dataset script, file or folder {name}: {hint}")
         if place or config:

@@ -11,9 +11,12 @@ import numpy as np
 
 from jbert_recipes.commands.model_folder import (
     FINGERPRINTS,
+    Origins,
     quiet_transformers,
     write_model_folder,
 )
+from jbert_recipes.commands.releasing import check_push, release
+from jbert_recipes.commands.repeating import as_repeated, compare_model
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.fingerprints import fingerprints
 from jbert_recipes.corpus.sources import find_source
@@ -49,11 +52,15 @@ def finetune(
     keys = load_recipe(kind, recipe, {**(settings or {}), **given})
     source, model = find_source(data, labelled=True), os.fspath(model)
     vocabulary = load_vocabulary(model)
+    options = as_repeated(keys, recipe, [source], options)
+    compare_model(keys.model, model)
     keys.corpus, keys.model = CorpusRecord.of(source), name_model(model)
     run = RunFolder(Path(out), keys, options.chosen(), vocabulary.sha256)
     if metrics := run.finished_metrics():
+        release(keys, run.path, was_finished=True)
         return metrics
 
+    check_push(keys, [source], [model])
     with run.hold():
         vocabulary = keys.text.apply_to(vocabulary)
         keys.text = keys.text.settled(vocabulary.handling)
@@ -64,6 +71,15 @@ def finetune(
             outcome = _train(model, prepared, run.logs)
             metrics = outcome.metrics | prepared.figures()
             if is_first_process():
+                from jbert_recipes.publishing.curves import write_fine_tuning_curves
+
+                write_fine_tuning_curves(
+                    run.staging,
+                    outcome.curve,
+                    metrics["trials"],
+                    prepared.task.SCORE,
+                    source.is_synthetic,
+                )
                 _write_private(run.staging, prepared, outcome, metrics)
                 write_model_folder(
                     run.staging,
@@ -71,11 +87,12 @@ def finetune(
                     vocabulary,
                     keys.length,
                     keys,
-                    [source],
+                    Origins([source], prepared.shards, options, [model], workers=workers),
                     metrics,
                     prepared.ids_by_split(),
                 )
     end_together()
+    release(keys, run.path, was_finished=False)
     return metrics
 
 

@@ -9,9 +9,12 @@ import numpy as np
 
 from jbert_recipes.commands.model_folder import (
     TRAINING_TEXTS,
+    Origins,
     quiet_transformers,
     write_model_folder,
 )
+from jbert_recipes.commands.releasing import check_push, release
+from jbert_recipes.commands.repeating import as_repeated, compare_model, folder_of, recorded_sources
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.sources import find_source
 from jbert_recipes.errors import JbertError
@@ -19,6 +22,7 @@ from jbert_recipes.pretraining.data import prepare
 from jbert_recipes.pretraining.recipe import PretrainRecipe
 from jbert_recipes.progress import is_first_process
 from jbert_recipes.tokens.loading import load_vocabulary
+from jbert_recipes.tokens.vocabulary import Vocabulary
 from jbert_recipes.training.recipe_files import load_recipe
 from jbert_recipes.training.recipes import CorpusRecord, name_model
 from jbert_recipes.training.run_folder import RunFolder
@@ -29,7 +33,7 @@ Place = str | os.PathLike[str]
 def pretrain(
     recipe: Place | None = None,
     *,
-    corpus: Place | Sequence[Place],
+    corpus: Place | Sequence[Place] = (),
     out: Place,
     init: Place | None = None,
     vocab: Place | None = None,
@@ -52,7 +56,8 @@ def pretrain(
     keeping that of `init`. Documents that overlap the labelled sets `exclude` are left out.
 
     Give at most one of `minutes`, `steps` and `epochs`. A run that was
-    stopped in `out` is resumed, and one that has finished there is not repeated.
+    stopped in `out` is resumed, and one that has finished there is not repeated. A finished
+    run's recipe.yaml needs no `corpus` if that is public.
     """
     budget = {"minutes": minutes, "steps": steps, "epochs": epochs}
     chosen = {"init": None if init is None else os.fspath(init), "size": size, "seed": seed}
@@ -63,20 +68,29 @@ def pretrain(
             "this recipe left labelled text out: give it with --exclude, or --set exclude=[]"
         )
     keys.exclude = [CorpusRecord.of(source) for source in excluded]
-    _check(keys, len(corpora), vocab)
+    vocab = vocab or _recorded_vocabulary(keys, recipe)
+    _check(keys, len(corpora or keys.records), vocab)
 
-    sources = [find_source(each) for each in corpora]
+    sources = [find_source(each) for each in corpora] or recorded_sources(keys)
+    options = as_repeated(
+        keys, recipe, sources, ReadOptions(text_column, None, group_column, skip_bad)
+    )
+    if init and keys.records and recipe:
+        compare_model(load_recipe(PretrainRecipe, recipe, {}).init, keys.init)
     records = [CorpusRecord.of(source) for source in sources]
     keys.corpus = records if len(records) > 1 else records[0]
     model = keys.init
     own = load_vocabulary(model) if model else None
     given = load_vocabulary(os.fspath(vocab)) if vocab else own
     keys.init = model and name_model(model)
-    options = ReadOptions(text_column, None, group_column, skip_bad)
     run = RunFolder(Path(out), keys, options.chosen(), given and given.sha256)
     if metrics := run.finished_metrics():
+        release(keys, run.path, was_finished=True)
         return metrics
 
+    bases = [os.fspath(each) for each in (model, vocab) if each]
+    check_push(keys, sources, bases)
+    keys.vocabulary.given = vocab is not None
     with run.hold():
         data = prepare(keys, sources, excluded, options, given, workers)
         from jbert_recipes.pretraining.run import Start, run_pretraining
@@ -86,24 +100,42 @@ def pretrain(
             outcome = run_pretraining(keys, data, Start(model, own) if model and own else None, run)
             metrics = outcome.metrics | {"data": data.figures}
             if is_first_process():
-                from jbert_recipes.publishing.curves import write_curves
+                from jbert_recipes.publishing.curves import write_pretraining_curves
 
+                synthetic = any(source.is_synthetic for source in sources)
+                write_pretraining_curves(run.staging, outcome.curve, synthetic)
+                first = _first_learnt_id(keys, given)
                 write_model_folder(
                     run.staging,
                     outcome.stock,
                     data.vocabulary,
                     None,
                     outcome.recipe,
-                    sources,
+                    Origins(sources, data.documents, options, bases, first, workers),
                     metrics,
                     data.splits,
                 )
-                write_curves(run.staging, outcome.curve, metrics["synthetic"])
                 np.save(run.staging / TRAINING_TEXTS, data.training_texts)
     if is_first_process() and keys.checkpoint.keep != "all":
         run.checkpoints.clear()
     end_together()
+    release(keys, run.path, was_finished=False)
     return metrics
+
+
+def _recorded_vocabulary(keys: PretrainRecipe, recipe: Place | None) -> Path | None:
+    """A run that was given its vocabulary is repeated with the copy beside its recipe."""
+    if not keys.vocabulary.given:
+        return None
+    if (folder := folder_of(recipe)) and (folder / "tokenizer_config.json").is_file():
+        return folder
+    raise JbertError("this recipe did not learn its vocabulary: give it with --vocab MODEL")
+
+
+def _first_learnt_id(keys: PretrainRecipe, given: Vocabulary | None) -> int | None:
+    if given is None or keys.vocabulary.transfer == "replace":
+        return 0
+    return given.special.size if keys.vocabulary.transfer == "extend" else None
 
 
 def _several(places: Place | Sequence[Place]) -> list[Place]:
@@ -131,7 +163,7 @@ def _recipe(
 
 def _check(keys: PretrainRecipe, corpora: int, vocab: Place | None) -> None:
     if not corpora:
-        raise JbertError("give at least one corpus")
+        raise JbertError("give at least one corpus, with --corpus")
     if keys.weights is not None and len(keys.weights) != corpora:
         raise JbertError(f"weights has {len(keys.weights)} number(s) for {corpora} corpora")
     if keys.init is not None and (keys.init in ("", "required") or keys.init.startswith("sha256:")):

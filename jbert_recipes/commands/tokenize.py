@@ -2,15 +2,19 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.folder import check_out, write_dataset_folder
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources import find_source
+from jbert_recipes.corpus.terms import about_of
+from jbert_recipes.publishing.cards import dataset_card
 from jbert_recipes.text.sentences import SentenceRules
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.statistics import count_tokens
 from jbert_recipes.tokens.tokenize import to_ids, to_words
+from jbert_recipes.training.recipes import CardKeys
 
 
 def tokenize(
@@ -31,13 +35,16 @@ def tokenize(
     ids = to_ids(words, vocabulary, workers)
     counts = count_tokens(ids, vocabulary.special.unk)
 
-    about = (
-        "# Tokenized text\n\n"
-        "`input_ids` has one list for each sentence, without special tokens. The ids give the "
-        "text back, so they are as private as the text.\n\n"
-        + "".join(f"- {name}: {count:,}\n" for name, count in counts.items())
-        + f"- vocabulary's SHA-256: `{vocabulary.sha256}`"
-    )
+    facts: dict[str, Any] = {
+        **counts,
+        "columns": ["id", "input_ids"],
+        "vocabulary": vocabulary.sha256,
+    }
+    facts |= {
+        "sha256": source.sha256,
+        **dict.fromkeys(("name", "config", "seed", "labels", "entities")),
+    }
+    card = dataset_card(about_of(source, documents), facts, CardKeys())
     tables = (a.append_column("split", b["split"]) for a, b in zip(ids, documents, strict=True))
-    write_dataset_folder(Path(out), tables, lambda: about, {})
+    write_dataset_folder(Path(out), tables, card, {})
     return counts

@@ -1,13 +1,20 @@
 """Hashes by which training text is known again, however it has since been saved or cut up."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
+from jbert_recipes.corpus.shards import Shards
+from jbert_recipes.corpus.shingles import shingles_of
 from jbert_recipes.corpus.splits import Keys, key_of
 from jbert_recipes.text.normalising import nfkc
 
+RUN = 16
+_BLOCK_BYTES = 2**26
+_AROUND = [re.compile(f"[^{marks}]+") for marks in ("。.!?\"'`|>*:#「」", "\\W")]
 _SENTENCE = re.compile(r"[^。.!?]+")
 _SHORTEST = 10  # a shorter sentence is in many documents by chance
 
@@ -36,4 +43,58 @@ def overlap_with(known: Keys, text: str, group: str | None) -> str | None:
 
 def _plain(text: str) -> tuple[str, list[str]]:
     whole = "".join(nfkc(text).split())
-    return whole, [own for own in _SENTENCE.findall(whole) if len(own) >= _SHORTEST]
+    return whole, _sentences(whole)
+
+
+def _sentences(whole: str) -> list[str]:
+    return [own for own in _SENTENCE.findall(whole) if len(own) >= _SHORTEST]
+
+
+def write_runs(documents: Shards, path: Path, workers: int | None) -> None:
+    """Hashes of runs of characters that tile every sentence, for `quoted` to search."""
+    with path.open("wb") as file:
+        for table in documents.map("runs", RUN, _tiles, workers):
+            file.write(table["run"].to_numpy().astype("<u8").tobytes())
+
+
+def quoted(texts: Sequence[str], path: Path, ours: Sequence[str] = ()) -> list[tuple[int, str]]:
+    """Each text's number, with the runs of it that the corpus has and that `ours` do not.
+
+    A whole sentence is always found, and so is any part of one that is two runs long.
+    """
+    owners, pieces = [], []
+    for number, text in enumerate(texts):
+        own = set(_pieces(_plain(text)[0]))
+        owners += [number] * len(own)
+        pieces += sorted(own)
+    shingles = shingles_of(pieces, RUN)
+    found = np.zeros(len(shingles.hashes), bool)
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK_BYTES):
+            runs = np.sort(np.frombuffer(block, "<u8"))
+            found |= runs.take(runs.searchsorted(shingles.hashes), mode="clip") == shingles.hashes
+    known = [piece for text in ours for piece in _pieces(_plain(text)[0])]
+    found &= ~np.isin(shingles.hashes, shingles_of(known, RUN).hashes)
+    firsts, of_piece = shingles.counts.cumsum() - shingles.counts, shingles.owners
+    places = ((int(of_piece[n]), n - firsts[of_piece[n]]) for n in np.flatnonzero(found))
+    return [(owners[piece], pieces[piece][start : start + RUN]) for piece, start in places]
+
+
+def _pieces(whole: str) -> list[str]:
+    """The sentences, and the short phrases between any marks, since a quotation stands in some."""
+    phrases = (own for marks in _AROUND for own in marks.findall(whole))
+    return _sentences(whole) + [own for own in phrases if _SHORTEST <= len(own) < RUN]
+
+
+def _tiles(documents: pa.Table) -> pa.Table:
+    texts = documents["text"].to_pylist()
+    # A line is a sentence in some texts, and a part of one in others.
+    lines = (line for text in texts if "\n" in text for line in nfkc(text).split("\n"))
+    short = [
+        own for line in lines for own in _sentences("".join(line.split())) if len(own) < 2 * RUN
+    ]
+    shingles = shingles_of([own for text in texts for own in _plain(text)[1]] + short, RUN)
+    ends = shingles.counts.cumsum()
+    place = np.arange(len(shingles.hashes)) - (ends - shingles.counts).repeat(shingles.counts)
+    kept = np.union1d(np.flatnonzero(place % RUN == 0), ends - 1).astype(np.int64)
+    return pa.table({"run": np.unique(shingles.hashes[kept])})

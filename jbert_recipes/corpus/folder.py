@@ -21,6 +21,7 @@ import yaml
 from filelock import FileLock
 
 from jbert_recipes.corpus.cache import cache_folder
+from jbert_recipes.corpus.files import File
 from jbert_recipes.disk import file_digest, flush
 from jbert_recipes.errors import JbertError
 
@@ -47,23 +48,44 @@ class Header:
 
 def read_header(folder: Path) -> Header | None:
     """None if this is not a dataset folder."""
-    if not (folder / "README.md").is_file():
+    if not re.search(r"^jbert_format:", _readme(folder), re.MULTILINE):
         return None
-    text = (folder / "README.md").read_text("utf-8-sig", "replace")
-    match = re.match(r"---\n(.*?)\n---\n", text, re.DOTALL)
-    if not match or not re.search(r"^jbert_format:", match[1], re.MULTILINE):
+    if "jbert_format" not in (header := split_card(_readme(folder), str(folder / "README.md"))[0]):
         return None
     try:
-        header = yaml.safe_load(match[1])
         if header["jbert_format"] != FORMAT_VERSION:
             raise JbertError(f"{folder} has format {header['jbert_format']}, of a later release")
         patterns = {own["split"]: own["path"] for own in header["configs"][0]["data_files"]}
         if not all(re.fullmatch(r"data/[\w*-]+\.parquet", path) for path in patterns.values()):
             raise ValueError("it names files outside data/")
-    except (yaml.YAMLError, LookupError, TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError) as error:
         reason = " ".join(str(error).split())
         raise JbertError(f"the header of {folder / 'README.md'} is damaged: {reason}") from None
     return Header(patterns, header.get("jbert_script"), header.get("jbert_built_by"))
+
+
+def read_card_header(folder: Path) -> dict[str, Any]:
+    """The metadata of any folder's README.md, as far as there is any."""
+    try:
+        return split_card(_readme(folder), "")[0]
+    except JbertError:
+        return {}
+
+
+def split_card(text: str, name: str) -> tuple[dict[str, Any], str]:
+    """A card's metadata and its body."""
+    if not (match := re.match(r"\s*---\n(.*?)\n---(?:\n|\Z)", text, re.DOTALL)):
+        return {}, text
+    try:
+        return dict(yaml.safe_load(match[1]) or {}), text[match.end() :]
+    except (yaml.YAMLError, TypeError, ValueError) as error:
+        reason = " ".join(str(error).split())
+        raise JbertError(f"the header of {name} is damaged: {reason}") from None
+
+
+def _readme(folder: Path) -> str:
+    path = folder / "README.md"
+    return path.read_text("utf-8-sig", "replace") if path.is_file() else ""
 
 
 def check_out(out: Path, built_by: str | None) -> Header | None:
@@ -86,13 +108,15 @@ def _is_left_over(path: Path) -> bool:
 def write_dataset_folder(
     out: Path,
     tables: Iterable[pa.Table],
-    card: Callable[[], str],
+    card: Callable[[dict[str, Any], str | None], str],
     metadata: dict[str, Any],
     built_by: str | None = None,
+    renews_card: bool = False,
 ) -> None:
-    """Write `tables`, whose `split` column says where each row goes, and then `card()`.
+    """Write `tables`, whose `split` column says where each row goes, and then the card.
 
-    An earlier build stays whole until the new one is. One with the same rows is left untouched.
+    `card` makes that from the folder's metadata and any earlier card. An earlier build stays whole
+    until the new one is. One with the same rows is left untouched, unless this `renews_card`.
     """
     with FileLock(cache_folder("folder", str(out.resolve()), lasting=True).with_suffix(".lock")):
         earlier, scratch = check_out(out, built_by), out / _SCRATCH
@@ -103,14 +127,16 @@ def write_dataset_folder(
         scratch.mkdir(parents=True)
         try:
             shards = _write_shards(scratch, tables)
-            if earlier and _has_same_rows(earlier, out, shards):
+            is_same = earlier and _has_same_rows(earlier, out, shards)
+            if is_same and not renews_card:
                 return
             if earlier and built_by is None:
                 raise JbertError(f"{out} already holds something else; choose another --out")
             own = {"jbert_format": FORMAT_VERSION} | (
                 {"jbert_built_by": built_by} if built_by else {}
             )
-            _switch(out, shards, {"language": ["ja"], **metadata, **own}, card())
+            before = File.at(out / "README.md").read_text() if earlier else None
+            _switch(out, shards, lambda configs: card(metadata | own | configs, before))
         finally:
             if (out / "README.md").exists() or not (out / "data").exists():
                 shutil.rmtree(scratch, ignore_errors=True)
@@ -161,15 +187,17 @@ def _same_tables(old: list[Path], new: list[Path]) -> bool:
     return all(x is not None and y is not None and x.equals(y) for x, y in zip_longest(a, b))
 
 
-def _switch(out: Path, shards: dict[str, list[Path]], header: dict[str, Any], card: str) -> None:
+def _switch(
+    out: Path, shards: dict[str, list[Path]], card: Callable[[dict[str, Any]], str]
+) -> None:
     # `load_dataset` caches a local folder by its shards' names, so they carry the content's hash.
     content = b"".join(file_digest(path) for paths in shards.values() for path in paths)
     key = hashlib.sha256(json.dumps(list(shards)).encode() + content).hexdigest()[:16]
     files = [{"split": split, "path": f"data/{split}-{key}-*.parquet"} for split in shards]
-    header |= {"configs": [{"config_name": "default", "data_files": files}]}
     readme = out / _SCRATCH / "README.md"
-    written = yaml.safe_dump(header, sort_keys=False, allow_unicode=True)
-    readme.write_text(f"---\n{written}---\n\n{card.strip()}\n", "utf-8")
+    readme.write_bytes(
+        card({"configs": [{"config_name": "default", "data_files": files}]}).encode()
+    )
     flush(readme.parent)
 
     (out / "data").mkdir(exist_ok=True)

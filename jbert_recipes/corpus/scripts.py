@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from jbert_recipes.bundled import bundled
 from jbert_recipes.errors import JbertError, first_line, suggestion
@@ -21,6 +21,7 @@ class About:
     homepage: str | None = None
     citation: str | None = None
     licence: str = "other"  # as the Hub names it
+    forbids: Literal["nothing", "copies", "derivatives"] = "nothing"  # from being made public
 
 
 def script_paths() -> dict[str, Path]:

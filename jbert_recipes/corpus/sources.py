@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jbert_recipes.corpus.download import download, is_url
@@ -10,6 +10,7 @@ from jbert_recipes.corpus.folder import Header, read_header
 from jbert_recipes.corpus.formats.standard import is_standard
 from jbert_recipes.corpus.labels.kinds import is_label_file, is_labelled
 from jbert_recipes.corpus.listing import digest
+from jbert_recipes.corpus.pulling import hub_dataset, pull_dataset
 from jbert_recipes.corpus.scripts import About, Script, script_paths
 from jbert_recipes.errors import JbertError, suggestion
 
@@ -23,6 +24,7 @@ class Source:
     sha256: str
     header: Header | None = None  # if it is a dataset folder, which `script` has already built
     labelled: bool = False  # whether the label formats are read, and given splits
+    hub: str | None = None  # its id, if it was pulled
 
     @property
     def script_name(self) -> str | None:
@@ -38,11 +40,13 @@ class Source:
 
 
 def find_source(corpus: str | os.PathLike[str], labelled: bool = False) -> Source:
-    """Resolve `PATH`, `SCRIPT:PATH` or `SCRIPT`. An existing path wins over a script's name."""
+    """Resolve `PATH`, `SCRIPT:PATH`, `SCRIPT` or a Hub id. An existing path wins."""
     text = os.fspath(corpus)
     if text and (path := Path(text).expanduser()).exists() and not _is_script(path):
         return _path_source(path, labelled or (path.is_file() and is_label_file(path.name)))
     script, rest = split_script(text)
+    if script is None and (pulled := hub_dataset(text)):
+        return replace(_path_source(pull_dataset(pulled), labelled), hub=text)
     if script is None:
         name, colon, rest = text.partition(":")
         if colon and rest and Path(rest).expanduser().exists() and len(name) > 1:
@@ -70,6 +74,8 @@ def script_source(script: Script, place: str | None, may_download: bool = False)
         return Source(None, script, _with_code(script, script.kind.SYNTHETIC_ID))
     if place is None or (is_url(place) and may_download):
         path = download(_urls(script, place, may_download))
+    elif pulled := hub_dataset(place):
+        return replace(script_source(script, str(pull_dataset(pulled))), hub=place)
     elif not (path := Path(place).expanduser()).exists():
         raise JbertError(f"no such file or folder: {place}")
     if read_header(path):

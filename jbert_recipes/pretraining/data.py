@@ -31,6 +31,7 @@ from jbert_recipes.tokens.vocabulary import Vocabulary
 
 @dataclass(frozen=True)
 class Data:
+    documents: Shards
     vocabulary: Vocabulary
     streams: Streams
     figures: dict[str, Any]
@@ -63,6 +64,8 @@ def prepare(
     alike = alike_sets(documents, workers)
     selection = select(words, recipe.split.test, recipe.split.seed, alike, thinning)
     vocabulary = _vocabulary(keys, given, handling, documents, rules, selection, workers)
+    if keys.sha256 not in (None, vocabulary.sha256):
+        say("The vocabulary differs from the recorded one.")
     keys.sha256, recipe.text = vocabulary.sha256, recipe.text.settled(handling)
 
     special = vocabulary.special
@@ -97,7 +100,9 @@ def prepare(
     rows = {split: np.unique(selection.documents[selection.splits == split]) for split in Split}
     splits = {split.name.lower(): table["id"].take(own).to_pylist() for split, own in rows.items()}
     trained = np.concatenate([rows[Split.TRAIN], rows[Split.VALIDATION]])
-    return Data(vocabulary, streams, figures, splits, table["raw_key"].to_numpy()[trained])
+    return Data(
+        documents, vocabulary, streams, figures, splits, table["raw_key"].to_numpy()[trained]
+    )
 
 
 def _read_labelled(source: Source, options: ReadOptions, workers: int | None) -> Shards:

@@ -14,7 +14,7 @@ from jbert_recipes.pretraining.recipe import MAX_LENGTH, SIZES, PretrainRecipe, 
 from jbert_recipes.pretraining.schedule import peak_rate
 from jbert_recipes.tokens.stream import TokenStream
 from jbert_recipes.tokens.vocabulary import SpecialIds
-from jbert_recipes.training.encoder import set_dropout
+from jbert_recipes.training.dropout import set_dropout
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.objectives import LOSS, to_tensors
 from jbert_recipes.training.optimizers import make_optimizer

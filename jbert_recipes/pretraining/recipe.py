@@ -30,6 +30,7 @@ class VocabularyKeys(Section):
     min_groups: int = Field(default=3, ge=1, le=100)
     transfer: Literal["none", "extend", "replace"] = "none"
     sha256: str | None = None
+    given: bool = False
 
 
 class Model(Section):
@@ -89,6 +90,7 @@ class PretrainRecipe(Recipe):
     instances: Literal["windows", "packed", "sentence_pairs"] = "windows"
     nsp: Auto | bool = True
     nsp_weight: PositiveFloat = 1.0
+    summary_weight: float = Field(default=0.0, ge=0)
     negatives: Literal["other_document", "same_document"] = "other_document"
     optimizer: Optimizer = Optimizer()
     phases: list[Phase] = Field(

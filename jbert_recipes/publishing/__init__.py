@@ -1,1 +1,1 @@
-"""Cards and curves."""
+"""Cards, pages, the release check and the Hub."""

@@ -1,74 +1,136 @@
-"""Model cards. Every figure in one comes from the run's metrics and recipe."""
+"""Cards, from the templates in model_cards/. Every figure in one comes from what the run stored."""
 
 import re
-from importlib.metadata import version
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from jbert_recipes.bundled import bundled
+from jbert_recipes.corpus.files import File
 from jbert_recipes.corpus.scripts import About
+from jbert_recipes.disk import replacing
+from jbert_recipes.hub import HubId
+from jbert_recipes.publishing.edits import Card
+from jbert_recipes.publishing.stored import StoredModel
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.saving import has_own_code
-from jbert_recipes.training.recipes import Recipe
+from jbert_recipes.training.recipes import CardKeys
 
 _PIPELINES = {
     "pretrain": "fill-mask",
     "classify": "text-classification",
     "ner": "token-classification",
 }
-_LIBRARIES = ("jbert-recipes", "torch", "transformers", "tokenizers")
 _PACKAGES = {"mecab": ["fugashi"], "jumanpp": ["pyknp", '"setuptools<81"'], "kytea": ["vaporetto"]}
+_LANGUAGE = "jbert_card_language"
+_LINK = re.compile(r"https?://[\w./#%?=&~+:@-]+", re.ASCII)
 
 
-def library_versions(handling: Handling | None) -> dict[str, str]:
-    return {name: version(name) for name in _LIBRARIES} | (handling.versions() if handling else {})
+def write_model_card(folder: Path, keys: CardKeys, handling: Handling | None) -> None:
+    """Write the folder's card, or bring it up to date around what the user has written in it."""
+    from huggingface_hub import EvalResult, ModelCardData
 
-
-def write_card(
-    folder: Path,
-    recipe: Recipe,
-    metrics: dict[str, Any],
-    scripts: list[About | None],
-    handling: Handling | None,
-) -> None:
-    from huggingface_hub import ModelCardData
-
+    model, path = StoredModel.open(folder), folder / "README.md"
+    recipe, metrics, pipeline = model.recipe, model.metrics, _PIPELINES[model.recipe.task]
+    repos = [name.repo for own in model.records if (name := HubId.parse(own.hub or ""))]
+    data = "+".join(repos or [own.script or "private" for own in model.records])
+    if metrics["synthetic"]:
+        data += " (synthetic)"
+    results = [
+        EvalResult(pipeline, data.split(" ")[0], data, name, round(value, 4), dataset_split="test")
+        for name, value in metrics["test"].items()
+    ]
+    base = HubId.parse(model.base or "")
     header = ModelCardData(
         language="ja",
         library_name="transformers",
-        pipeline_tag=_PIPELINES[recipe.task],
+        pipeline_tag=pipeline,
         tags=["jbert-recipes"],
+        base_model=base.repo if base else None,
+        datasets=repos or None,
+        model_name=f"jbert-{recipe.task}",
+        eval_results=results,
     )
-    records = recipe.corpus if isinstance(recipe.corpus, list) else [recipe.corpus]
-    card = _template(recipe.task).render(
-        header=header.to_yaml(),
-        recipe=recipe,
-        metrics=metrics,
-        corpora=list(zip(scripts, records, strict=True)),
-        handling=handling,
-        packages=_packages(handling),
-        trust=", trust_remote_code=True" if has_own_code(folder) else "",
-    )
-    (folder / "README.md").write_text(card, "utf-8")
+    facts = {
+        "recipe": recipe,
+        "metrics": metrics,
+        "base": model.base,
+        "corpora": list(zip(model.sources, model.records, strict=True)),
+        "inherited": model.inherited,
+        "handling": handling,
+        "packages": _packages(handling),
+        "trust": ", trust_remote_code=True" if has_own_code(folder) else "",
+        "has_curves": (folder / "curves.png").exists(),
+    }
+    earlier = File.at(path).read_text() if path.exists() else None
+    if (card := _card(recipe.task, header.to_dict(), facts, keys, "unknown", earlier)) != earlier:
+        with replacing(path) as file:
+            file.write(card)
 
 
-def dataset_card(name: str, about: About | None, figures: dict[str, Any]) -> str:
-    return _template("dataset").render(name=name, script=about, **figures)
+def dataset_card(
+    about: About | None, facts: Mapping[str, Any], keys: CardKeys
+) -> Callable[[dict[str, Any], str | None], str]:
+    """A function of the folder's own metadata and earlier card. It reads `facts` when called."""
+
+    def card(own: dict[str, Any], earlier: str | None) -> str:
+        from huggingface_hub import DatasetCardData
+
+        tasks = {"label": "text-classification", "entities": "token-classification"}
+        header = DatasetCardData(
+            language=["ja"],
+            task_categories=[tasks[c] for c in facts["columns"] if c in tasks] or ["fill-mask"],
+            size_categories=[_size_category(facts["documents"])],
+            tags=["jbert-recipes"],
+        ).to_dict()
+        if about and about.forbids != "nothing":
+            header["jbert_forbids"] = about.forbids
+        licence = about.licence if about and "," not in about.licence else "unknown"
+        return _card("dataset", header | own, {**facts, "script": about}, keys, licence, earlier)
+
+    return card
 
 
-def _template(name: str) -> Template:
+def _card(
+    template: str,
+    header: dict[str, Any],
+    facts: dict[str, Any],
+    keys: CardKeys,
+    licence: str,
+    earlier: str | None,
+) -> str:
+    """The language and the licence stay as they were, unless the keys give them."""
+    edited = None if earlier is None else Card.parse(earlier)
+    before = edited.header if edited else {}
+    language = keys.language or ("ja" if before.get(_LANGUAGE) == "ja" else "en")
+    licence = keys.license or before.get("license") or licence
+    header = {"license": licence, **header, _LANGUAGE: language}
+    card = Card.generated(header, _render(template, language == "ja", facts))
+    if edited:
+        card = card.with_edits_of(replace(edited, header=edited.header | {"license": licence}))
+    return str(card)
+
+
+def _render(template: str, is_japanese: bool, facts: dict[str, Any]) -> str:
     environment = Environment(
-        loader=FileSystemLoader(bundled("model_cards")),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
+        loader=FileSystemLoader(bundled("model_cards")), undefined=StrictUndefined, trim_blocks=True
     )
     environment.filters.update(
-        text=_as_text, count="{:,.0f}".format, score="{:.4f}".format, percent="{:.3%}".format
+        text=_as_text,
+        link=lambda url: f"<{url}>" if _LINK.fullmatch(url) else _as_text(url),
+        count="{:,.0f}".format,
+        score="{:.4f}".format,
+        percent="{:.3%}".format,
     )
-    return environment.get_template(f"{name}.md")
+
+    def t(english: str, japanese: str, *values: object) -> str:
+        return (japanese if is_japanese else english).format(*values)
+
+    environment.globals["t"] = t
+    return environment.get_template(f"{template}.md").render(**facts)
 
 
 def _packages(handling: Handling | None) -> list[str]:
@@ -78,6 +140,13 @@ def _packages(handling: Handling | None) -> list[str]:
     return _PACKAGES.get(handling.analyser, []) + dictionary
 
 
-def _as_text(value: str) -> str:
+def _size_category(rows: int) -> str:
+    names = ["1K", "10K", "100K", "1M", "10M", "100M", "1B", "10B"]
+    place = len(str(rows)) - 3
+    return "n<1K" if place < 1 else f"{names[place - 1]}<n<{names[place]}"
+
+
+def _as_text(value: object) -> str:
     """A user's string as Markdown that shows exactly that string, even in a table."""
-    return re.sub(r"[!-,./:-@\[-`{-~]", lambda mark: f"&#{ord(mark[0])};", " ".join(value.split()))
+    marks = r"\A[-+]|(?<=\d)[.)](?= |\Z)|(?<=www)\.|[!#$&*/:<=>@\[-`{-~]"
+    return re.sub(marks, lambda mark: f"&#{ord(mark[0])};", " ".join(str(value).split()))

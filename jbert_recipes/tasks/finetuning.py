@@ -16,8 +16,8 @@ from jbert_recipes.tasks.networks import NETWORKS, Network
 from jbert_recipes.tasks.scores import Scores
 from jbert_recipes.tasks.task import Answer, Examples, Task
 from jbert_recipes.training.best import Best
+from jbert_recipes.training.dropout import set_dropout
 from jbert_recipes.training.embeddings import UsedEmbeddings
-from jbert_recipes.training.encoder import set_dropout
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.objectives import Objective
 from jbert_recipes.training.optimizers import make_optimizer

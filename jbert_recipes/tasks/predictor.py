@@ -14,7 +14,13 @@ from jbert_recipes.errors import JbertError
 from jbert_recipes.tasks.classification import Classification
 from jbert_recipes.tasks.encoded import Encoded
 from jbert_recipes.tasks.networks import NETWORKS
-from jbert_recipes.tasks.recipe import ClassifyRecipe, FineTuningRecipe, NerRecipe, task_of
+from jbert_recipes.tasks.recipe import (
+    ClassifyRecipe,
+    FineTuningRecipe,
+    NerRecipe,
+    load_stored,
+    task_of,
+)
 from jbert_recipes.tasks.tagging import Tagging
 from jbert_recipes.tasks.tags import tag_names
 from jbert_recipes.tasks.task import Answer, Task
@@ -134,8 +140,7 @@ def _keys(model: str, task: str, precision: str) -> FineTuningRecipe:
         raise JbertError(f"{path} is not YAML: {' '.join(str(error).split())}") from None
     if not (path and isinstance(written, dict) and written.get("task") == task):
         return load_recipe(kind, task, here)
-    # A folder that records no windows was trained on the start of each document.
-    return load_recipe(kind, path, here if "windows" in written else here | {"windows": "first"})
+    return load_stored(kind, path, here)
 
 
 def _in_our_order(stock: Any, outputs: list[str], model: str) -> list[str]:

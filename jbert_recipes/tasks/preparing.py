@@ -11,6 +11,7 @@ from jbert_recipes.corpus.alike import alike_sets
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.labels.notes import notes_in, report_notes
 from jbert_recipes.corpus.reading import read_documents
+from jbert_recipes.corpus.shards import Shards
 from jbert_recipes.corpus.sources import Source
 from jbert_recipes.corpus.splits import Split, Splits
 from jbert_recipes.errors import JbertError
@@ -35,6 +36,7 @@ _SPLITS = {split.name.lower(): split for split in (Split.TRAIN, Split.VALIDATION
 @dataclass(frozen=True)
 class Prepared:
     task: Task
+    shards: Shards
     data: Labelled
     folds: list[Splits]
     facts: dict[str, Any]
@@ -122,4 +124,4 @@ def prepare(
     say(f"Classes: {len(classes):,}. Documents{given}: {shown}.")
     described = {"documents": sizes, "classes": counts, "unknown_rate": unknown_rate}
     described |= {"tokens": len(data.text.ids), "given_splits": splitter.is_given}
-    return Prepared(task, data, folds, facts | {"checks": checks, "data": described})
+    return Prepared(task, shards, data, folds, facts | {"checks": checks, "data": described})

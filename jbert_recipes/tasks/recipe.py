@@ -1,10 +1,13 @@
 """The keys of the fine-tuning recipes. docs/recipes.md describes each."""
 
+import re
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator
 
 from jbert_recipes.corpus.documents import Offsets
+from jbert_recipes.training.recipe_files import load_recipe
 from jbert_recipes.training.recipes import Auto, Dropout, Recipe, Section, Seed
 
 _HeldOut = Annotated[float, Field(gt=0, le=0.4)]
@@ -54,6 +57,14 @@ class NerRecipe(FineTuningRecipe):
     overlap: float = Field(default=0.25, ge=0, le=0.5)
     attributes: _Names = Field(default_factory=list)
     offsets: Offsets = "auto"
+
+
+def load_stored(
+    kind: type[FineTuningRecipe], path: Path, overrides: dict[str, Any]
+) -> FineTuningRecipe:
+    """A model folder's recipe. One that records no windows read the start of each document."""
+    before = {} if re.search(rb"(?m)^windows:", path.read_bytes()) else {"windows": "first"}
+    return load_recipe(kind, path, before | overrides)
 
 
 def task_of(config: dict[str, Any]) -> str | None:

@@ -34,6 +34,6 @@ def expects_ipadic(model: str) -> bool:
 
 def _is_one_of(model: str, ids: re.Pattern[str], card: re.Pattern[str]) -> bool:
     if not Path(model).is_dir():
-        return bool(ids.fullmatch(model))
+        return bool(ids.fullmatch(model.partition("@")[0]))
     readme = Path(model, "README.md")
     return readme.is_file() and bool(card.search(readme.read_text("utf-8", "replace")))

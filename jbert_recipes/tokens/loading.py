@@ -8,7 +8,7 @@ from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.mecab import DICTIONARY_FILES
 from jbert_recipes.tokens import known
 from jbert_recipes.tokens.foreign import FastTokenizer, SlowTokenizer
-from jbert_recipes.tokens.model_files import check_model, model_file, model_json
+from jbert_recipes.tokens.model_files import check_model, model_file, model_json, stock_arguments
 from jbert_recipes.tokens.saving import HANDLING_KEY, SUBWORDS_FILE
 from jbert_recipes.tokens.subwords import (
     NAMED_TOKENS,
@@ -98,7 +98,8 @@ def _stock_tokenizer(model: str, fast: bool = False, **options: Any) -> Any:
     from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
     kind: Any = PreTrainedTokenizerFast if fast else AutoTokenizer
+    arguments = stock_arguments(model)
     try:
-        return kind.from_pretrained(model, trust_remote_code=False, **options)
+        return kind.from_pretrained(**arguments, **options)
     except Exception as error:  # damaged files raise whatever their parser does
         raise JbertError(f"cannot load a tokenizer from {model}: {first_line(error)}") from error

@@ -1,52 +1,70 @@
 """The small files of a MODEL argument, whether it is a folder or a Hub id."""
 
 import json
-from functools import cache
+import time
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from jbert_recipes.errors import JbertError, first_line
+from jbert_recipes.errors import JbertError
+from jbert_recipes.hub import HubId, failure, hub_id
 
 
 def check_model(model: str) -> None:
-    """A Hub id is `owner/name`; `runs/typo` is only told from one by its parent."""
-    folder = Path(model)
-    if folder.is_dir():
-        return
-    several = len(folder.parts) > 1
-    if folder.is_absolute() or folder.exists() or (several and folder.parent.exists()):
-        raise JbertError(f"no such model folder: {model}")
-    if len(folder.parts) != 2 or model.startswith("."):
-        raise JbertError(f"no such model folder: {model} (a Hub id has the form owner/name)")
+    if not Path(model).is_dir() and not ((name := hub_id(model)) and name.config is None):
+        form = " (a Hub id is owner/name or owner/name@revision)" * (not Path(model).parts[1:])
+        raise JbertError(f"no such model folder: {model}{form}")
+
+
+def stock_arguments(model: str) -> dict[str, Any]:
+    """What `from_pretrained` takes for it. No code of the model's is ever run."""
+    arguments = {"pretrained_model_name_or_path": model, "trust_remote_code": False}
+    if Path(model).is_dir() or not (name := hub_id(model)):
+        return arguments
+    # Otherwise each file would be asked for several times over, when the Hub is out of reach.
+    where = {"revision": name.revision or "main", "local_files_only": _hub_files(name) is None}
+    return arguments | {"pretrained_model_name_or_path": name.repo, **where}
 
 
 def model_file(model: str, name: str) -> Path | None:
     """The file, downloaded if need be, or None if the model has none of that name."""
-    if Path(model).is_dir():
+    if Path(model).is_dir() or not (hub := hub_id(model)):
         return path if (path := Path(model, name)).is_file() else None
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import hf_hub_download
 
-    listed = _hub_files(model)
-    if listed is None:
-        cached = try_to_load_from_cache(model, name)
-        return Path(cached) if isinstance(cached, str) else None
+    if (listed := _hub_files(hub)) is None:
+        return _cached(hub, name)
     try:
-        return Path(hf_hub_download(model, name)) if name in listed else None
-    except OSError as error:
-        raise JbertError(f"cannot get {name} of {model}: {first_line(error)}") from error
-
-
-@cache
-def _hub_files(model: str) -> frozenset[str] | None:
-    """None if the Hub is out of reach, and the cache has to do."""
-    from huggingface_hub import model_info, try_to_load_from_cache
-
-    try:
-        return frozenset(file.rfilename for file in model_info(model, timeout=30).siblings or ())
+        return (
+            Path(hf_hub_download(hub.repo, name, revision=hub.revision)) if name in listed else None
+        )
     except Exception as error:  # the HTTP client's own errors come through as they are
-        if any(try_to_load_from_cache(model, n) for n in ("tokenizer_config.json", "config.json")):
+        raise JbertError(f"cannot get {name} of {model}: {failure(error)}") from error
+
+
+def _cached(hub: HubId, name: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(hub.repo, name, revision=hub.revision)
+    return Path(found) if isinstance(found, str) else None
+
+
+def _hub_files(hub: HubId) -> frozenset[str] | None:
+    """None if the Hub is out of reach, and the cache has to do. An answer is good for a minute."""
+    return _listed(hub, int(time.monotonic() / 60))
+
+
+@lru_cache(maxsize=16)
+def _listed(hub: HubId, minute: int) -> frozenset[str] | None:
+    from huggingface_hub import HfApi
+
+    try:
+        info = HfApi().model_info(hub.repo, revision=hub.revision, timeout=30)
+    except Exception as error:
+        if _cached(hub, "tokenizer_config.json") or _cached(hub, "config.json"):
             return None
-        raise JbertError(f"cannot get {model} from the Hub: {first_line(error)}") from error
+        raise JbertError(f"cannot get {hub.repo} from the Hub: {failure(error)}") from error
+    return frozenset(file.rfilename for file in info.siblings or ())
 
 
 def model_json(model: str, name: str) -> dict[str, Any] | None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from jbert_recipes.tokens.vocabulary import Host
 
 HANDLING_KEY = "text_handling"
 SUBWORDS_FILE = "subwords.json"  # stock classes would load a `tokenizer.json`, and skip the words
+_AUTO_MAP = {"AutoTokenizer": ["jbert_tokenizer.JbertTokenizer", None]}
 _OWN_IMPORT = re.compile(r"^from jbert_recipes\.((?:\w+\.)*(\w+)) import", re.MULTILINE)
 
 
@@ -24,29 +26,37 @@ def has_own_code(folder: Path) -> bool:
     return HANDLING_KEY in json.loads((folder / "tokenizer_config.json").read_bytes())
 
 
+def names_own_code(folder: Path) -> bool:
+    """Whether the class that stock transformers would run is the one in the folder."""
+    return bool(
+        json.loads((folder / "tokenizer_config.json").read_bytes()).get("auto_map") == _AUTO_MAP
+    )
+
+
 def own_code_config(folder: Path, handling: Handling) -> dict[str, Any]:
     """Copy in the code and the files that `handling` needs, and return the config that uses them.
 
     The code is this package's own, so the folder segments as training did without the package.
     """
-    _copy_module("tokens.tokenizer", folder, set())
+    for name, source in own_code().items():
+        (folder / name).write_text(source, "utf-8")
     handling.save(folder)
     return {
         # Stock transformers does not know this class, so it fails unless it may run the code.
         # With no class named, it would silently split by character.
         "tokenizer_class": "JbertTokenizer",
-        "auto_map": {"AutoTokenizer": ["jbert_tokenizer.JbertTokenizer", None]},
+        "auto_map": _AUTO_MAP,
         HANDLING_KEY: handling.record(),
     }
 
 
-def _copy_module(module: str, folder: Path, copied: set[str]) -> None:
-    """transformers follows only relative imports of files that lie side by side."""
-    copied.add(module)
-    path = Path(__file__).parent.parent.joinpath(*module.split(".")).with_suffix(".py")
-    source = path.read_text("utf-8")
-    flat = _OWN_IMPORT.sub(r"from .jbert_\2 import", source)
-    (folder / f"jbert_{path.name}").write_text(flat, "utf-8")
-    for imported, _ in _OWN_IMPORT.findall(source):
-        if imported not in copied:
-            _copy_module(imported, folder, copied)
+@cache
+def own_code() -> dict[str, str]:
+    """The files by name. transformers follows only relative imports of files side by side."""
+    files, modules = {}, ["tokens.tokenizer"]
+    for module in modules:
+        path = Path(__file__).parent.parent.joinpath(*module.split(".")).with_suffix(".py")
+        source = path.read_text("utf-8")
+        files[f"jbert_{path.name}"] = _OWN_IMPORT.sub(r"from .jbert_\2 import", source)
+        modules += {name for name, _ in _OWN_IMPORT.findall(source)} - set(modules)
+    return files

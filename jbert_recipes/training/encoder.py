@@ -11,12 +11,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from jbert_recipes.training.dropout import drop
 from jbert_recipes.training.stock import first_position
 
 # Matrix kernels are compiled and cached by shape, so row counts keep to multiples of this.
 ROW_MULTIPLE = 32
 LEAN_TYPES = ("bert", "roberta", "xlm-roberta", "camembert")  # whose layers are BERT's
-_ATTENTION_DROPOUT = ("attention.self.dropout", "attention.dropout")
 
 
 @dataclass(frozen=True)
@@ -98,31 +98,30 @@ def _layer(
         heads(attention.key(low), rows),
         heads(attention.value(low), rows),
         mask,
-        attention.dropout.p if attention.training else 0.0,
+        attention.dropout,
     )
-    attended = layer.attention.output(asking_rows.pack(context.transpose(1, 2).flatten(2)), asking)
-    output: Tensor = layer.output(layer.intermediate(attended), attended)
+    attended = _add(
+        layer.attention.output, asking_rows.pack(context.transpose(1, 2).flatten(2)), asking
+    )
+    return _add(layer.output, layer.intermediate(attended), attended)
+
+
+def _add(block: Any, inputs: Tensor, residual: Tensor) -> Tensor:
+    output: Tensor = block.LayerNorm(drop(block.dense(inputs), block.dropout) + residual)
     return output
 
 
-def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, drop: float) -> Tensor:
+def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: Any) -> Tensor:
     if query.device.type != "cpu" or not query.requires_grad:
-        return F.scaled_dot_product_attention(query, key, value, mask, drop)
+        return F.scaled_dot_product_attention(query, key, value, mask, dropout.p * dropout.training)
     # On a CPU the fused kernel's backward pass is slower than plain matrix products.
     scores = (query * query.shape[-1] ** -0.5) @ key.mT
     if mask is not None:
         scores += torch.where(mask, 0.0, -torch.inf).to(scores.dtype)
-    return F.dropout(scores.softmax(-1), drop) @ value
+    return drop(scores.softmax(-1), dropout) @ value
 
 
 def compute_dtype(tensor: Tensor) -> torch.dtype:
     """The type in which autocast, if it is on, multiplies this tensor."""
     device = tensor.device.type
     return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else tensor.dtype
-
-
-def set_dropout(model: torch.nn.Module, hidden: float, attention: float) -> None:
-    """Set the rates for this run, leaving those in the saved config as they are."""
-    for name, module in model.named_modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.p = attention if name.endswith(_ATTENTION_DROPOUT) else hidden

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from jbert_recipes.bundled import bundled
 from jbert_recipes.corpus.files import File
 from jbert_recipes.errors import JbertError, suggestion
-from jbert_recipes.training.recipes import FORMAT_VERSION, Recipe
+from jbert_recipes.training.recipes import FORMAT_VERSION, CardKeys, Recipe
 
 R = TypeVar("R", bound=Recipe)
 
@@ -51,6 +51,10 @@ def load_recipe(
             raise JbertError(_unknown_key(key, values)) from None
         section[last] = value  # type: ignore[index]
     return _validate(kind, values, "")
+
+
+def card_keys(language: str | None, license: str | None) -> CardKeys:
+    return _validate(Recipe, {"card": {"language": language, "license": license}}, "").card
 
 
 def _find(name: str | os.PathLike[str], folder: Path, task: str) -> Path:

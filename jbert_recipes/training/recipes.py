@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, StrictBool
 
 from jbert_recipes.corpus.sources import Source
 from jbert_recipes.disk import file_digest
@@ -84,10 +84,30 @@ class CorpusRecord(Section):
 
     script: str | None
     sha256: str
+    hub: str | None = None
 
     @classmethod
     def of(cls, source: Source) -> "CorpusRecord":
-        return cls(script=source.script_name, sha256=source.sha256)
+        return cls(script=source.script_name, sha256=source.sha256, hub=source.hub)
+
+
+class Reading(Section):
+    """The options with which a corpus was read."""
+
+    text_column: str | None = None
+    label_column: str | None = None
+    group_column: str | None = None
+    skip_bad: bool = False
+
+
+class CardKeys(Section):
+    language: Literal["en", "ja"] | None = None
+    license: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.-]*$")] | None = None
+
+
+class PushKeys(Section):
+    repo: str | None = None
+    public: StrictBool = False
 
 
 def name_model(model: str) -> str:
@@ -113,10 +133,22 @@ class Recipe(Section):
     text: Text = Text()
     report_to: Trackers = Field(default_factory=list)
     corpus: CorpusRecord | list[CorpusRecord] | None = None
+    reading: Reading = Reading()
+    versions: dict[str, str] = Field(default_factory=dict)
+    card: CardKeys = CardKeys()
+    push: PushKeys = PushKeys()
+
+    @property
+    def records(self) -> list[CorpusRecord]:
+        return (
+            self.corpus if isinstance(self.corpus, list) else [self.corpus] if self.corpus else []
+        )
 
     def choices(self) -> dict[str, Any]:
         """What differs from the defaults, which a release that adds keys leaves as it is."""
         return {"task": self.task, **self.model_dump(exclude_defaults=True)}
 
     def to_yaml(self) -> str:
-        return yaml.safe_dump(self.model_dump(mode="json"), allow_unicode=True, sort_keys=False)
+        """Without `push`, or whoever repeats a run would publish theirs unasked."""
+        keys = self.model_dump(mode="json", exclude={"push"})
+        return yaml.safe_dump(keys, allow_unicode=True, sort_keys=False)

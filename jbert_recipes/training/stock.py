@@ -8,7 +8,7 @@ from transformers import AutoConfig, BertConfig
 from transformers.models.auto.tokenization_auto import MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS
 
 from jbert_recipes.errors import JbertError, first_line
-from jbert_recipes.tokens.model_files import model_json
+from jbert_recipes.tokens.model_files import model_json, stock_arguments
 from jbert_recipes.tokens.vocabulary import Host
 
 
@@ -21,7 +21,7 @@ def load_config(model: str, **changes: Any) -> Any:
         if "model_type" not in written:
             return BertConfig.from_dict(written, **changes)
     try:
-        return AutoConfig.from_pretrained(model, trust_remote_code=False, **changes)
+        return AutoConfig.from_pretrained(**stock_arguments(model), **changes)
     except Exception as error:
         raise JbertError(f"cannot load a model from {model}: {first_line(error)}") from error
 
@@ -30,12 +30,11 @@ def load_stock(kind: Any, model: str, config: Any) -> tuple[Any, list[str]]:
     """The model in fp32, and the names of the weights outside its encoder that are new."""
     try:
         stock, loading = kind.from_pretrained(
-            model,
+            **stock_arguments(model),
             config=config,
             dtype=torch.float32,
             ignore_mismatched_sizes=True,
             output_loading_info=True,
-            trust_remote_code=False,
         )
     except Exception as error:  # damaged files raise whatever their parser does
         raise JbertError(f"cannot load a model from {model}: {first_line(error)}") from error

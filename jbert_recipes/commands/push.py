@@ -1,0 +1,60 @@
+"""`jbert push`."""
+
+import heapq
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jbert_recipes.commands.model_folder import quiet_transformers
+from jbert_recipes.publishing.contents import Contents
+from jbert_recipes.publishing.leaks import check_leaks
+from jbert_recipes.publishing.probe import check_loading, check_rows
+from jbert_recipes.publishing.upload import Repository, check_repo_id
+from jbert_recipes.tokens.loading import load_vocabulary
+
+_ENTRIES_SHOWN = 20
+
+
+def push(
+    folder: str | os.PathLike[str],
+    repo_id: str,
+    *,
+    public: bool = False,
+    dry_run: bool = False,
+    allow: str | Sequence[str] = (),
+) -> dict[str, Any]:
+    """Check a model or dataset folder, and push it to the Hub in one commit, privately by default.
+
+    A `dry_run` uses no network. `allow` is text that the check takes for a path or for corpus text,
+    and that may leave. The result lists the files, and has the `url` and the `commit`.
+    """
+    check_repo_id(repo_id)
+    contents, allowed = Contents.of(Path(folder)), [allow] if isinstance(allow, str) else allow
+    if public:
+        contents.check_may_be_public()
+    repository = None if dry_run else Repository(repo_id, contents.kind, public)
+    check_leaks(contents, allowed)
+    result: dict[str, Any] = {"repo_id": repo_id, "kind": contents.kind, "public": public}
+    result["files"] = {name: (contents.folder / name).stat().st_size for name in contents.files}
+    result["left_out"] = contents.left_out
+    if contents.model is None:
+        check_rows(contents)
+    else:
+        with quiet_transformers():
+            tokenizer = check_loading(contents, load_vocabulary(os.fspath(folder)))
+        if (first := contents.model.first_learnt_id) is not None:
+            result["vocabulary"] = _telling_entries(tokenizer, first)
+    return result | (repository.push(contents) if repository else {})
+
+
+def _telling_entries(tokenizer: Any, first: int) -> dict[str, list[str]]:
+    """Where a name or a number would show. Entries are learnt from the commonest to the rarest."""
+    numbers = sorted(set(range(first, len(tokenizer))) - set(tokenizer.all_special_ids))
+    pieces = tokenizer.convert_ids_to_tokens(numbers)
+    entries = [tokenizer.convert_tokens_to_string([piece]).strip() for piece in pieces]
+    entries = list(dict.fromkeys(e for own in entries if len(e := own.removeprefix("##")) > 1))
+    return {
+        "longest": heapq.nlargest(_ENTRIES_SHOWN, entries, len),
+        "rarest": entries[::-1][:_ENTRIES_SHOWN],
+    }

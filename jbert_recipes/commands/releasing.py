@@ -1,0 +1,35 @@
+"""A recipe's `card` and `push` keys, before a run and after it."""
+
+from pathlib import Path
+
+from jbert_recipes.commands.card import card
+from jbert_recipes.commands.model_folder import inherited_sources
+from jbert_recipes.commands.push import push
+from jbert_recipes.corpus.sources import Source
+from jbert_recipes.errors import JbertError
+from jbert_recipes.progress import is_first_process, say
+from jbert_recipes.publishing.contents import check_public_model
+from jbert_recipes.publishing.upload import Repository
+from jbert_recipes.training.recipes import Recipe
+
+
+def check_push(keys: Recipe, sources: list[Source], bases: list[str]) -> None:
+    """So that hours of training do not end in a refusal that could have come first."""
+    if keys.push.repo and is_first_process():
+        if keys.push.public:
+            known = [source.about for source in sources if source.about]
+            check_public_model(known + inherited_sources(bases))
+        Repository(keys.push.repo, "model", keys.push.public)
+
+
+def release(keys: Recipe, folder: Path, was_finished: bool) -> None:
+    if not is_first_process():
+        return
+    if was_finished and (keys.card.language or keys.card.license):
+        card(folder, language=keys.card.language, license=keys.card.license)
+    if keys.push.repo:
+        try:
+            pushed = push(folder, keys.push.repo, public=keys.push.public)
+        except JbertError as error:
+            raise JbertError(f"the model is saved in {folder}, but not pushed: {error}") from error
+        say(f"Pushed {'publicly' if keys.push.public else 'privately'} to {pushed['url']}")

@@ -1,0 +1,51 @@
+"""Names on the Hugging Face Hub, and its errors in a user's words."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from jbert_recipes.errors import first_line
+
+_NAME = r"[A-Za-z0-9_](?:[\w.-]{0,94}\w)?"
+_ID = re.compile(rf"({_NAME}/{_NAME})(?::([\w.-]+))?(?:@([\w./-]+))?", re.ASCII)
+LOG_IN = "run `hf auth login`, or set HF_TOKEN"
+
+
+class HubId(NamedTuple):
+    """`owner/name`, then `:CONFIG` for a dataset that has several, and `@REVISION`."""
+
+    repo: str
+    config: str | None
+    revision: str | None
+
+    @classmethod
+    def parse(cls, text: str) -> "HubId | None":
+        match = _ID.fullmatch(text)
+        return cls(*match.groups()) if match and ".." not in text and "--" not in match[1] else None
+
+
+def hub_id(text: str) -> HubId | None:
+    """None for a path. `runs/typo` is only told from an id by there being a folder `runs`."""
+    found = HubId.parse(text)
+    return found if found and not Path(text.partition("/")[0]).exists() else None
+
+
+def failure(error: BaseException) -> str:
+    """Why a request failed, and what to do about it."""
+    from huggingface_hub import constants, errors
+
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, errors.HfHubHTTPError):
+        cause = cause.__cause__
+    if isinstance(cause, errors.RevisionNotFoundError):
+        return "it has no such revision"
+    if isinstance(cause, errors.GatedRepoError):
+        return f"it is gated; accept its terms on its page, and {LOG_IN}"
+    if isinstance(cause, errors.RepositoryNotFoundError):
+        return f"there is none of that name, or it is private; for that, {LOG_IN}"
+    if isinstance(cause, errors.HfHubHTTPError):
+        said = f" ({cause.server_message[:200]})" if cause.server_message else ""
+        return f"the server answered {cause.response.status_code}{said}"
+    if constants.HF_HUB_OFFLINE:
+        return "HF_HUB_OFFLINE is set"
+    return f"the Hub is out of reach ({first_line(error.__cause__ or error)})"
