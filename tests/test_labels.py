@@ -58,6 +58,9 @@ FILES = {
     "a.bio": columns(),
     "spaces.txt": "-DOCSTART- -X- O\n\n" + columns(between=" 名詞 * "),
     "titled.csv": "第1回,\nword,tag\n" + columns(between=",") + ",\n",
+    "padded.csv": columns(between=" , "),
+    "named.csv": "sentence_id,tag,word,note\n"
+    + "".join(f"1,{tag},{word},x\n" for word, tag in zip(WORDS, TAGS, strict=True)),
     "a.bioes": columns(["B-人名", "E-人名", "O", "S-t-地", "O", "O", "O"]),
     "a.conllu": "# sent_id = 1\n"
     + "".join(

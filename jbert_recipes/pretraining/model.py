@@ -14,7 +14,6 @@ from jbert_recipes.training.objectives import Objective, tally
 from jbert_recipes.training.order import IGNORE
 
 OBJECTIVES = MLM, NSP = (Objective("mlm_", "labels"), Objective("nsp_", "next_sentence_label"))
-SUMMARY = Objective("summary_", "labels")
 
 
 class Lean(nn.Module, ABC):
@@ -23,7 +22,6 @@ class Lean(nn.Module, ABC):
     def __init__(self, stock: Any) -> None:
         super().__init__()
         self.stock: Any = stock
-        self.summarises = False  # whether training also gives SUMMARY's tally
 
     @abstractmethod
     def logits(self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor) -> Tensor:
@@ -53,19 +51,10 @@ class LeanBert(Lean):
     ) -> Tensor:
         states, hidden, targets = self._encode(input_ids, attention_mask, token_type_ids, labels)
         mlm = output_tally(hidden, self.stock.cls.predictions.decoder, targets)
-        tallies = [mlm, torch.zeros_like(mlm)]
-        if (pooler := self.stock.bert.pooler) is not None:
-            tallies[1] = tally(self.stock.cls.seq_relationship(pooler(states)), next_sentence_label)
-        if self.summarises and self.training:
-            tallies.append(self._summary(states[:, 0], labels))
-        return torch.stack(tallies)
-
-    def _summary(self, first: Tensor, labels: Tensor) -> Tensor:
-        """[CLS] alone predicts every masked token, so it learns to read the whole instance."""
-        chances = self.stock.cls.predictions(first).float().log_softmax(1)
-        masked = labels != IGNORE
-        loss = -(chances.gather(1, labels.clamp(min=0)) * masked).sum()
-        return torch.stack([loss, (chances.argmax(1, keepdim=True) == labels).sum(), masked.sum()])
+        if (pooler := self.stock.bert.pooler) is None:
+            return torch.stack([mlm, torch.zeros_like(mlm)])
+        nsp = self.stock.cls.seq_relationship(pooler(states))
+        return torch.stack([mlm, tally(nsp, next_sentence_label)])
 
     def logits(self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor) -> Tensor:
         segments = torch.zeros_like(input_ids)

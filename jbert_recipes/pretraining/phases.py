@@ -15,7 +15,7 @@ import torch
 from jbert_recipes.errors import Interrupted, JbertError
 from jbert_recipes.pretraining.data import Data
 from jbert_recipes.pretraining.instances import Instances
-from jbert_recipes.pretraining.model import MLM, NSP, SUMMARY, lean
+from jbert_recipes.pretraining.model import MLM, NSP, lean
 from jbert_recipes.pretraining.pace import Pacer, share_done
 from jbert_recipes.pretraining.recipe import PretrainRecipe
 from jbert_recipes.pretraining.saving import Saver
@@ -53,7 +53,6 @@ class Pretraining:
         self._recipe, self._state, self._data = recipe, state, data
         self._hardware, self._reporting = hardware, reporting
         self._model = lean(stock).to(hardware.device)
-        self._model.summarises = recipe.summary_weight > 0
         set_dropout(stock, float(recipe.model.dropout), recipe.model.attention_dropout)
         keys = recipe.optimizer
         self._optimizer = make_optimizer(
@@ -144,11 +143,7 @@ class Pretraining:
         stage = Stage(
             name=f"Phase {number + 1} ({phase.length} tokens)",
             make_batch=instances.batch,
-            objectives=(
-                MLM,
-                replace(NSP, weight=recipe.nsp_weight),
-                *[replace(SUMMARY, weight=recipe.summary_weight)] * self._model.summarises,
-            ),
+            objectives=(MLM, replace(NSP, weight=recipe.nsp_weight)),
             length=instances.longest,
             batch_size=int(phase.batch_size),
             steps=int(phase.steps),

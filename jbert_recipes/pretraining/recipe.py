@@ -90,7 +90,6 @@ class PretrainRecipe(Recipe):
     instances: Literal["windows", "packed", "sentence_pairs"] = "windows"
     nsp: Auto | bool = True
     nsp_weight: PositiveFloat = 1.0
-    summary_weight: float = Field(default=0.0, ge=0)
     negatives: Literal["other_document", "same_document"] = "other_document"
     optimizer: Optimizer = Optimizer()
     phases: list[Phase] = Field(

@@ -38,7 +38,7 @@ def write_fine_tuning_curves(
 
 def _write_table(folder: Path, columns: tuple[str, ...], points: Points) -> None:
     with (folder / "curves.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, columns, extrasaction="ignore")
+        writer = csv.DictWriter(file, columns)
         writer.writeheader()
         writer.writerows({key: round(value, 5) for key, value in point.items()} for point in points)
 

@@ -50,13 +50,7 @@ class Classification(Task):
         logits = np.empty((len(windows.starts), len(self.classes)))
         for chosen, own in read(text, windows):
             logits[chosen] = own
-        import os
-
         pooled = np.logaddexp.reduceat(logits, starts_of(windows.counts)[:-1])
-        if os.environ.get("MEAN"):
-            pooled = (
-                np.add.reduceat(logits, starts_of(windows.counts)[:-1]) / windows.counts[:, None]
-            )
         scores = softmax(pooled, 1).round(6).tolist()
         return [
             {"label": self.classes[best], "scores": dict(zip(self.classes, own, strict=True))}

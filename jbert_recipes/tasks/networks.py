@@ -76,11 +76,6 @@ class Classifier(Network):
             return self._logits(input_ids, attention_mask)
         used = attention_mask[:, :, 0].bool()
         own = self._logits(input_ids[used], attention_mask[used]).float()
-        import os
-
-        if os.environ.get("MEAN"):
-            logits = own.new_zeros((*used.shape, own.shape[1])).index_put((used,), own)
-            return tally(logits.sum(1) / used.sum(1)[:, None], labels)[None]
         logits = own.new_full((*used.shape, own.shape[1]), -torch.inf).index_put((used,), own)
         return tally(logits.logsumexp(1), labels)[None]
 

@@ -26,7 +26,7 @@ class FineTuningRecipe(Recipe):
     split: Splitting = Splitting()
     seeds: int = Field(default=1, ge=1, le=100)
     folds: Annotated[int, Field(ge=2, le=100)] | None = None
-    length: int = Field(default=512, ge=8)
+    length: int = Field(default=128, ge=8)
     windows: str = ""
     overlap: float = Field(default=0.125, ge=0, le=0.5)
     batch_size: PositiveInt = 16
@@ -52,7 +52,6 @@ class ClassifyRecipe(FineTuningRecipe):
 
 class NerRecipe(FineTuningRecipe):
     task: Literal["ner"] = "ner"
-    length: int = Field(default=128, ge=8)
     windows: Auto | Literal["document", "sentence"] = "auto"
     overlap: float = Field(default=0.25, ge=0, le=0.5)
     attributes: _Names = Field(default_factory=list)

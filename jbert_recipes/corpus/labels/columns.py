@@ -4,11 +4,19 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from typing import NamedTuple
 
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files import File, check_decoded
 from jbert_recipes.corpus.formats.parts import Item, Skipped
-from jbert_recipes.corpus.labels.tagged import OUTSIDE, Word, parse_tag, tag_of, tagged_document
+from jbert_recipes.corpus.labels.tagged import (
+    OUTSIDE,
+    Tag,
+    Word,
+    parse_tag,
+    tag_of,
+    tagged_document,
+)
 from jbert_recipes.errors import JbertError
 
 Lines = list[tuple[int, str]]
@@ -19,7 +27,15 @@ _COMMENT = re.compile(r"#\s*([\w ]+?)\s*(?:=\s*(.*))?")
 _BLANK = " \t\r\n\ufeff,;"  # a spreadsheet writes an empty row as its separators
 _WORD_NAMES = ("token", "tokens", "word", "words", "単語")
 _TAG_NAMES = ("tag", "tags", "ner", "ner_tags", "label", "タグ", "ラベル")
+_SENTENCE_NAMES = ("sentence", "sentence_id", "sent_id", "sentence #", "文id")
 _MOST_ABOVE = 5  # lines of title and header
+
+
+class Layout(NamedTuple):
+    separator: str
+    word: int = 0
+    tag: int = -1
+    sentence: int | None = None  # a column that numbers them, in place of blank lines
 
 
 def is_conllu(head: list[str]) -> bool:
@@ -27,25 +43,43 @@ def is_conllu(head: list[str]) -> bool:
     return bool(words) and sum(map(bool, map(_CONLLU_WORD.fullmatch, words))) > len(words) / 2
 
 
-def separator_of(head: list[str]) -> str | None:
-    """The one under which nearly every line ends in a tag, if there is one."""
+def layout_of(head: list[str]) -> Layout | None:
+    """The one under which nearly every line has a tag, if there is one. A header has the say."""
     lines = [line for line in head if line.strip(_BLANK) and not line.startswith("# ")]
-    for separator in "\t ,;":
+    for separator in "\t,; ":
         rows = [_cells(line, separator) for line in lines]
-        tags = [tag for cells in rows if len(cells) > 1 and (tag := parse_tag(cells[-1]))]
-        if OUTSIDE in tags and len(tags) >= max(0.6 * len(rows), 0.95 * len(rows) - _MOST_ABOVE):
-            return separator
+        headed = [_named(cells, separator) for cells in rows[:_MOST_ABOVE]]
+        others = [Layout(separator), Layout(separator, 0, 1), Layout(separator, 1, 0)]
+        for layout in [*filter(None, headed), *others]:
+            tags = [tag for cells in rows if (tag := _tag_in(cells, layout))]
+            if OUTSIDE in tags and len(tags) >= max(
+                0.6 * len(rows), 0.95 * len(rows) - _MOST_ABOVE
+            ):
+                return layout
     return None
+
+
+def _named(cells: list[str], separator: str) -> Layout | None:
+    word, tag, sentence = (
+        next((n for n, cell in enumerate(cells) if cell.lower() in names), None)
+        for names in (_WORD_NAMES, _TAG_NAMES, _SENTENCE_NAMES)
+    )
+    return None if word is None or tag is None else Layout(separator, word, tag, sentence)
+
+
+def _tag_in(cells: list[str], layout: Layout) -> Tag | None:
+    is_whole = len(cells) > max(1, layout.word, layout.tag, layout.sentence or 0)
+    return parse_tag(cells[layout.tag]) if is_whole else None
 
 
 def _cells(line: str, separator: str) -> list[str]:
     line = line.lstrip("\ufeff").rstrip(f" \t\r\n{separator}")
     if separator == " ":
-        return re.split(" +", line)
+        return re.split(" +", line.lstrip(" "))
     # A bare quotation mark is a word, and a doubled one is a spreadsheet's.
     if '"' in line and line.count('"') % 2 == 0 and not line.startswith(f'"{separator}'):
-        return next(csv.reader([line], delimiter=separator))
-    return line.split(separator)
+        return [cell.strip(" ") for cell in next(csv.reader([line], delimiter=separator))]
+    return [cell.strip(" ") for cell in line.split(separator)]
 
 
 def _blocks(file: File) -> Iterator[Lines]:
@@ -61,10 +95,10 @@ def _sentence(file: File, lines: Lines, group: str | None) -> Document:
     return Document(f"{file.name}:{number}", "", f"{file.name}, line {number}", group=group)
 
 
-def read_columns(file: File, separator: str, options: ReadOptions) -> Iterator[Item]:
-    """The word is first and the tag last. `-DOCSTART-` begins a group."""
+def read_columns(file: File, layout: Layout, options: ReadOptions) -> Iterator[Item]:
+    """`-DOCSTART-` begins a group."""
     group = None
-    for lines in _sentences(file, separator):
+    for lines in _sentences(file, layout):
         if isinstance(lines, Skipped):
             yield lines
             continue
@@ -73,35 +107,32 @@ def read_columns(file: File, separator: str, options: ReadOptions) -> Iterator[I
         try:
             if lines:
                 document = _sentence(file, lines, group)
-                words = [_word(file, number, line, separator) for number, line in lines]
+                words = [_word(file, number, line, layout) for number, line in lines]
                 yield tagged_document(document, words, options)
         except JbertError as error:
             yield error
 
 
-def _sentences(file: File, separator: str) -> Iterator[Lines | Skipped]:
+def _sentences(file: File, layout: Layout) -> Iterator[Lines | Skipped]:
     """Without comments, or a title and a header above the first word."""
-    above = 0
+    above, sentence = 0, ""
     for block in _blocks(file):
-        lines = []
+        lines: Lines = []
         for number, line in block:
-            cells = _cells(line, separator)
-            if len(cells) > 1 and parse_tag(cells[-1].strip()):
+            cells = _cells(line, layout.separator)
+            if _tag_in(cells, layout):
                 above = _MOST_ABOVE
-            elif line.startswith("#"):
+                if layout.sentence is not None and cells[layout.sentence] not in ("", sentence):
+                    yield from [lines] * bool(lines)
+                    lines, sentence = [], cells[layout.sentence]
+            elif line.startswith("#") or _named(cells, layout.separator):
                 continue
             elif above < _MOST_ABOVE and _is_heading(cells, len(block)):
-                if any(cell.strip().lower() in _WORD_NAMES for cell in cells[1:]):
-                    raise JbertError(
-                        f"{file.name}, line {number}: the word has to be the first column, "
-                        "with a blank line after each sentence"
-                    )
                 above += 1
                 yield Skipped(f"{file.name}, line {number}, a title or a header")
                 continue
             lines.append((number, line))
-        if lines:
-            yield lines
+        yield from [lines] * bool(lines)
 
 
 def _is_heading(cells: list[str], block: int) -> bool:
@@ -109,11 +140,11 @@ def _is_heading(cells: list[str], block: int) -> bool:
     return not cells[0].startswith("-DOCSTART-") and (len(cells) == 1 or block == 1 or is_header)
 
 
-def _word(file: File, number: int, line: str, separator: str) -> Word:
-    cells, origin = _cells(line, separator), f"{file.name}, line {number}"
-    if len(cells) < 2:
+def _word(file: File, number: int, line: str, layout: Layout) -> Word:
+    cells, origin = _cells(line, layout.separator), f"{file.name}, line {number}"
+    if len(cells) <= max(1, layout.word, layout.tag):
         raise JbertError(f"{origin}: expected a word and then its tag")
-    return Word(cells[0] or " ", tag_of(cells[-1], origin))
+    return Word(cells[layout.word] or " ", tag_of(cells[layout.tag], origin))
 
 
 def read_conllu(file: File, options: ReadOptions) -> Iterator[Item]:

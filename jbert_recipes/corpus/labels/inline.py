@@ -47,7 +47,7 @@ def read_inline(file: File, options: ReadOptions) -> Iterator[Item]:
     outermost = list(_outermost(root, ()))
     kinds = {path for path, element in outermost if element.children}
     if not kinds and options.spans != "required":
-        yield Skipped(file.name)
+        yield Skipped(f"{file.name} has no entity tags")
         return
     kinds = kinds or {path for path, _ in outermost}
     units = _lines(root) if root.name == _LINES else list(_of_kinds(root, (), None, kinds))

@@ -20,6 +20,7 @@ Reader = Callable[[], Iterable[Item]]
 GAMES = (".kif", ".kifu", ".ki2", ".ki2u")
 _TAGS = (".iob", ".iob2", ".bio", ".bioes", ".iobes", ".bilou", ".conll", ".conllu", ".ner")
 _DATASETS_OWN = re.compile(r"(?:\A|/)(?:dataset_info|dataset_dict|state)\.json\Z")
+_BEGINS = re.compile(r"(?:\A|[\s,;])[BSU]-\w|\w-B\b")
 _HEAD = 200
 
 
@@ -83,12 +84,15 @@ def _by_content(file: File, options: ReadOptions) -> Reader | None:
     suffix = suffix_of(file.name)
     if columns.is_conllu(head):
         return partial(columns.read_conllu, file, options)
-    if separator := columns.separator_of(head):
-        return partial(columns.read_columns, file, separator, options)
+    # A column of classes that are nearly all O is no column of tags.
+    is_wanted = options.spans == "required" or suffix in _TAGS or any(map(_BEGINS.search, head))
+    if is_wanted and (layout := columns.layout_of(head)):
+        return partial(columns.read_columns, file, layout, options)
     if suffix not in (".tsv", ".csv") and kyoto.is_sentences(head):
         return partial(kyoto.read_sentences, file, options)
     if suffix in _TAGS:  # whose reader says what is wrong with it
-        return partial(columns.read_columns, file, "\t" if "\t" in "".join(head) else " ", options)
+        layout = columns.Layout("\t" if "\t" in "".join(head) else " ")
+        return partial(columns.read_columns, file, layout, options)
     if suffix == ".txt" and options.spans == "required" and TAGGED.search("".join(head)):
         return partial(read_inline, file, options)
     return None
