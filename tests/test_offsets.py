@@ -111,12 +111,31 @@ def is_valid(tags):
 def test_decoding_finds_the_likeliest_valid_sequence(lengths, seed):
     logits = np.random.default_rng(seed).normal(0, 2, (sum(lengths), 5))
     scores = log_softmax(logits, 1).astype(np.float32)
+    costs = np.random.default_rng(seed).choice([0, 3], len(scores)).astype(np.float32)
+
+    def total(tags, first):
+        edges = [n for n in range(1, len(tags)) if tags[n] % 2 or tags[n - 1] > tags[n] == 0]
+        return scores[first:][range(len(tags)), tags].sum() - costs[first:][edges].sum()
+
     expected = []
-    for own in np.split(scores, np.cumsum(lengths)[:-1]):
-        valid = filter(is_valid, product(range(5), repeat=len(own)))
-        expected += max(valid, key=lambda tags, own=own: own[range(len(own)), tags].sum())
+    for length in lengths:
+        valid = filter(is_valid, product(range(5), repeat=length))
+        expected += max(valid, key=lambda tags: total(tags, len(expected)))
     opens = np.array([n == 0 for length in lengths for n in range(length)])
-    assert best_tags(scores, opens).tolist() == expected
+    assert best_tags(scores, opens, costs).tolist() == expected
+
+
+def test_cutting_a_word_costs_only_if_the_labels_never_do(others):
+    vocabulary = load_vocabulary(str(others("bert")))  # which has a token for each character
+    text = Encoded.of([places_of(["人参を切る。"] * 50, SentenceRules(), vocabulary)])
+    assert text.in_word[:6].tolist() == [False, True, False, False, True, False]
+    costs = []
+    for end in (5, 4):
+        task = Tagging(["a"], NerRecipe(), vocabulary.special)
+        task.settle(text, [{"entities": [{"start": 3, "end": end, "label": "a"}]}] * 50)
+        costs.append(task.keys.word_cost)
+    assert costs[0] > 3
+    assert costs[1] == 0
 
 
 def test_a_span_takes_the_tokens_it_cuts_and_the_longest_wins():

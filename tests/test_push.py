@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save_file
 
 from jbert_recipes import (
     JbertError,
+    card,
     classify,
     dataset,
     load,
@@ -104,14 +105,14 @@ def test_revisions_and_working_offline(hub, tagger, classifier, jsonl, tmp_path)
 
 
 def test_anothers_dataset_gives_one_config_with_its_splits_and_runs_no_code(hub, tmp_path):
-    card = """---\nlicense: cc-by-nd-4.0\nconfigs:
+    text = """---\nlicense: cc-by-nd-4.0\nconfigs:
 - {config_name: a, data_files: [{split: train, path: a/x*}, {split: test, path: a/y*}]}
 - {config_name: b, data_files: "b/*"}\n---\n"""
     rows = {
         name: json.dumps({"text": name}).encode()
         for name in ("a/x.jsonl", "a/y.jsonl", "b/x.jsonl")
     }
-    files = {"README.md": card.encode(), "b/rows.py": b"raise SystemExit", **rows}
+    files = {"README.md": text.encode(), "b/rows.py": b"raise SystemExit", **rows}
     hub.repos["dataset", "them/rows"] = Repo(False, [files])
     with pytest.raises(JbertError, match="them/rows:CONFIG: choose from a, b"):
         load_corpus("them/rows")
@@ -166,18 +167,18 @@ def test_going_public_never_publishes_other_commits(hub, tagger, classifier):
 
 
 def test_edits_on_the_hub_survive_and_what_was_deleted_here_stays_deleted(hub, copy):
-    card = copy / "README.md"
-    original = card.read_text("utf-8")
-    append(card, "\nA draft note.\n")
+    path = copy / "README.md"
+    original = path.read_text("utf-8")
+    append(path, "\nA draft note.\n")
     push(copy, "me/a")
     repo = hub.repos["model", "me/a"]
     edited = repo.files["README.md"].replace(b"## Use\n", b"## Use\n\nWritten on the Hub.\n")
     repo.commits.append(
         repo.files | {"README.md": edited, "tokenizer.json": b"{}", "paper.pdf": b"1"}
     )
-    card.write_text(original, "utf-8")
+    path.write_text(original, "utf-8")
     push(copy, "me/a")
-    for text in (repo.files["README.md"].decode(), card.read_text("utf-8")):
+    for text in (repo.files["README.md"].decode(), path.read_text("utf-8")):
         assert ("Written on the Hub." in text, "A draft note." in text) == (True, False)
     assert ("tokenizer.json" in repo.files, "paper.pdf" in repo.files) == (False, True)
 
@@ -185,7 +186,7 @@ def test_edits_on_the_hub_survive_and_what_was_deleted_here_stays_deleted(hub, c
 def test_the_release_check_refuses_leaks(hub, copy, sample, monkeypatch):
     sentence = max(sample[5]["text"].split("。"), key=len)
     monkeypatch.setenv("WANDB_API_KEY", "0123abcd4567")
-    card = (copy / "README.md").read_text("utf-8")
+    text = (copy / "README.md").read_text("utf-8")
     for note, message in [
         (f"例えば「{sentence}」など。", r"line \d+ holds corpus text"),
         (f"> {sentence[:9]}\n{sentence[9:]}。", "holds corpus text"),
@@ -195,12 +196,12 @@ def test_the_release_check_refuses_leaks(hub, copy, sample, monkeypatch):
         (f"token={TOKEN}", "holds an access token"),
         ("key 0123abcd4567", "another secret"),
     ]:
-        (copy / "README.md").write_text(f"{card}\n{note}\n", "utf-8")
+        (copy / "README.md").write_text(f"{text}\n{note}\n", "utf-8")
         with pytest.raises(JbertError, match=message):
             push(copy, "me/a")
     assert hub.repos == {}
     fine = "See https://example.org/home/a and/or ask. このモデルは料理の文章で学習しました。"
-    (copy / "README.md").write_text(f"{card}\n{fine}\n{sentence}\n", "utf-8")
+    (copy / "README.md").write_text(f"{text}\n{fine}\n{sentence}\n", "utf-8")
     assert "model.safetensors" in push(copy, "me/a", dry_run=True, allow=sentence)["files"]
 
 
@@ -304,3 +305,33 @@ def test_a_published_recipe_repeats_its_run(hub, pretrained, sample, jsonl, tmp_
     said = capsys.readouterr().err
     assert "The corpus differs" in said
     assert "The version of torch differs" in said
+
+
+@pytest.mark.parametrize("kind", ["roberta", "modernbert"])
+def test_a_model_from_anothers_passes_the_release_check(others, kind, sample, jsonl, tmp_path):
+    data, settings = jsonl(sample[:60]), {"test_tokens": 500, "vocabulary.transfer": "extend"}
+    pretrain(corpus=data, init=others(kind), out=tmp_path / "base", steps=1, settings=settings)
+    for name, model in (("tuned", tmp_path / "base"), ("plain", others(kind))):
+        ner(model=model, data=data, out=tmp_path / name, epochs=1)
+    base, tuned, plain = (
+        push(tmp_path / n, "me/a", dry_run=True) for n in ("base", "tuned", "plain")
+    )
+    assert base["vocabulary"] == tuned["vocabulary"]
+    assert any(entry in data.read_text("utf-8") for entry in base["vocabulary"]["longest"])
+    assert "vocabulary" not in plain
+
+
+def test_a_folder_from_before_there_was_a_release_check(classifier, tmp_path, capsys):
+    old = shutil.copytree(
+        classifier, tmp_path / "old", ignore=shutil.ignore_patterns("*.u64", "*.npy", "curves.*")
+    )
+    metrics = json.loads((old / "metrics.json").read_bytes())
+    kept = "test baseline validation trials training data synthetic versions".split()
+    metrics = {key: metrics[key] for key in kept} | {
+        "baseline": {"test": metrics["baseline"]["test"]}
+    }
+    (old / "metrics.json").write_text(json.dumps(metrics))
+    (old / "README.md").write_text("# Ours\n")
+    assert "# Ours" in card(old).read_text("utf-8")
+    assert "model.safetensors" in push(old, "me/a", dry_run=True)["files"]
+    assert "cannot be checked for corpus text" in capsys.readouterr().err

@@ -11,17 +11,18 @@ import numpy as np
 
 from jbert_recipes.commands.model_folder import (
     FINGERPRINTS,
-    Origins,
+    TRAINING_TEXTS,
     quiet_transformers,
     write_model_folder,
 )
+from jbert_recipes.commands.origins import trace_origins
 from jbert_recipes.commands.releasing import check_push, release
 from jbert_recipes.commands.repeating import as_repeated, compare_model
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.fingerprints import fingerprints
 from jbert_recipes.corpus.sources import find_source
-from jbert_recipes.corpus.splits import Split
-from jbert_recipes.progress import is_first_process
+from jbert_recipes.corpus.splits import Split, key_of
+from jbert_recipes.progress import is_first_process, say
 from jbert_recipes.tasks.mistakes import Mistakes
 from jbert_recipes.tasks.preparing import Prepared, prepare
 from jbert_recipes.tasks.recipe import FineTuningRecipe
@@ -60,11 +61,13 @@ def finetune(
         release(keys, run.path, was_finished=True)
         return metrics
 
-    check_push(keys, [source], [model])
+    check_push(keys)
     with run.hold():
         vocabulary = keys.text.apply_to(vocabulary)
         keys.text = keys.text.settled(vocabulary.handling)
         prepared = prepare(keys, source, options, vocabulary, workers)
+        origins = trace_origins(keys, [source], prepared.shards, options, [model], workers)
+        _check_pretraining(Path(model, TRAINING_TEXTS), prepared)
         from jbert_recipes.training.hardware import end_together
 
         with quiet_transformers():
@@ -87,13 +90,26 @@ def finetune(
                     vocabulary,
                     keys.length,
                     keys,
-                    Origins([source], prepared.shards, options, [model], workers=workers),
+                    origins,
                     metrics,
                     prepared.ids_by_split(),
                 )
     end_together()
     release(keys, run.path, was_finished=False)
     return metrics
+
+
+def _check_pretraining(seen: Path, prepared: Prepared) -> None:
+    if seen.is_file():
+        test = prepared.data.rows(np.flatnonzero(prepared.folds[0] == Split.TEST))
+        keys = np.array([key_of(row["text"].strip()) for row in test], np.uint64)
+        count = int(np.isin(keys, np.load(seen)).sum())
+        prepared.facts["checks"]["test_documents_in_pretraining"] = count
+        if count:
+            say(
+                f"The model was pretrained on {count:,} of the test documents, which flatters the "
+                "scores; `jbert pretrain --exclude` leaves them out."
+            )
 
 
 def _train(model: str, prepared: Prepared, logs: Path) -> "Outcome":

@@ -9,10 +9,10 @@ import numpy as np
 
 from jbert_recipes.commands.model_folder import (
     TRAINING_TEXTS,
-    Origins,
     quiet_transformers,
     write_model_folder,
 )
+from jbert_recipes.commands.origins import trace_origins
 from jbert_recipes.commands.releasing import check_push, release
 from jbert_recipes.commands.repeating import as_repeated, compare_model, folder_of, recorded_sources
 from jbert_recipes.corpus.documents import ReadOptions
@@ -89,10 +89,12 @@ def pretrain(
         return metrics
 
     bases = [os.fspath(each) for each in (model, vocab) if each]
-    check_push(keys, sources, bases)
+    check_push(keys)
     keys.vocabulary.given = vocab is not None
     with run.hold():
         data = prepare(keys, sources, excluded, options, given, workers)
+        first = _first_learnt_id(keys, given)
+        origins = trace_origins(keys, sources, data.documents, options, bases, workers, first)
         from jbert_recipes.pretraining.run import Start, run_pretraining
         from jbert_recipes.training.hardware import end_together
 
@@ -102,16 +104,14 @@ def pretrain(
             if is_first_process():
                 from jbert_recipes.publishing.curves import write_pretraining_curves
 
-                synthetic = any(source.is_synthetic for source in sources)
-                write_pretraining_curves(run.staging, outcome.curve, synthetic)
-                first = _first_learnt_id(keys, given)
+                write_pretraining_curves(run.staging, outcome.curve, origins.facts["synthetic"])
                 write_model_folder(
                     run.staging,
                     outcome.stock,
                     data.vocabulary,
                     None,
                     outcome.recipe,
-                    Origins(sources, data.documents, options, bases, first, workers),
+                    origins,
                     metrics,
                     data.splits,
                 )

@@ -3,22 +3,16 @@
 from pathlib import Path
 
 from jbert_recipes.commands.card import card
-from jbert_recipes.commands.model_folder import inherited_sources
 from jbert_recipes.commands.push import push
-from jbert_recipes.corpus.sources import Source
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import is_first_process, say
-from jbert_recipes.publishing.contents import check_public_model
 from jbert_recipes.publishing.upload import Repository
 from jbert_recipes.training.recipes import Recipe
 
 
-def check_push(keys: Recipe, sources: list[Source], bases: list[str]) -> None:
+def check_push(keys: Recipe) -> None:
     """So that hours of training do not end in a refusal that could have come first."""
     if keys.push.repo and is_first_process():
-        if keys.push.public:
-            known = [source.about for source in sources if source.about]
-            check_public_model(known + inherited_sources(bases))
         Repository(keys.push.repo, "model", keys.push.public)
 
 

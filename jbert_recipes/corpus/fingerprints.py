@@ -50,10 +50,14 @@ def _sentences(whole: str) -> list[str]:
     return [own for own in _SENTENCE.findall(whole) if len(own) >= _SHORTEST]
 
 
-def write_runs(documents: Shards, path: Path, workers: int | None) -> None:
+def to_runs(documents: Shards, workers: int | None) -> Shards:
     """Hashes of runs of characters that tile every sentence, for `quoted` to search."""
+    return documents.map("runs", RUN, _tiles, workers)
+
+
+def write_runs(runs: Shards, path: Path) -> None:
     with path.open("wb") as file:
-        for table in documents.map("runs", RUN, _tiles, workers):
+        for table in runs:
             file.write(table["run"].to_numpy().astype("<u8").tobytes())
 
 

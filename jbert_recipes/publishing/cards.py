@@ -148,5 +148,6 @@ def _size_category(rows: int) -> str:
 
 def _as_text(value: object) -> str:
     """A user's string as Markdown that shows exactly that string, even in a table."""
-    marks = r"\A[-+]|(?<=\d)[.)](?= |\Z)|(?<=www)\.|[!#$&*/:<=>@\[-`{-~]"
-    return re.sub(marks, lambda mark: f"&#{ord(mark[0])};", " ".join(str(value).split()))
+    marks = r"\A[-+]|(?<=www)\.|[!#$&*/:<=>@\[-`{-~]"
+    text = re.sub(marks, lambda mark: f"&#{ord(mark[0])};", " ".join(str(value).split()))
+    return re.sub(r"\A(\d+)([.)])", r"\1\\\2", text)  # which would begin a list

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,32 +15,33 @@ from jbert_recipes.training.order import Ints
 
 @dataclass(frozen=True)
 class Encoded:
-    """Tokens end to end. `starts` and `ends` are their places in the raw text, if asked for."""
+    """Tokens end to end. The last three are as `places_of` gives them, or else empty."""
 
     ids: NDArray[np.int32]
     opens_sentence: NDArray[np.bool_]
     bounds: Ints  # where each document starts, and then where the last one ends
     starts: NDArray[np.int32]
     ends: NDArray[np.int32]
+    in_word: NDArray[np.bool_]
 
     @classmethod
     def of(cls, tables: Iterable[pa.Table]) -> "Encoded":
         """From the tables of `to_ids` or `to_places`."""
-        parts = []
+        parts: list[Any] = []
         for table in tables:
             sentences, sentence_starts = unnest(table["input_ids"])
             tokens, token_starts = unnest(sentences)
             opens = np.zeros(len(tokens) + 1, bool)
             opens[token_starts] = True
-            places = [
-                unnest(table[name])[0].to_numpy() if name in table.schema.names else _NONE
-                for name in ("starts", "ends")
+            places: list[Any] = [
+                unnest(table[name])[0].to_numpy(False) if name in table.schema.names else _NONE
+                for name in ("starts", "ends", "in_word")
             ]
             parts.append(
                 (tokens.to_numpy(), opens[:-1], np.diff(token_starts[sentence_starts]), *places)
             )
-        ids, opens, lengths, starts, ends = map(np.concatenate, zip(*parts, strict=True))
-        return cls(ids, opens, starts_of(lengths), starts, ends)
+        ids, opens, lengths, *places = (np.concatenate(own) for own in zip(*parts, strict=True))
+        return cls(ids, opens, starts_of(lengths), *places)
 
     @property
     def lengths(self) -> Ints:
@@ -48,8 +50,9 @@ class Encoded:
     def take(self, rows: Ints) -> "Encoded":
         lengths = self.lengths[rows]
         own = ranges(self.bounds[rows], lengths)
-        starts, ends = (each[own] if len(each) else each for each in (self.starts, self.ends))
-        return Encoded(self.ids[own], self.opens_sentence[own], starts_of(lengths), starts, ends)
+        places: list[Any] = [self.starts, self.ends, self.in_word]
+        places = [each[own] if len(each) else each for each in places]
+        return Encoded(self.ids[own], self.opens_sentence[own], starts_of(lengths), *places)
 
 
 _NONE = np.empty(0, np.int32)

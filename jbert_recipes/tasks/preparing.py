@@ -23,7 +23,7 @@ from jbert_recipes.tasks.labelled import Labelled, read_classes
 from jbert_recipes.tasks.recipe import FineTuningRecipe, NerRecipe
 from jbert_recipes.tasks.scores import Scores
 from jbert_recipes.tasks.splitting import Splitter
-from jbert_recipes.tasks.tagging import Tagging, suited_windows
+from jbert_recipes.tasks.tagging import Tagging
 from jbert_recipes.tasks.task import Task
 from jbert_recipes.tokens.offsets import to_places
 from jbert_recipes.tokens.statistics import check_unknown_rate
@@ -98,8 +98,9 @@ def prepare(
     notes = chain(notes_in(shards), label_notes(keys.task, rows))
     task: Task = Classification(classes, keys, special)
     if keys.task == "ner":
-        keys.windows = suited_windows(data.text) if keys.windows == "auto" else keys.windows
         task = Tagging(classes, keys, special)
+        train = np.flatnonzero(folds[0] == Split.TRAIN)
+        task.settle(data.text.take(train), data.rows(train))
         ideal = task.ideal(data.text.take(every), rows)
         notes = chain(notes, unreachable_notes(rows, ideal))
         test = np.flatnonzero(folds[0][every] == Split.TEST)

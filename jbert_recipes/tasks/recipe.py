@@ -54,6 +54,7 @@ class NerRecipe(FineTuningRecipe):
     task: Literal["ner"] = "ner"
     windows: Auto | Literal["document", "sentence"] = "auto"
     overlap: float = Field(default=0.25, ge=0, le=0.5)
+    word_cost: Auto | Annotated[float, Field(ge=0)] = "auto"
     attributes: _Names = Field(default_factory=list)
     offsets: Offsets = "auto"
 

@@ -8,20 +8,39 @@ from numpy.typing import NDArray
 from scipy.special import log_softmax
 
 from jbert_recipes.tasks.encoded import Encoded, Windows
-from jbert_recipes.tasks.tags import best_tags, tag_names, to_runs, to_tags
+from jbert_recipes.tasks.recipe import NerRecipe
+from jbert_recipes.tasks.tags import are_edges, best_tags, tag_names, to_runs, to_tags
 from jbert_recipes.tasks.task import Answer, Examples, Reader, Task
 from jbert_recipes.tokens.offsets import NOWHERE
+from jbert_recipes.tokens.tokenize import starts_of
 from jbert_recipes.training.order import IGNORE, Ints
 
 _MOSTLY = 0.9
 
 
 class Tagging(Task):
+    keys: NerRecipe
+
     SCORE, EPOCHS, LEAST_STEPS = "f1", 5, 400
 
     @property
     def outputs(self) -> list[str]:
         return tag_names(self.classes)
+
+    def settle(self, text: Encoded, gold: Sequence[Answer]) -> None:
+        """The `auto` keys, in place, from the training documents."""
+        if self.keys.windows == "auto":
+            # A model that is trained on single sentences should get them in long documents too.
+            sentences = np.diff(starts_of(text.opens_sentence)[text.bounds])
+            is_single = text.lengths[sentences == 1].sum() >= _MOSTLY * len(text.ids)
+            self.keys.windows = "sentence" if is_single else "document"
+        if self.keys.word_cost == "auto":
+            # How much rarer an entity's edge is inside a word than between words.
+            edges, inside = are_edges(self._tags(text, gold)), text.in_word[_tagged(text)[0]]
+            between, within = (
+                (edges[own].sum() + 1) / (own.sum() + 2) for own in (~inside, inside)
+            )
+            self.keys.word_cost = round(max(0.0, float(np.log(between / within))), 2)
 
     def examples(self, text: Encoded, gold: Sequence[Answer]) -> Examples:
         windows, tags = self._windows(text), np.full(len(text.ids), IGNORE)
@@ -45,7 +64,8 @@ class Tagging(Task):
         tagged, bounds = _tagged(text)
         opens, scores = np.zeros(len(tagged) + 1, bool), scores[tagged]
         opens[bounds] = True
-        tags = best_tags(scores, opens[:-1])
+        cost = np.float32(0 if self.keys.word_cost == "auto" else self.keys.word_cost)
+        tags = best_tags(scores, opens[:-1], cost * text.in_word[tagged])
         return self._spans(text, tags, np.exp(scores[np.arange(len(tags)), tags]))
 
     def ideal(self, text: Encoded, gold: Sequence[Answer]) -> list[Answer]:
@@ -90,13 +110,6 @@ class Tagging(Task):
         if self.keys.windows == "sentence":
             bounds = np.union1d(bounds, np.flatnonzero(text.opens_sentence))
         return Windows.over(bounds[:-1], np.diff(bounds), self.keys.length, self.keys.overlap)
-
-
-def suited_windows(text: Encoded) -> str:
-    """A model that is trained on single sentences should be given them in long documents too."""
-    sentences = np.diff(np.concatenate([[0], text.opens_sentence.cumsum()])[text.bounds])
-    single = text.lengths[sentences == 1].sum()
-    return "sentence" if single >= _MOSTLY * len(text.ids) else "document"
 
 
 def _tagged(text: Encoded) -> tuple[Ints, Ints]:

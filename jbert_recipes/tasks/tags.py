@@ -41,48 +41,55 @@ def to_runs(tags: Ints) -> tuple[Ints, Ints, Ints]:
     return firsts, stops[stops.searchsorted(firsts, "right")], tags[firsts] // 2
 
 
-def best_tags(scores: Floats, opens_document: NDArray[np.bool_]) -> Ints:
+def are_edges(tags: Ints) -> NDArray[np.bool_]:
+    """The tokens at whose start an entity begins or ends."""
+    return np.asarray((tags % 2 == 1) | ((tags == 0) & (np.roll(tags, 1) > 0)))
+
+
+def best_tags(scores: Floats, opens_document: NDArray[np.bool_], costs: Floats) -> Ints:
     """From log-probabilities, the likeliest sequence in which every I follows its own B or I.
 
-    Only where the likeliest tags break that rule is there a search, out to the nearest tokens that
-    are surely O, so the time is linear and nearly all of it in NumPy.
+    An entity that begins or ends at a token's start pays that token's cost. Only where the
+    likeliest tags pay one or break the rule is there a search, out to the nearest tokens that are
+    surely O, so the time is linear and nearly all of it in NumPy.
     """
     tags = scores.argmax(1)
     before = np.where(opens_document, 0, np.roll(tags, 1))
-    broken = np.flatnonzero((tags > 0) & (tags % 2 == 0) & (before != tags) & (before != tags - 1))
+    is_stray = (tags > 0) & (tags % 2 == 0) & (before != tags) & (before != tags - 1)
+    broken = np.flatnonzero(is_stray | (are_edges(tags) & (costs > 0)))
     is_sure = scores[:, 0] > _SURELY_OUTSIDE
-    cuts = np.append(np.flatnonzero(opens_document | is_sure | np.roll(is_sure, 1)), len(tags))
+    cuts = np.append(np.flatnonzero(opens_document | (is_sure & np.roll(is_sure, 1))), len(tags))
     stretches = np.unique(cuts.searchsorted(broken, "right"))
     starts, lengths = cuts[stretches - 1], cuts[stretches] - cuts[stretches - 1]
     order = (-lengths).argsort(kind="stable")
+    starts, lengths = starts[order], lengths[order]
     if len(order):
-        tags[ranges(starts[order], lengths[order])] = _viterbi(
-            scores, starts[order], lengths[order]
-        )
+        tags[ranges(starts, lengths)] = _viterbi(scores, costs, starts, lengths)
     return np.asarray(tags, np.int64)
 
 
-def _viterbi(scores: Floats, starts: Ints, lengths: Ints) -> Ints:
+def _viterbi(scores: Floats, costs: Floats, starts: Ints, lengths: Ints) -> Ints:
     """All the stretches at once, longest first."""
     alive = len(lengths) - lengths[::-1].searchsorted(np.arange(lengths[0]), "right")
     totals = scores[starts].astype(np.float64)
     totals[:, 2::2] = -np.inf
     history = []
     for step, count in enumerate(alive[1:].tolist(), 1):
-        own = totals[:count]
-        # B and O may follow anything, and I only its own two.
-        history.append((own.argmax(1), own[:, 1::2] >= own[:, 2::2]))
-        inside, best = np.maximum(own[:, 1::2], own[:, 2::2]), own.max(1, keepdims=True)
-        own[:] = best
-        own[:, 2::2] = inside
-        own += scores[starts[:count] + step]
+        own, places = totals[:count], starts[:count] + step
+        # B and O may follow anything at a cost, O follows O for nothing, and I only its own two.
+        best = own.max(1) - costs[places]
+        history.append((own.argmax(1), own[:, 0] >= best, own[:, 1::2] >= own[:, 2::2]))
+        own[:, 2::2] = np.maximum(own[:, 1::2], own[:, 2::2])
+        own[:, 1::2], own[:, 0] = best[:, None], np.maximum(own[:, 0], best)
+        own += scores[places]
     last, firsts = totals.argmax(1), lengths.cumsum() - lengths
     tags = np.empty(lengths.sum(), np.int64)
     for step in range(lengths[0] - 1, -1, -1):
         own = last[: alive[step]]
         tags[firsts[: len(own)] + step] = own
         if step:
-            best, from_begin = history.pop()
+            best, from_outside, from_begin = history.pop()
             began = from_begin[np.arange(len(own)), own // 2 - 1]
+            best[(own == 0) & from_outside] = 0
             own[:] = np.where((own > 0) & (own % 2 == 0), own - began, best)
     return tags

@@ -29,13 +29,15 @@ class Located(NamedTuple):
     starts: Ints
     ends: Ints
     sentence_starts: Ints  # among the tokens
+    word_starts: Ints  # in the sentences; empty if the tokenizer has no analyser
 
 
 def to_places(
     documents: Shards, rules: SentenceRules, vocabulary: Vocabulary, workers: int | None
 ) -> Shards:
     """Shards as `places_of` gives them."""
-    inputs = (rules, vocabulary.sha256, vocabulary.handling and vocabulary.handling.identity())
+    handling = vocabulary.handling
+    inputs = (rules, vocabulary.sha256, str(handling), (handling or Handling()).identity())
     return documents.map("places", inputs, partial(_shard, rules, vocabulary), workers)
 
 
@@ -48,6 +50,7 @@ def places_of(texts: list[str], rules: SentenceRules, vocabulary: Vocabulary) ->
 
     Spans never overlap, and neither begin nor end with whitespace. Where tokens share a character,
     as the bytes of one or the words of ㍿ do, the last has the whole span and the others NOWHERE.
+    `in_word` marks a span that begins inside a word: the analyser's, or failing one, MeCab's.
     """
     rules = rules_for(rules, vocabulary.handling)
     split = [split_sentences(text, rules) for text in texts]
@@ -69,12 +72,16 @@ def places_of(texts: list[str], rules: SentenceRules, vocabulary: Vocabulary) ->
     own = inked[is_last]
     starts[own] = raw[first[inked[is_first]]] - base[own]
     ends[own] = raw[reach[is_last] - 1] + 1 - base[own]
+    opens_word, in_word = np.zeros(before[-1] + 1, bool), np.zeros(len(first), bool)
+    opens_word[before[tokens.word_starts if vocabulary.handling else _mecabs(sentences)]] = True
+    in_word[own] = ~opens_word[first[inked[is_first]]]
     ids = pa.array(tokens.ids, pa.int32())
     return pa.table(
         {
             "input_ids": nest(ids, tokens.sentence_starts, document_starts),
             "starts": nest(pa.array(starts, pa.int32()), token_starts),
             "ends": nest(pa.array(ends, pa.int32()), token_starts),
+            "in_word": nest(pa.array(in_word), token_starts),
         }
     )
 
@@ -94,9 +101,17 @@ def locate_sentences(sentences: list[str], vocabulary: Vocabulary) -> Located:
         last = lengths.repeat(counts[kinds]) - 1
         starts = origins[0][base + np.minimum(starts, last)]
         ends = origins[1][base + np.clip(ends - 1, 0, last)]
+        firsts = origins[0][before[:-1]]
     else:
-        starts, ends = starts + base, ends + base
-    return Located(ids, starts, ends, starts_of(counts[kinds])[word_starts])
+        starts, ends, firsts = starts + base, ends + base, before[:0]
+    return Located(ids, starts, ends, starts_of(counts[kinds])[word_starts], firsts)
+
+
+def _mecabs(sentences: list[str]) -> Ints:
+    """Where MeCab's words start."""
+    words, word_starts = word_list((handling := Handling()).segment(sentences), handling)
+    before = starts_of(pc.utf8_length(words.dictionary).to_numpy()[words.indices.to_numpy()])
+    return _origins(sentences, np.diff(before[word_starts]), handling)[0][before[:-1]]
 
 
 def _origins(sentences: list[str], letters: Ints, handling: Handling) -> tuple[Ints, Ints]:

@@ -1,0 +1,51 @@
+"""What a model is made from. It is all found out before training, when failing costs nothing."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.fingerprints import to_runs
+from jbert_recipes.corpus.scripts import About
+from jbert_recipes.corpus.shards import Shards
+from jbert_recipes.corpus.sources import Source
+from jbert_recipes.corpus.terms import about_of
+from jbert_recipes.publishing.contents import check_public_model
+from jbert_recipes.publishing.stored import StoredModel
+from jbert_recipes.training.recipes import Reading, Recipe
+
+
+@dataclass(frozen=True)
+class Origins:
+    facts: dict[str, Any]  # for metrics.json
+    reading: Reading
+    runs: Shards  # of the corpora's text, hashed
+
+
+def trace_origins(
+    keys: Recipe,
+    sources: list[Source],
+    documents: Shards,
+    options: ReadOptions,
+    bases: list[str],
+    workers: int | None,
+    first_learnt_id: int | None = None,
+) -> Origins:
+    """`bases` are the models that give the weights and the vocabulary, the latter last."""
+    abouts = list(map(about_of, sources, map(Shards, documents.folders)))
+    inherited = _inherited(bases)
+    if keys.push.repo and keys.push.public:
+        check_public_model([about for about in abouts if about] + inherited)
+    giver = StoredModel.find(bases[-1]) if bases else None
+    firsts = (first_learnt_id, giver.first_learnt_id if giver else None)
+    facts = {
+        "synthetic": any(source.is_synthetic for source in sources),
+        "sources": [about and asdict(about) for about in abouts],
+        "inherited_sources": list(map(asdict, inherited)),
+        "first_learnt_id": min((own for own in firsts if own is not None), default=None),
+    }
+    return Origins(facts, Reading.model_validate(options.chosen()), to_runs(documents, workers))
+
+
+def _inherited(bases: list[str]) -> list[About]:
+    stored = filter(None, map(StoredModel.find, bases))
+    return list(dict.fromkeys(about for model in stored for about in model.lineage))
