@@ -5,7 +5,6 @@ import copy
 import numpy as np
 import pytest
 import torch
-from jbert_recipes.tasks.classifier import Classifier
 from test_instances import instances_of
 from transformers import BertConfig, BertForPreTraining, BertForSequenceClassification
 
@@ -14,6 +13,7 @@ from jbert_recipes.pretraining.initial import bert_config
 from jbert_recipes.pretraining.model import OBJECTIVES, LeanBert
 from jbert_recipes.pretraining.neighbours import attend_to_neighbours
 from jbert_recipes.pretraining.recipe import PretrainRecipe
+from jbert_recipes.tasks.networks import Classifier
 from jbert_recipes.training.dropout import drop
 from jbert_recipes.training.hardware import start_hardware
 from jbert_recipes.training.muon import MuonAdamW
@@ -101,7 +101,8 @@ def test_the_classifiers_loss_and_gradients_equal_stocks():
     batch = {key: batch[key] for key in ("input_ids", "attention_mask")} | {
         "labels": torch.arange(9) % 2
     }
-    theirs, ours = stock(**batch).loss, Classifier(stock)(**batch)[0, LOSS] / 9
+    windows = {key: own[:, None] if own.ndim == 2 else own for key, own in batch.items()}
+    theirs, ours = stock(**batch).loss, Classifier(stock)(**windows)[0, LOSS] / 9
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(
         gradients(stock, ours), gradients(stock, theirs), atol=1e-5, rtol=1e-4
