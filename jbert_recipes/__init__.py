@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from jbert_recipes.commands.pretrain import pretrain
     from jbert_recipes.commands.push import push
     from jbert_recipes.commands.tokenize import tokenize
+    from jbert_recipes.studies.study import study
 
 __all__ = [
     "JbertError",
@@ -34,6 +35,7 @@ __all__ = [
     "predict",
     "pretrain",
     "push",
+    "study",
     "tokenize",
 ]
 
@@ -42,7 +44,8 @@ def __getattr__(name: str) -> Any:
     """Commands are imported on first use, so that `jbert --help` and the workers start at once."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"jbert_recipes.commands.{name}"), name)
+    room = "studies" if name == "study" else "commands"
+    return getattr(import_module(f"jbert_recipes.{room}.{name}"), name)
 
 
 def __dir__() -> list[str]:

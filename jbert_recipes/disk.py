@@ -36,6 +36,7 @@ def replacing(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
     try:
         with partial.open("w", encoding=encoding, newline="") as file:
             yield file
+        flush_entry(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -17,6 +17,7 @@ _PRETRAINING = (
     "fast (default), further (default with --init), plain, jlbert-sc, jlbert-fp, jlbert-fp-50, "
     "jlbert-fp-25, wikitext-ja"
 )
+_STUDIES = "domain (default), jlbert, wikitext-ja-shogi, wikitext-ja-recipe, demo"
 
 
 class UsageError(JbertError):
@@ -84,11 +85,7 @@ def parse(arguments: list[str]) -> dict[str, Any]:
         metavar="DATA",
         help="leave out what overlaps this labelled set; may be repeated",
     )
-    sizes = ("tiny", "mini", "small", "base")
-    pretrain.add_argument("--size", choices=sizes, help="default: by the corpus and the hardware")
-    budget = pretrain.add_mutually_exclusive_group()
-    budget.add_argument("--minutes", type=float, metavar="M", help="train for this long")
-    budget.add_argument("--steps", type=_positive, metavar="N", help="steps, over both phases")
+    budget = _budget_options(pretrain, "by the corpus and the hardware")
     budget.add_argument("--epochs", type=float, metavar="N", help="passes (default: 10)")
     _reading_options(pretrain, "text", "group")
 
@@ -130,6 +127,23 @@ def parse(arguments: list[str]) -> dict[str, Any]:
     )
     _reading_options(evaluate, "text", "label", "group")
 
+    study = command("study", "compare models on your tasks, and say whether they differ")
+    _training_options(study, _STUDIES, "study")
+    study.add_argument("--corpus", action="append", help=f"{_CORPUS}; may be repeated")
+    study.add_argument("--data", action=_Once, help="the labelled data")
+    study.add_argument(
+        "--input",
+        dest="inputs",
+        action="append",
+        type=_input,
+        metavar="NAME=PATH",
+        help="another of the recipe's inputs; may be repeated",
+    )
+    _budget_options(study, "the recipe's, or mini")
+    study.add_argument("--seeds", type=_positive, metavar="N", help="for each arm (default: 3)")
+    study.add_argument("--dry-run", action="store_true", help="plan, and export the splits")
+    _reading_options(study, "text", "label", "group")
+
     tokenize = command("tokenize", "write a corpus's ids as a dataset folder")
     tokenize.add_argument("corpus", metavar="CORPUS", help=_CORPUS)
     tokenize.add_argument("--model", required=True, help="a folder or Hub id with a tokenizer")
@@ -159,14 +173,14 @@ def parse(arguments: list[str]) -> dict[str, Any]:
     options = vars(parsed)
     if parsed.command == "pretrain" and not {"corpus", "recipe"} & set(options):
         commands.choices["pretrain"].error("the following arguments are required: --corpus")
-    if "settings" in options:
-        options["settings"] = dict(options["settings"])
-    return options
+    return options | {
+        name: dict(options[name]) for name in ("settings", "inputs") if name in options
+    }
 
 
-def _training_options(parser: argparse.ArgumentParser, recipes: str) -> None:
+def _training_options(parser: argparse.ArgumentParser, recipes: str, kind: str = "model") -> None:
     parser.add_argument("recipe", metavar="RECIPE", nargs="?", help=f"{recipes}, or a YAML file")
-    parser.add_argument("--out", metavar="DIR", required=True, help="the model folder to write")
+    parser.add_argument("--out", metavar="DIR", required=True, help=f"the {kind} folder to write")
     parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
     parser.add_argument(
         "--set",
@@ -176,6 +190,16 @@ def _training_options(parser: argparse.ArgumentParser, recipes: str) -> None:
         metavar="KEY=VALUE",
         help="override a recipe key; may be repeated",
     )
+
+
+def _budget_options(parser: argparse.ArgumentParser, size: str) -> Any:
+    parser.add_argument(
+        "--size", choices=("tiny", "mini", "small", "base"), help=f"default: {size}"
+    )
+    budget = parser.add_mutually_exclusive_group()
+    budget.add_argument("--minutes", type=float, metavar="M", help="pretrain for this long")
+    budget.add_argument("--steps", type=_positive, metavar="N", help="steps, over both phases")
+    return budget
 
 
 def _fine_tuning_options(parser: argparse.ArgumentParser, recipes: str) -> None:
@@ -231,6 +255,13 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, not {text}")
     return int(text)
+
+
+def _input(text: str) -> tuple[str, str]:
+    name, _, place = text.partition("=")
+    if not place:
+        raise argparse.ArgumentTypeError(f"expected NAME=PATH, not {text}")
+    return name.strip(), place
 
 
 def _setting(text: str) -> tuple[str, Any]:

@@ -13,6 +13,8 @@ def describe(command: str, result: Any, out: str) -> str:
         return f"Card: {result}"
     if command == "push":
         return "\n".join(map(printable, _push(result)))
+    if command == "study":
+        return "\n".join(map(printable, _study(result, out)))
     if command == "demo":
         return "\n".join(
             describe(step, result[name], str(Path(out, name)))
@@ -48,6 +50,19 @@ def describe(command: str, result: Any, out: str) -> str:
         figures = ", ".join(f"{name} {score:.4f}" for name, score in scores.items())
         lines.append(f"  corpus {number}: {figures}")
     return "\n".join([*lines, f"Model: {out}"])
+
+
+def _study(result: dict[str, Any], out: str) -> list[str]:
+    if "plan" in result:
+        return [*result["plan"], *(f"Splits of {a}: {b}" for a, b in result["splits"].items())]
+    lines = []
+    for name, task in result["tasks"].items():
+        lines.append(f"{name}: mean {task['score']}, and standard deviation over the seeds")
+        for arm, own in task["arms"].items():
+            spread = f" ± {own['deviation'][task['score']]:.4f}" if "deviation" in own else ""
+            lines.append(f"  {own['mean'][task['score']]:.4f}{spread:<9}  {arm}")
+        lines += [own["sentence"] for own in task["comparisons"]]
+    return [*lines, *result["notes"], f"Report: {Path(out, 'report.html')}"]
 
 
 def _push(result: dict[str, Any]) -> list[str]:

@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 
 Place = str | os.PathLike[str]
 
+PREDICTIONS = "local/test_predictions.jsonl"
+
 
 def finetune(
     kind: type[FineTuningRecipe],
@@ -136,7 +138,7 @@ def _write_private(
     from jbert_recipes.publishing.error_page import write_error_page
 
     mistakes = Mistakes(prepared.task.keys.task)
-    with (folder / "local/test_predictions.jsonl").open("w", encoding="utf-8") as file:
+    with (folder / PREDICTIONS).open("w", encoding="utf-8") as file:
         for gold, answer in zip(outcome.gold, outcome.answers, strict=True):
             mistakes.add(gold, answer)
             row = {"id": gold["id"], **answer, "text": gold["text"]}

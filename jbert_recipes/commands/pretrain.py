@@ -61,7 +61,7 @@ def pretrain(
     """
     budget = {"minutes": minutes, "steps": steps, "epochs": epochs}
     chosen = {"init": None if init is None else os.fspath(init), "size": size, "seed": seed}
-    keys = _recipe(recipe, {**(settings or {}), **_given(chosen)}, _given(budget))
+    keys = pretraining_recipe(recipe, {**(settings or {}), **_given(chosen)}, _given(budget))
     corpora, excluded = _several(corpus), [find_source(each, True) for each in _several(exclude)]
     if keys.exclude and not excluded:
         raise JbertError(
@@ -69,7 +69,7 @@ def pretrain(
         )
     keys.exclude = [CorpusRecord.of(source) for source in excluded]
     vocab = vocab or _recorded_vocabulary(keys, recipe)
-    _check(keys, len(corpora or keys.records), vocab)
+    check_recipe(keys, len(corpora or keys.records), vocab)
 
     sources = [find_source(each) for each in corpora] or recorded_sources(keys)
     options = as_repeated(
@@ -146,7 +146,7 @@ def _given(values: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def _recipe(
+def pretraining_recipe(
     name: Place | None, overrides: dict[str, Any], budget: dict[str, Any]
 ) -> PretrainRecipe:
     """A budget that is asked for replaces the recipe's, and with it any steps of its phases."""
@@ -161,7 +161,7 @@ def _recipe(
     return keys
 
 
-def _check(keys: PretrainRecipe, corpora: int, vocab: Place | None) -> None:
+def check_recipe(keys: PretrainRecipe, corpora: int, vocab: Place | None) -> None:
     if not corpora:
         raise JbertError("give at least one corpus, with --corpus")
     if keys.weights is not None and len(keys.weights) != corpora:

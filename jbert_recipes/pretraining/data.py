@@ -80,7 +80,9 @@ def prepare(
         if len(np.unique(stream.corpora)) < len(sources):
             raise JbertError("a corpus has too little text for a training and a test split")
 
-    train, test = streams.train.statistics(special), streams.test.statistics(special)
+    train, test = (
+        own.statistics(special) | own.long_sentences() for own in (streams.train, streams.test)
+    )
     figures: dict[str, Any] = {"vocabulary": special.size, **selection.left_out}
     figures |= {"train": train, "test": test}
     if len(sources) > 1:

@@ -7,6 +7,7 @@ to do. So a run can be stopped at any check, and a resumed run takes the same pa
 import math
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +18,21 @@ from jbert_recipes.pretraining.data import Data
 from jbert_recipes.pretraining.instances import Instances
 from jbert_recipes.pretraining.model import MLM, NSP, lean
 from jbert_recipes.pretraining.pace import Pacer, share_done
-from jbert_recipes.pretraining.recipe import PretrainRecipe
+from jbert_recipes.pretraining.recipe import Checkpointing, PretrainRecipe
 from jbert_recipes.pretraining.saving import Saver
 from jbert_recipes.pretraining.schedule import peak_rate, rate_share, run_share
 from jbert_recipes.pretraining.scores import Scorer
 from jbert_recipes.pretraining.state import State, read_training, write_checkpoint
 from jbert_recipes.progress import say
 from jbert_recipes.training.best import Best
-from jbert_recipes.training.checkpoints import Checkpoints
 from jbert_recipes.training.dropout import set_dropout
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.lamb import Lamb
 from jbert_recipes.training.optimizers import make_optimizer
 from jbert_recipes.training.reporting import Reporting
+from jbert_recipes.training.run_folder import RunFolder
 from jbert_recipes.training.stage import Done, Stage
+from jbert_recipes.training.stock import save_stock
 from jbert_recipes.training.stopping import Stop, Stopper
 from jbert_recipes.training.trainer import train
 
@@ -47,7 +49,7 @@ class Pretraining:
         state: State,
         data: Data,
         hardware: Hardware,
-        checkpoints: Checkpoints,
+        folder: RunFolder,
         reporting: Reporting,
     ) -> None:
         self._recipe, self._state, self._data = recipe, state, data
@@ -67,7 +69,9 @@ class Pretraining:
         can_validate = len(data.streams.validation.own_tokens) > 0
         self._best = Best() if recipe.keep_best and can_validate else None
         self._stopper = Stopper(hardware)
-        self._saver = Saver(checkpoints, recipe.checkpoint, self._write, hardware)
+        self._saver = Saver(folder.checkpoints, recipe.checkpoint, self._write, hardware)
+        write = partial(save_stock, stock=stock, vocabulary=data.vocabulary)
+        self._snapshots = Saver(folder.snapshots, Checkpointing(keep="all"), write, hardware)
         self._scorer = Scorer(
             self._model,
             data.vocabulary.special,
@@ -134,6 +138,7 @@ class Pretraining:
             if pacer and pacer.is_due(step):
                 pacer.check(step, self._hardware.agree(state.seconds))
                 stage.steps = int(phase.steps)
+            self._snapshot(run_share(recipe, number, step))
             scores = self._watch(number, record, step)
             if self._saver.is_due(state.steps):
                 self._saver.save(state.steps)
@@ -157,6 +162,12 @@ class Pretraining:
         if done.steps:  # the run may have been stopped while it was scoring
             self._watch(number, record, done.steps)
         train(self._model, self._optimizer, stage, self._hardware, recipe.seed, self._reporting)
+
+    def _snapshot(self, share: float) -> None:
+        state, wanted = self._state, self._recipe.snapshots
+        if share < 1 - 1e-6 and int(share * (wanted + 1) + 1e-9) > len(state.snapshots):
+            self._snapshots.save(state.steps)
+            state.snapshots.append({"step": state.steps, "seconds": round(state.seconds, 1)})
 
     def _watch(self, number: int, record: dict[str, Any], step: int) -> dict[str, float]:
         """Take whichever held-out scores are due, and return them for the trackers."""
@@ -196,6 +207,8 @@ class Pretraining:
                 self._scorer.score(streams.test.of_corpus(n), length, recipe.test_tokens)
                 for n in range(count)
             ]
+        if state.snapshots:
+            scores["snapshots"] = state.snapshots
         if recipe.score_train:
             scores["train"] = self._scorer.score(streams.train, length, recipe.test_tokens)
         return scores

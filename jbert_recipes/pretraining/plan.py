@@ -75,12 +75,14 @@ def settle(
     # Short documents make short instances, and a batch then needs more of them.
     fills = [each.mean_length() for each in instances]
 
+    width = 256 if recipe.init else hidden
+
     def batch_tokens(total: float) -> float:
-        return _batch_tokens(total, 256 if recipe.init else hidden, hardware)
+        return _batch_tokens(total, width, hardware)
 
     if recipe.is_planned or recipe.steps:
         steps = recipe.steps or sum(int(phase.steps) for phase in recipe.phases)
-        tokens = _fixed_point(lambda total: steps * batch_tokens(total))
+        tokens = tokens_in(steps, width, hardware)
     elif recipe.minutes:
         budget = 60 * recipe.minutes
         each_step, each_token = hardware.agree(
@@ -114,6 +116,11 @@ def settle(
         factor = _for_steps(_NEW_ENTRIES_RATE, done) / peak_rate(recipe, 0) if new_entries else 1
         recipe.optimizer.embedding_factor = float(max(1, round(factor)))
     return passes
+
+
+def tokens_in(steps: float, hidden: int, hardware: Hardware) -> float:
+    """In so many steps with `auto` batches."""
+    return _fixed_point(lambda total: steps * _batch_tokens(total, hidden, hardware))
 
 
 def _size_for(corpus_tokens: int, hardware: Hardware) -> Size:

@@ -98,6 +98,7 @@ class PretrainRecipe(Recipe):
     keep_best: Auto | bool = "auto"
     test_tokens: PositiveInt = 250_000
     score_train: bool = False
+    snapshots: int = Field(default=0, ge=0, le=100)
     checkpoint: Checkpointing = Checkpointing()
 
     @model_validator(mode="after")

@@ -57,10 +57,12 @@ def run_pretraining(
     else:
         budget = 60 * recipe.minutes if recipe.minutes and not recipe.is_planned else None
         stock, state = _new_model(recipe, data, start, hardware), State(data.streams.sha256, budget)
+    if hardware.rank == 0:  # a killed run may have got further than its last checkpoint
+        folder.snapshots.remove_after(state.steps)
     if start:
         freeze_unused(stock, data.vocabulary.special)
 
-    training = Pretraining(stock, recipe, state, data, hardware, folder.checkpoints, reporting)
+    training = Pretraining(stock, recipe, state, data, hardware, folder, reporting)
     if checkpoint:
         training.resume(checkpoint)
     metrics = training.run()

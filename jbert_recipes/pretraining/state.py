@@ -14,7 +14,7 @@ from jbert_recipes.tokens.vocabulary import Vocabulary
 from jbert_recipes.training.best import Best
 from jbert_recipes.training.run_folder import CONDUCT_KEYS, write_json
 from jbert_recipes.training.stage import Done
-from jbert_recipes.training.stock import as_host
+from jbert_recipes.training.stock import save_stock
 
 
 @dataclass
@@ -25,6 +25,7 @@ class State:
     validations: int = 0
     phases: list[dict[str, Any]] = field(default_factory=list)  # their records, once begun
     done: list[Done] = field(default_factory=list)
+    snapshots: list[dict[str, float]] = field(default_factory=list)  # each one's step and seconds
 
     @property
     def steps(self) -> int:
@@ -41,8 +42,7 @@ def write_checkpoint(
     best: Best | None,
 ) -> None:
     """A checkpoint is a model that stock classes load, and what it takes to carry on from it."""
-    stock.save_pretrained(folder)
-    vocabulary.save(folder, as_host(stock))
+    save_stock(folder, stock, vocabulary)
     (folder / "recipe.yaml").write_text(recipe.to_yaml(), "utf-8")
     write_json(folder / "state.json", asdict(state))
     tensors = {"optimizer": optimizer.state_dict(), "best": best and vars(best)}

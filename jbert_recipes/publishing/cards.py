@@ -119,8 +119,8 @@ def _render(template: str, is_japanese: bool, facts: dict[str, Any]) -> str:
         loader=FileSystemLoader(bundled("model_cards")), undefined=StrictUndefined, trim_blocks=True
     )
     environment.filters.update(
-        text=_as_text,
-        link=lambda url: f"<{url}>" if _LINK.fullmatch(url) else _as_text(url),
+        text=as_text,
+        link=lambda url: f"<{url}>" if _LINK.fullmatch(url) else as_text(url),
         count="{:,.0f}".format,
         score="{:.4f}".format,
         percent="{:.3%}".format,
@@ -146,7 +146,7 @@ def _size_category(rows: int) -> str:
     return "n<1K" if place < 1 else f"{names[place - 1]}<n<{names[place]}"
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
     """A user's string as Markdown that shows exactly that string, even in a table."""
     marks = r"\A[-+]|(?<=www)\.|[!#$&*/:<=>@\[-`{-~]"
     text = re.sub(marks, lambda mark: f"&#{ord(mark[0])};", " ".join(str(value).split()))

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 Points = list[dict[str, float]]
 
 _COLUMNS = ("phase", "step", "loss", "mlm_loss", "mlm_accuracy", "nsp_loss", "nsp_accuracy")
-_TITLES = {
+PRETRAINING_TITLES = {
     "mlm_accuracy": "MLM accuracy",
     "nsp_accuracy": "NSP accuracy",
     "loss": "Loss (MLM + NSP)",
@@ -21,7 +21,9 @@ def write_pretraining_curves(folder: Path, curve: Points, synthetic: bool) -> No
     """JLBERT's three figures: MLM accuracy, NSP accuracy and loss on the training batches."""
     points = [point | {"loss": point["mlm_loss"] + point.get("nsp_loss", 0)} for point in curve]
     _write_table(folder, _COLUMNS, points)
-    panels = [(title, "step", key, "Phase {phase}", points) for key, title in _TITLES.items()]
+    panels = [
+        (title, "step", key, "Phase {phase}", points) for key, title in PRETRAINING_TITLES.items()
+    ]
     _write_figure(folder, "Training batches", panels, synthetic)
 
 

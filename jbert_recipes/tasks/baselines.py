@@ -1,36 +1,38 @@
 """What can be had without a BERT. One that does not beat these is not earning its cost."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
-from jbert_recipes.tasks.labelled import Labelled
 from jbert_recipes.tasks.task import Answer
-from jbert_recipes.training.order import Ints
 
 _LONGEST_ENTRY = 100
+NAMES = {"classify": "TF-IDF", "ner": "dictionary"}
 
 
-def baseline_answers(task: str, data: Labelled, train: Ints, test: Ints) -> list[Answer]:
+def baseline_answers(
+    task: str, train: Sequence[Answer], test: Sequence[Answer], terms: Callable[[Answer], list[Any]]
+) -> list[Answer]:
+    """`terms` gives a document's words or subwords."""
     if task == "classify":
-        return _tfidf(data, train, test)
-    dictionary = _dictionary(data.rows(train))
-    return [{"entities": list(dictionary.find(row["text"]))} for row in data.rows(test)]
+        return _tfidf(train, test, terms)
+    dictionary = _dictionary(train)
+    return [{"entities": list(dictionary.find(row["text"]))} for row in test]
 
 
-def _tfidf(data: Labelled, train: Ints, test: Ints) -> list[Answer]:
-    """A linear SVM on the TF-IDF of whole documents' subwords."""
+def _tfidf(
+    train: Sequence[Answer], test: Sequence[Answer], terms: Callable[[Answer], list[Any]]
+) -> list[Answer]:
+    """A linear SVM on the TF-IDF of whole documents."""
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.svm import LinearSVC
 
-    def subwords(row: int) -> list[int]:
-        return list(data.text.ids[data.text.bounds[row] : data.text.bounds[row + 1]].tolist())
-
-    labels = data.documents["label"].take(train).to_pylist()
+    labels = [row["label"] for row in train]
     if len(set(labels)) < 2:
         return [{"label": labels[0]}] * len(test)
-    vectorizer = TfidfVectorizer(analyzer=subwords, sublinear_tf=True)
-    model = LinearSVC(random_state=0).fit(vectorizer.fit_transform(train.tolist()), labels)
-    return [{"label": own} for own in model.predict(vectorizer.transform(test.tolist())).tolist()]
+    vectorizer = TfidfVectorizer(analyzer=terms, sublinear_tf=True)
+    model = LinearSVC(random_state=0).fit(vectorizer.fit_transform(train), labels)
+    return [{"label": own} for own in model.predict(vectorizer.transform(test)).tolist()]
 
 
 class _Dictionary:

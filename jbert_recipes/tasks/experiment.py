@@ -8,13 +8,11 @@ import numpy as np
 
 from jbert_recipes.corpus.splits import Split, Splits
 from jbert_recipes.progress import say
-from jbert_recipes.tasks.baselines import baseline_answers
+from jbert_recipes.tasks.baselines import NAMES, baseline_answers
 from jbert_recipes.tasks.finetuning import FineTuning, Run
 from jbert_recipes.tasks.labelled import Labelled
 from jbert_recipes.tasks.scores import Scores
 from jbert_recipes.tasks.task import Answer, Task
-
-_BASELINES = {"classify": "TF-IDF", "ner": "dictionary"}
 
 
 @dataclass(frozen=True)
@@ -34,14 +32,16 @@ def run_experiment(tuning: FineTuning, task: Task, data: Labelled, folds: list[S
     tests = [np.flatnonzero(splits == Split.TEST) for splits in folds]
     golds = [data.rows(test) for test in tests]
     baselines = [
-        baseline_answers(keys.task, data, np.flatnonzero(splits == Split.TRAIN), test)
-        for splits, test in zip(folds, tests, strict=True)
+        baseline_answers(
+            keys.task, data.rows(np.flatnonzero(splits == Split.TRAIN)), gold, data.subwords
+        )
+        for splits, gold in zip(folds, golds, strict=True)
     ]
 
     def report(gold: list[Answer], answers: list[Answer], simple: list[Answer]) -> dict[str, Any]:
         ours, theirs = (Scores.of(keys.task, gold, own) for own in (answers, simple))
         baseline = {"test": theirs.overall(), "intervals": theirs.intervals()}
-        baseline_name = {"name": _BASELINES[keys.task]}
+        baseline_name = {"name": NAMES[keys.task]}
         return {"test": ours.overall(), "baseline": baseline_name | baseline, **ours.details()}
 
     run = runs[0][kept]

@@ -27,8 +27,6 @@ from jbert_recipes.training.stage import Stage, warm_up_and_decay
 from jbert_recipes.training.stock import context_length, load_config, load_stock
 from jbert_recipes.training.trainer import train
 
-_MOST_EPOCHS = 40
-
 
 @dataclass
 class Run:
@@ -57,9 +55,7 @@ class FineTuning:
         keys, data = self._keys, self._data
         rows, validation, test = (np.flatnonzero(splits == split) for split in list(Split)[:3])
         examples = self._task.examples(data.text.take(rows), data.rows(rows))
-        if keys.epochs == "auto":
-            wanted = math.ceil(self._task.LEAST_STEPS * keys.batch_size / len(examples.sizes))
-            keys.epochs = min(_MOST_EPOCHS, max(self._task.EPOCHS, wanted))
+        keys.epochs = self._task.epochs_for(keys, len(examples.sizes))
         run = Run(seed)
         for rate in rates:
             if not self._is_fresh:

@@ -21,8 +21,16 @@ class Labelled:
     text: Encoded
 
     def rows(self, chosen: Ints) -> list[Answer]:
-        names = ["id", "text", "origin", "group", "label", "entities"]
-        return list(self.documents.select(names).take(chosen).to_pylist())
+        return rows_of(self.documents, chosen)
+
+    def subwords(self, row: Answer) -> list[int]:
+        start, end = self.text.bounds[row["row"] : row["row"] + 2]
+        return list(self.text.ids[start:end].tolist())
+
+
+def rows_of(documents: pa.Table, chosen: Ints) -> list[Answer]:
+    own = documents.select(["id", "text", "origin", "group", "label", "entities"]).take(chosen)
+    return list(own.append_column("row", pa.array(chosen)).to_pylist())
 
 
 def check_label(document: Answer) -> None:

@@ -50,19 +50,28 @@ class Scores:
         if self._task == "classify" and true and claimed:
             self._confusion[gold["label"], predicted["label"]] += 1
 
+    @property
+    def groups(self) -> int:
+        return len(self._groups)
+
     def overall(self) -> dict[str, float]:
         return {name: float(own) for name, own in self._figures(self._totals()[1]).items()}
 
-    def intervals(self) -> dict[str, list[float]]:
-        """95% percentile intervals, from resampling whole groups."""
+    def resampled(self) -> dict[str, Floats]:
+        """The figures of resamplings of whole groups. The same groups get the same draws."""
         classes, counts = self._table()
         rng, groups = np.random.default_rng(0), counts.shape[0]
         step, totals = max(1, _DRAWS_AT_ONCE // groups), []
         for start in range(0, _RESAMPLES, step):
             draws = rng.integers(groups, size=(min(step, _RESAMPLES - start), groups))
-            weights = np.stack([np.bincount(own, minlength=groups) for own in draws])
+            draws += groups * np.arange(len(draws))[:, None]
+            weights = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
             totals.append((weights @ counts).reshape(len(draws), len(classes), 3))
-        figures = self._figures(np.concatenate(totals))
+        return self._figures(np.concatenate(totals))
+
+    def intervals(self) -> dict[str, list[float]]:
+        """95% percentile intervals."""
+        figures = self.resampled()
         return {name: np.quantile(own, [0.025, 0.975]).tolist() for name, own in figures.items()}
 
     def details(self) -> dict[str, Any]:
@@ -75,7 +84,7 @@ class Scores:
         }
         details = {
             "intervals": self.intervals(),
-            "groups": len(self._groups),
+            "groups": self.groups,
             "per_class": per_class,
         }
         if self._task == "classify":

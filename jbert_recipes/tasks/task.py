@@ -1,5 +1,6 @@
 """What classification and NER each have to say for themselves."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ Answer = dict[str, Any]
 # Gives batches of the windows' numbers, with the model's logits for them.
 Reader = Callable[[Encoded, Windows], Iterator[tuple[Ints, NDArray[np.float32]]]]
 
+_MOST_EPOCHS = 40
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -35,6 +38,11 @@ class Task(ABC):
     EPOCHS: ClassVar[int]
     # Small data gets more epochs, since a few dozen steps are too few for the new head to settle.
     LEAST_STEPS: ClassVar[int]
+
+    @classmethod
+    def epochs_for(cls, keys: FineTuningRecipe, examples: int) -> int:
+        wanted = math.ceil(cls.LEAST_STEPS * keys.batch_size / examples)
+        return min(_MOST_EPOCHS, max(cls.EPOCHS, wanted)) if keys.epochs == "auto" else keys.epochs
 
     @property
     @abstractmethod

@@ -55,6 +55,11 @@ class TokenStream:
             counts += np.bincount(own[start : start + _BLOCK], minlength=size)
         return counts
 
+    def long_sentences(self) -> dict[str, int]:
+        first, end = self.document_starts[[0, -1]]
+        lengths = np.diff(self.sentence_starts[first : end + 1])
+        return {f"over_{limit}": int((lengths > limit).sum()) for limit in (128, 512)}
+
     def statistics(self, special: SpecialIds) -> dict[str, float]:
         return {
             "documents": len(self.document_starts) - 1,

@@ -20,6 +20,9 @@ class Checkpoints:
         self._folder = folder
         self._aside = folder / "partial"
 
+    def at(self, step: int) -> Path:
+        return self._folder / f"step-{step:08}"
+
     def every(self) -> list[Path]:
         """Oldest first."""
         found = [path for path in self._folder.glob("step-*") if _NAME.fullmatch(path.name)]
@@ -35,7 +38,7 @@ class Checkpoints:
 
     def save(self, step: int, write: Callable[[Path], None], keep: int | None) -> Path:
         """Write aside and then rename. Only then are all but the last `keep` removed."""
-        target = self._folder / f"step-{step:08}"
+        target = self.at(step)
         if target.exists() and _is_whole(target):
             return target
         try:
@@ -62,9 +65,13 @@ class Checkpoints:
                 self._remove(old)
         return target
 
-    def clear(self) -> None:
+    def remove_after(self, step: int) -> None:
         for path in self.every():
-            self._remove(path)
+            if _step_of(path) > step:
+                self._remove(path)
+
+    def clear(self) -> None:
+        self.remove_after(-1)
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _remove(self, path: Path) -> None:

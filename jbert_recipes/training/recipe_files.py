@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from jbert_recipes.bundled import bundled
 from jbert_recipes.corpus.files import File
@@ -14,6 +14,7 @@ from jbert_recipes.errors import JbertError, suggestion
 from jbert_recipes.training.recipes import FORMAT_VERSION, CardKeys, Recipe
 
 R = TypeVar("R", bound=Recipe)
+M = TypeVar("M", bound=BaseModel)
 
 
 def load_recipe(
@@ -27,16 +28,10 @@ def load_recipe(
     Keys that it leaves out are taken from the bundled recipe `defaults`, if that has them.
     """
     task = kind.model_fields["task"].default
-    path = _find(name, Path(), task)
-    written = _resolved(path, task)
-    if written.get("task", task) != task:
-        raise JbertError(f"{name} is a recipe for `jbert {written['task']}`, not `jbert {task}`")
-    if written.get("format", FORMAT_VERSION) != FORMAT_VERSION:
-        raise JbertError(f"{name} has format {written['format']}, which needs a later release")
-
+    path, written = read_recipe(name, task)
     if defaults:
-        written = _over(_resolved(_find(defaults, Path(), task), task), written)
-    values = _validate(kind, written, f"{name}: ").model_dump()
+        written = _over(read_recipe(defaults, task)[1], written)
+    values = validate(kind, written, f"{name}: ").model_dump()
     # A model folder's recipe names the dictionary that lies beside it.
     if (dictionary := values["text"]["dictionary"]) and (path.parent / dictionary).exists():
         values["text"]["dictionary"] = str(path.parent / dictionary)
@@ -50,15 +45,31 @@ def load_recipe(
         except (KeyError, IndexError, TypeError):
             raise JbertError(_unknown_key(key, values)) from None
         section[last] = value  # type: ignore[index]
-    return _validate(kind, values, "")
+    return validate(kind, values, "")
+
+
+def read_recipe(name: str | os.PathLike[str], task: str) -> tuple[Path, dict[str, Any]]:
+    """The file, and its keys as they are written."""
+    path = _find(name, Path(), task)
+    written = _resolved(path, task)
+    if written.get("task", task) != task:
+        raise JbertError(f"{name} is a recipe for `jbert {written['task']}`, not `jbert {task}`")
+    if written.get("format", FORMAT_VERSION) != FORMAT_VERSION:
+        raise JbertError(f"{name} has format {written['format']}, which needs a later release")
+    return path, written
+
+
+def task_of_recipe(name: str | os.PathLike[str], default: str) -> str:
+    return str(_resolved(_find(name, Path(), default), default).get("task", default))
 
 
 def card_keys(language: str | None, license: str | None) -> CardKeys:
-    return _validate(Recipe, {"card": {"language": language, "license": license}}, "").card
+    return validate(Recipe, {"card": {"language": language, "license": license}}, "").card
 
 
 def _find(name: str | os.PathLike[str], folder: Path, task: str) -> Path:
-    recipes = {path.stem: path for path in bundled("recipes").glob("*.yaml")}
+    pattern = "studies/*.yaml" if task == "study" else "*.yaml"
+    recipes = {path.stem: path for path in bundled("recipes").glob(pattern)}
     path = recipes.get(name, folder / name) if isinstance(name, str) else folder / name
     if not path.is_file():
         fitting = [stem for stem, file in recipes.items() if _resolved(file, task)["task"] == task]
@@ -96,7 +107,7 @@ def _read(path: Path) -> dict[str, Any]:
     return written
 
 
-def _validate(kind: type[R], values: dict[str, Any], where: str) -> R:
+def validate(kind: type[M], values: dict[str, Any], where: str) -> M:
     try:
         return kind.model_validate(values)
     except ValidationError as failure:
@@ -104,7 +115,8 @@ def _validate(kind: type[R], values: dict[str, Any], where: str) -> R:
     first = errors[0]
     if first["type"] == "extra_forbidden":
         raise JbertError(
-            where + _unknown_key(".".join(map(str, first["loc"])), kind().model_dump())
+            where
+            + _unknown_key(".".join(map(str, first["loc"])), kind.model_construct().model_dump())
         )
     # A value that fits no member of a union has an error for each, under the member's name.
     key = _key_at(first["loc"], values)

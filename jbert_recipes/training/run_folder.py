@@ -17,6 +17,7 @@ from jbert_recipes.training.checkpoints import Checkpoints
 from jbert_recipes.training.recipes import Recipe
 
 FORMAT_VERSION = 1
+SNAPSHOTS = "local/snapshots"
 # These say how a run is carried out, not what it is, so they may change when it is resumed.
 CONDUCT_KEYS = ("checkpoint", "micro_batch_tokens", "report_to", "card", "push")
 
@@ -29,9 +30,9 @@ class RunFolder:
         choices = recipe.choices()
         settings = {k: v for k, v in choices.items() if k not in (*CONDUCT_KEYS, "corpus")}
         self._hashes = {
-            "request": _hash([choices, *inputs]),
-            "corpus": _hash(choices.get("corpus")),
-            "settings": _hash([settings, *inputs]),
+            "request": hash_of([choices, *inputs]),
+            "corpus": hash_of(choices.get("corpus")),
+            "settings": hash_of([settings, *inputs]),
         }
         self._local = path / "local"
         self._record = self._local / "run.json"
@@ -39,6 +40,7 @@ class RunFolder:
         self.staging = self._local / "staging"
         self.logs = self._local / "logs"
         self.checkpoints = Checkpoints(path / "checkpoints")
+        self.snapshots = Checkpoints(path / SNAPSHOTS)
 
     def finished_metrics(self) -> dict[str, Any] | None:
         """The metrics, if this run has already finished here."""
@@ -114,7 +116,7 @@ class RunFolder:
             raise JbertError(f"{self.path} exists and is not an empty folder; choose another --out")
 
 
-def _hash(value: object) -> str:
+def hash_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 

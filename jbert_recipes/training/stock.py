@@ -9,7 +9,7 @@ from transformers.models.auto.tokenization_auto import MODELS_WITH_INCORRECT_HUB
 
 from jbert_recipes.errors import JbertError, first_line
 from jbert_recipes.tokens.model_files import model_json, stock_arguments
-from jbert_recipes.tokens.vocabulary import Host
+from jbert_recipes.tokens.vocabulary import Host, Vocabulary
 
 
 def load_config(model: str, **changes: Any) -> Any:
@@ -55,6 +55,11 @@ def first_position(stock: Any) -> int:
 
 def context_length(stock: Any) -> int:
     return int(stock.config.max_position_embeddings) - first_position(stock)
+
+
+def save_stock(folder: Path, stock: Any, vocabulary: Vocabulary) -> None:
+    stock.save_pretrained(folder)
+    vocabulary.save(folder, as_host(stock))
 
 
 def as_host(stock: Any, max_length: int | None = None) -> Host:

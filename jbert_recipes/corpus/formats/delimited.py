@@ -21,9 +21,13 @@ _HINT = re.compile(r'"?sep=(.)"?\s*\Z')  # Excel's first line
 
 
 def read_delimited(file: File, options: ReadOptions) -> Iterator[Item]:
+    return documents_of(delimited_rows(file, options), options)
+
+
+def delimited_rows(file: File, options: ReadOptions) -> Iterator[Row | JbertError]:
     csv.field_size_limit(MAX_DOCUMENT_BYTES // 3)
     lines = _lines(file, _dialect(file, options))
-    return documents_of(map(_unguarded, rows_of(lines, file.name, "line", options)), options)
+    return map(_unguarded, rows_of(lines, file.name, "line", options))
 
 
 def guarded(cell: str) -> str:

@@ -16,7 +16,7 @@ _EXPECTED = 'expected an object, such as {"text": "…"}'
 
 
 def read_json_lines(file: File, options: ReadOptions) -> Iterator[Item]:
-    return documents_of(_lines(file), options)
+    return documents_of(json_rows(file), options)
 
 
 def read_json(file: File, options: ReadOptions) -> Iterator[Item]:
@@ -25,7 +25,7 @@ def read_json(file: File, options: ReadOptions) -> Iterator[Item]:
     return json_documents(parse_json(file), file.name, options)
 
 
-def _lines(file: File) -> Iterator[Row | JbertError]:
+def json_rows(file: File) -> Iterator[Row | JbertError]:
     for number, line in enumerate(file.lines(), 1):
         origin = f"{file.name}, line {number}"
         # Files joined end to end keep their byte order marks.

@@ -1,0 +1,61 @@
+"""What a study measures on its unlabelled text."""
+
+import json
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from jbert_recipes.commands.evaluate import evaluate
+from jbert_recipes.commands.model_folder import TRAINING_TEXTS
+from jbert_recipes.corpus.splits import key_of
+from jbert_recipes.errors import JbertError
+from jbert_recipes.progress import say
+from jbert_recipes.studies.arms import Corpus, Pretrained
+from jbert_recipes.studies.store import write_rows
+from jbert_recipes.text.handling import Handling
+from jbert_recipes.text.jumanpp import MAX_BYTES
+from jbert_recipes.tokens.loading import load_vocabulary
+from jbert_recipes.tokens.tokenize import starts_of, to_words, unnest
+
+_MOST_DOCUMENTS = 2000
+
+
+def corpus_figures(
+    corpus: Corpus, arm: Pretrained, folder: Path, workers: int | None
+) -> dict[str, int]:
+    """Under that arm's sentence rules and analyser, or MeCab if it has none."""
+    handling = load_vocabulary(str(folder)).handling or Handling()
+    counts = Counter(documents=0, sentences=0, words=0, characters=corpus.characters)
+    counts.update(too_long=0, cut_anywhere=0)
+    for table in to_words(corpus.documents, arm.keys.text.rules, handling, workers):
+        sentences, _ = unnest(table["words"])
+        words, starts = unnest(sentences)
+        counts.update(documents=len(table), sentences=len(sentences), words=len(words))
+        sizes = pc.binary_length(words.dictionary).to_numpy()[words.indices]
+        for number in np.flatnonzero(np.diff(starts_of(sizes)[starts]) > MAX_BYTES):
+            clauses = "".join(sentences[number].as_py()).replace("，", ",").replace("、", ",")
+            longest = max(len(own.encode()) for own in clauses.split(","))
+            counts.update(too_long=1, cut_anywhere=int(longest > MAX_BYTES))
+    return dict(counts)
+
+
+def domain_scores(
+    model: str, corpus: Corpus, holder: Path, scratch: Path, tokens: int, workers: int | None
+) -> dict[str, Any]:
+    """MLM scores on the documents of `corpus` that the model in `holder` held out for its test."""
+    test = set(json.loads((holder / "local/splits.json").read_bytes())["test"])
+    seen = set(np.load(holder / TRAINING_TEXTS).tolist())
+    rows = (row for table in corpus.documents for row in table.select(["id", "text"]).to_pylist())
+    unseen = (row for row in rows if row["id"] in test and key_of(row["text"].strip()) not in seen)
+    write_rows(scratch, islice(unseen, _MOST_DOCUMENTS))
+    try:
+        return evaluate(model, scratch, tokens=tokens, length=128, workers=workers)
+    except JbertError as error:  # an encoder need not be a masked LM
+        say(f"No whole-word accuracy for this arm: {error}")
+        return {}
+    finally:
+        scratch.unlink()

@@ -1,0 +1,124 @@
+"""A report's figures, as SVG whose text stays text, so that the reader's fonts draw Japanese."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from jbert_recipes.errors import printable
+from jbert_recipes.publishing.curves import PRETRAINING_TITLES
+from jbert_recipes.studies.wording import SCORES
+
+Json = dict[str, Any]
+Lines = Mapping[str, list[tuple[float, float]]]
+
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "",
+    "text.parse_math": False,
+    "text.usetex": False,
+}
+_VERDICTS = {"better": "#1a7f37", "worse": "#cf222e"}
+_LONGEST_LABEL = 24
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    svg: str
+
+
+def task_figures(report: Json, name: str) -> Iterator[Picture]:
+    task = report["tasks"][name]
+    score, arms = task["score"], task["arms"]
+    compared = [own for own in task["comparisons"] if own["against"] == report["baseline"]]
+    if compared:
+        draw = partial(
+            _differences, compared, f"{SCORES[score]}, less that of {_label(report['baseline'])}"
+        )
+        yield _picture("Differences and their 95% intervals.", draw, 1.1 + 0.35 * len(compared))
+    along = {
+        arm: [(point["seconds"] / 60, point[score]) for point in own["along"]]
+        for arm, own in arms.items()
+    }
+    levels = {arm: own["mean"][score] for arm, own in arms.items() if not own["along"]}
+    caption = "The first seed's score along pretraining. Dashed lines are the other arms' means."
+    yield from _plot(report, caption, "Minutes of pretraining", SCORES[score], along, levels)
+    curves = {
+        arm: [
+            (trial["epoch"], trial[score])
+            for trial in first.get("trials", [])
+            if trial["learning_rate"] == first["validation"]["learning_rate"]
+        ]
+        for arm, first in ((arm, own["runs"][0]) for arm, own in arms.items())
+    }
+    caption = "The first seed's validation score along fine-tuning."
+    yield from _plot(report, caption, "Epoch", SCORES[score], curves, {})
+
+
+def pretraining_figures(report: Json) -> Iterator[Picture]:
+    curves = {
+        name: own.get("pretraining", {}).get("curve", []) for name, own in report["arms"].items()
+    }
+    for key, title in PRETRAINING_TITLES.items():
+        lines = {
+            name: [(p["step"], p[key]) for p in own if key in p] for name, own in curves.items()
+        }
+        yield from _plot(report, f"{title} on the training batches.", "Step", title, lines, {})
+
+
+def _plot(
+    report: Json, caption: str, x: str, y: str, lines: Lines, levels: Mapping[str, float]
+) -> Iterator[Picture]:
+    """Nothing if no line has a point. An arm has one colour in every figure."""
+    colours = {name: f"C{number}" for number, name in enumerate(report["arms"])}
+
+    def draw(axes: Axes) -> None:
+        drawn = {
+            name: axes.plot(
+                *zip(*own, strict=True), "o-" if len(own) < 20 else "-", c=colours[name]
+            )[0]
+            for name, own in lines.items()
+            if own
+        }
+        drawn |= {name: axes.axhline(own, c=colours[name], ls="--") for name, own in levels.items()}
+        axes.set(xlabel=x, ylabel=y)
+        labels = list(map(_label, drawn))
+        axes.legend(drawn.values(), labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+    if any(lines.values()):
+        yield _picture(caption, draw, max(3.2, 0.25 * len(colours)))
+
+
+def _differences(compared: list[Json], title: str, axes: Axes) -> None:
+    for place, own in enumerate(compared):
+        colour = _VERDICTS.get(own["verdict"], "#57606a")
+        axes.plot(own["value"], place, "o", c=colour)
+        if own["interval"]:
+            axes.plot(own["interval"], [place, place], c=colour)
+    axes.axvline(0, c="black", lw=0.8)
+    axes.set_yticks(range(len(compared)), [_label(own["arm"]) for own in compared])
+    axes.set(xlabel=title, ylim=(len(compared) - 0.5, -0.5))
+
+
+def _label(name: str) -> str:
+    return printable(name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…")
+
+
+def _picture(caption: str, draw: Callable[[Axes], None], height: float) -> Picture:
+    file = io.StringIO()
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the fonts here only measure
+        figure = Figure(figsize=(8, height), layout="constrained")
+        draw(axes := figure.subplots())
+        axes.grid(alpha=0.3)
+        figure.savefig(
+            file, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        )
+    return Picture(caption, file.getvalue())

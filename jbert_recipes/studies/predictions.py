@@ -1,0 +1,74 @@
+"""Another system's answers for a task's test documents."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.files import File
+from jbert_recipes.corpus.formats.delimited import delimited_rows
+from jbert_recipes.corpus.formats.json_files import json_rows
+from jbert_recipes.corpus.formats.rows import USUAL, Row, documents_of, fold
+from jbert_recipes.corpus.given import given_documents
+from jbert_recipes.errors import JbertError
+from jbert_recipes.progress import say
+from jbert_recipes.studies.labelled import StudyTask
+from jbert_recipes.tasks.task import Answer
+
+
+def read_predictions(path: Path, task: StudyTask) -> list[Answer]:
+    """Documents are matched by their text, and where several have one text, in order."""
+    is_ner = task.keys.task == "ner"
+    waiting = defaultdict[str, deque[Document]](deque)
+    for document in _documents(path, task, ReadOptions(spans="required" if is_ner else "unused")):
+        if isinstance(document, JbertError):
+            raise document
+        if isinstance(document, Document):
+            waiting[document.text].append(document)
+    answers = []
+    for row in task.gold:
+        if not waiting[row["text"]]:
+            raise JbertError(f"{path} has no prediction for the test document {row['id']}")
+        answers.append(compact(vars(waiting[row["text"]].popleft()), task.keys.task))
+
+    claimed = [e for own in answers for e in own["entities"]] if is_ner else answers
+    names = {own["label"] for own in claimed} - {None}
+    if not is_ner and not names:
+        raise JbertError(f"{path} has no labels; put them in a column named label")
+    if unknown := sorted(names - set(task.classes)):
+        say(f"{path} has classes that the task lacks, which are wrong: {', '.join(unknown[:10])}")
+    return answers
+
+
+def compact(answer: Answer, task: str) -> Answer:
+    """Only what is scored, and so no text."""
+    if task == "classify":
+        return {"label": answer["label"]}
+    return {"entities": [{k: e[k] for k in ("start", "end", "label")} for e in answer["entities"]]}
+
+
+def _documents(path: Path, task: StudyTask, options: ReadOptions) -> Iterable[object]:
+    suffix = path.suffix.lower()
+    if suffix not in (".jsonl", ".csv", ".tsv"):
+        return given_documents(path, options)
+    file, by_id = File.at(path), ReadOptions(text_column="id")
+    rows = json_rows(file) if suffix == ".jsonl" else delimited_rows(file, by_id)
+    return documents_of(_with_texts(rows, task.gold), options)
+
+
+def _with_texts(rows: Iterable[Row | JbertError], gold: list[Answer]) -> Iterator[Any]:
+    """A row need not repeat its text, if it has the id under which that was exported."""
+    texts, counts = {row["id"]: row["text"] for row in gold}, Counter(row["id"] for row in gold)
+    seen = set()
+    for row in rows:
+        names = {fold(name): name for name in row.values} if isinstance(row, Row) else {}
+        if isinstance(row, JbertError) or "id" not in names or set(USUAL["text"]) & set(names):
+            yield row
+        elif counts[name := str(row.values[names["id"]]).strip()] > 1:
+            yield JbertError(f"{row.origin}: several test documents have this id, so give the text")
+        elif name in seen:
+            yield JbertError(f"{row.origin}: a second prediction for {name}")
+        elif name in texts:
+            seen.add(name)
+            yield row._replace(values=row.values | {"text": texts[name]})

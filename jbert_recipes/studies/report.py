@@ -1,0 +1,61 @@
+"""Writing report.json, and from it alone report.html and report.md."""
+
+import json
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from jbert_recipes.disk import replacing
+from jbert_recipes.publishing.cards import as_text
+from jbert_recipes.studies.figures import pretraining_figures, task_figures
+from jbert_recipes.studies.tables import pretraining_tables, task_tables
+
+_METHOD = (
+    "Every arm has the same splits, and its rate and epoch are chosen on validation. An interval "
+    "counts the luck of the test documents and of the fine-tuning seeds. Each arm is pretrained "
+    "once, so the luck of pretraining is not in it. A task's verdicts together have at most about "
+    "a 5% chance of claiming a difference that is not there. “No detectable difference” does not "
+    "mean none: the interval says how large one could be."
+)
+
+
+def write_report(folder: Path, report: dict[str, Any]) -> None:
+    sections: list[dict[str, Any]] = [
+        {
+            "title": name,
+            "tables": task_tables(report, name),
+            "figures": [*task_figures(report, name)],
+        }
+        for name in report["tasks"]
+    ]
+    if tables := pretraining_tables(report):
+        figures = [*pretraining_figures(report)]
+        sections.append({"title": "Pretraining", "tables": tables, "figures": figures})
+    pictures = [figure for section in sections for figure in section["figures"]]
+    files = {f"figures/{number}.svg": own.svg for number, own in enumerate(pictures, 1)}
+    runs = [own["pretraining"] for own in report["arms"].values() if "pretraining" in own]
+    runs += [own["runs"][0] for task in report["tasks"].values() for own in task["arms"].values()]
+    devices = sorted({own for run in runs if (own := run.get("training", {}).get("device"))})
+
+    for name in ("report.html", "report.md"):
+        is_page = name.endswith(".html")
+        environment = Environment(
+            loader=FileSystemLoader(Path(__file__).parent),
+            autoescape=is_page,
+            finalize=None if is_page else as_text,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            keep_trailing_newline=True,
+        )
+        environment.filters["base64"] = lambda text: b64encode(text.encode()).decode()
+        values = {"sections": sections, "pictures": pictures, "devices": devices, "method": _METHOD}
+        files[name] = environment.get_template(name).render(report | values)
+    files["report.json"] = json.dumps(report, ensure_ascii=False, indent=1) + "\n"
+    for name, text in files.items():
+        with replacing(folder / name) as file:
+            file.write(text)
+    for old in (folder / "figures").glob("*.svg"):
+        if old.stem.isdecimal() and f"figures/{old.name}" not in files:
+            old.unlink(missing_ok=True)

@@ -1,0 +1,106 @@
+"""Each kind of work in a study. What one returns is kept, and holds neither text nor paths."""
+
+import csv
+import json
+import shutil
+import time
+from pathlib import Path
+from typing import Any
+
+from jbert_recipes.commands.finetune import PREDICTIONS, finetune
+from jbert_recipes.commands.load import load
+from jbert_recipes.commands.model_folder import quiet_transformers
+from jbert_recipes.commands.pretrain import pretrain
+from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.errors import JbertError
+from jbert_recipes.studies.arms import Pretrained
+from jbert_recipes.studies.labelled import StudyTask
+from jbert_recipes.studies.predictions import compact
+from jbert_recipes.studies.recipe import Keys
+from jbert_recipes.studies.store import write_rows
+from jbert_recipes.tokens.loading import load_vocabulary
+
+_TIMED_CHARACTERS = 20_000
+
+
+def pretrain_arm(
+    arm: Pretrained, starts: Keys, out: Path, held_out: Path, workers: int | None
+) -> dict[str, Any]:
+    """`starts` has the folders or ids of `init` and `vocab`."""
+    options = arm.options
+    if arm.held_out:  # under the corpus's names for the columns, since those options apply to both
+        text, group = options.text_column or "text", options.group_column or "group"
+        write_rows(held_out, ({text: row["text"], group: row["group"]} for row in arm.held_out))
+    metrics = pretrain(
+        arm.recipe,
+        corpus=[corpus.place for corpus in arm.corpora],
+        out=out,
+        exclude=[held_out] if arm.held_out else [],
+        settings=arm.settings,
+        text_column=options.text_column,
+        group_column=options.group_column,
+        skip_bad=options.skip_bad,
+        workers=workers,
+        **starts,
+    )
+    held_out.unlink(missing_ok=True)
+    with (out / "curves.csv").open(newline="") as file:
+        curve = [{k: float(v) for k, v in row.items() if v} for row in csv.DictReader(file)]
+    kept = ("test", "train", "phases", "kept", "snapshots", "training", "data", "versions")
+    return {name: metrics[name] for name in kept if name in metrics} | {"curve": curve}
+
+
+def untrained_model(like: str, out: Path) -> dict[str, Any]:
+    """That model's architecture and vocabulary, with random weights."""
+    import torch
+    from transformers import AutoModel
+
+    from jbert_recipes.training.stock import load_config, save_stock
+
+    shutil.rmtree(out, ignore_errors=True)
+    torch.manual_seed(0)
+    with quiet_transformers():
+        save_stock(out, AutoModel.from_config(load_config(like)), load_vocabulary(like))
+    return {}
+
+
+def fine_tune(
+    model: str, task: StudyTask, settings: Keys, out: Path, is_timed: bool
+) -> dict[str, Any]:
+    columns: Any = task.options.chosen()
+    options, kind, settings = ReadOptions(**columns), type(task.keys), task.settings | settings
+    metrics = finetune(
+        kind, task.recipe, settings, {}, model, task.data, out, options, task.workers
+    )
+    with (out / PREDICTIONS).open(encoding="utf-8") as file:
+        rows = list(map(json.loads, file))
+    if [row["text"] for row in rows] != [row["text"] for row in task.gold]:
+        raise JbertError(
+            "this arm was tested on other text than the rest: the data has changed, or the model "
+            "takes segmented text, which then needs text.analyser: spaces in the task"
+        )
+    result = {name: metrics[name] for name in ("validation", "trials", "training", "versions")}
+    result["seen"] = metrics["checks"].get("test_documents_in_pretraining", 0)
+    result["like_training"] = metrics["checks"]["test_documents_like_training"]
+    if is_timed:
+        result["characters_per_second"] = _speed(out, [row["text"] for row in rows])
+    return result | {"answers": [compact(row, task.keys.task) for row in rows]}
+
+
+def non_neural(task: StudyTask) -> dict[str, Any]:
+    began = time.perf_counter()
+    answers = task.non_neural()
+    return {"answers": answers, "training": {"seconds": round(time.perf_counter() - began, 1)}}
+
+
+def _speed(model: Path, texts: list[str]) -> int:
+    """From raw text to answers, once the model is loaded."""
+    predictor, chosen, size = load(model), [], 0
+    for text in texts:
+        if size < _TIMED_CHARACTERS:
+            chosen.append(text[:_TIMED_CHARACTERS])
+            size += len(chosen[-1])
+    predictor(chosen[0][:1000])
+    began = time.perf_counter()
+    predictor(chosen)
+    return round(size / (time.perf_counter() - began))
