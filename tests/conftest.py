@@ -13,6 +13,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ["HF_HUB_OFFLINE"] = "1"
+if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already fill the cores
+    os.environ |= {"OMP_NUM_THREADS": "1", "GOMP_SPINCOUNT": "1000"}
 
 CHECKOUT = Path(__file__).parent.parent
 _EXACT = {"precision": "fp32"}

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from jbert_recipes import card, dataset, ner, tokenize
-from jbert_recipes.publishing.cards import _as_text
+from jbert_recipes.publishing.cards import as_text
 from jbert_recipes.publishing.edits import Card
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -63,7 +63,7 @@ def test_a_users_edits_survive(tagger, tmp_path):
     path = shutil.copytree(tagger, tmp_path / "model") / "README.md"
     text = path.read_text("utf-8").replace("license: unknown", "license: mit\nwidget:\n- text: 例")
     text = text.replace("## Data\n", "## Data\n\n院内の記録です。\n").replace(
-        "- jbert-recipes", "- ours"
+        "\n- jbert-recipes", "\n- ours"
     )
     text = re.sub(r"Weights can memorise.*\n", "", text) + "\n## Contact\n\nAsk us.\n"
     path.write_text(text, "utf-8-sig", newline="\r\n")
@@ -155,6 +155,6 @@ def test_labels_and_corpus_names_stay_text(pretrained, jsonl, tmp_path):
 @given(st.text(st.sampled_from("a1 .-+)*_#<>&[]!|`~\\=:/あ\n"), min_size=1).filter(str.strip))
 def test_any_string_stays_text(value):
     plain = " ".join(value.split())
-    assert shown_texts(_as_text(value)) == [plain]
-    assert MARKDOWN.parse(_as_text(value))[0].type == "paragraph_open"
-    assert shown_texts(f"| h |\n|---|\n| {_as_text(value)} |") == ["h", plain]
+    assert shown_texts(as_text(value)) == [plain]
+    assert MARKDOWN.parse(as_text(value))[0].type == "paragraph_open"
+    assert shown_texts(f"| h |\n|---|\n| {as_text(value)} |") == ["h", plain]

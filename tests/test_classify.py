@@ -37,7 +37,7 @@ def test_a_class_that_shows_only_at_a_documents_end(sample, pretrained, jsonl, t
     ]
     out = tmp_path / "out"
     metrics = classify(
-        model=pretrained, data=jsonl(rows), out=out, epochs=5, settings={"length": 32}
+        model=pretrained, data=jsonl(rows), out=out, epochs=12, settings={"length": 32}
     )
     assert metrics["test"]["accuracy"] > 0.9
     longer = ["".join(row["text"] for row in sample[:12:4]) + end for end in ends.values()]
