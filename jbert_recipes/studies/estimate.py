@@ -95,4 +95,4 @@ def duration(seconds: float) -> str:
     for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 2 * size:
             return f"{seconds / size:,.{int(seconds < 10 * size)}f} {unit}"
-    return f"{seconds:.0f} seconds"
+    return f"{max(2, seconds):.0f} seconds"

@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from jbert_recipes.errors import printable
 from jbert_recipes.publishing.curves import PRETRAINING_TITLES
@@ -89,6 +90,8 @@ def _plot(
         }
         drawn |= {name: axes.axhline(own, c=colours[name], ls="--") for name, own in levels.items()}
         axes.set(xlabel=x, ylabel=y)
+        if x == "Epoch":
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         labels = list(map(_label, drawn))
         axes.legend(drawn.values(), labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 

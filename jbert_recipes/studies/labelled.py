@@ -137,6 +137,8 @@ class StudyTask:
 
 def read_task(name: str, own: TaskKeys, shared: Keys, workers: int | None) -> StudyTask:
     settings, options = take_options(dict(dotted(shared)) | own.settings)
+    if "seed" in settings:
+        raise JbertError("seed is a key of the whole study; split.seed is for the splits")
     settings |= UNPUBLISHED | {"seeds": 1}
     source, task = find_source(own.data, labelled=True), str(own.task)
     if task == "auto" and own.recipe:

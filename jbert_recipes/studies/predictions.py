@@ -65,7 +65,10 @@ def _with_texts(rows: Iterable[Row | JbertError], gold: list[Answer]) -> Iterato
         names = {fold(name): name for name in row.values} if isinstance(row, Row) else {}
         if isinstance(row, JbertError) or "id" not in names or set(USUAL["text"]) & set(names):
             yield row
-        elif counts[name := str(row.values[names["id"]]).strip()] > 1:
+            continue
+        name = str(row.values[names["id"]]).strip()
+        name = name if name in texts else name.removesuffix(".0")  # as pandas writes a number
+        if counts[name] > 1:
             yield JbertError(f"{row.origin}: several test documents have this id, so give the text")
         elif name in seen:
             yield JbertError(f"{row.origin}: a second prediction for {name}")

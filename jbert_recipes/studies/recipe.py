@@ -19,7 +19,7 @@ Several = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, st
 UNTRAINED, NON_NEURAL = "no pretraining", "non-neural"  # the arms that every study has
 _INPUT = re.compile(r"\$(\w+)")
 _PLACES = {"corpus", "data", "model", "init", "vocab", "predictions", "recipe", "domain"}
-_PLACES |= {"inputs", "dictionary", "text.dictionary"}
+_PLACES |= {"dictionary", "text.dictionary"}
 _MOST = 100
 
 
@@ -128,16 +128,19 @@ def dotted(section: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{key}", value
 
 
-def _located(value: Any, folder: Path, arms: set[str], is_place: bool = False) -> Any:
+def _located(value: Any, folder: Path, arms: set[str], key: str = "") -> Any:
     """With every key a string, and the paths that exist beside the recipe pointing there."""
     if isinstance(value, dict):
+        holds_places = key in ("inputs", "predictions")
         return {
-            str(key): _located(own, folder, arms, is_place or key in _PLACES)
-            for key, own in value.items()
+            str(name): _located(own, folder, arms, "data" if holds_places else str(name))
+            for name, own in value.items()
         }
     if isinstance(value, list):
-        return [_located(own, folder, arms, is_place) for own in value]
-    if not (is_place and isinstance(value, str)) or value in arms:
+        return [_located(own, folder, arms, key) for own in value]
+    if key not in _PLACES or not isinstance(value, str):
+        return value
+    if (key in ("init", "vocab") and value in arms) or (key == "recipe" and "." not in value):
         return value
     script, colon, place = value.partition(":")
     prefix, place = (script + colon, place) if script in script_paths() else ("", value)
