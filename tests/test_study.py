@@ -207,7 +207,7 @@ def test_names_stay_text_in_the_page_the_markdown_and_the_plots(finished, tmp_pa
     page, rendered = Page((tmp_path / "report.html").read_text("utf-8")), Page(markdown)
     for own in (page, rendered):
         assert own.texts.count(MARKUP) > 4 and not {"b", "em", "script"} & own.tags
-        assert any(cell.endswith(" [0.4321]") for cell in own.texts)
+        assert any(cell.endswith(" (0.4321)") for cell in own.texts)
     plots = [
         base64.b64decode(own.removeprefix("data:image/svg+xml;base64,")) for own in page.images
     ]

@@ -5,7 +5,7 @@ description: >-
   in for the Kyoto BERT, Supreme Court judgments for the paper's, and MeCab for Juman++.
 pretraining:
   size: tiny
-  steps: 1200
+  steps: 2000
   text: {unwrap: true, normalise: full_width, analyser: mecab}
   vocabulary: {size: 12000}
   # From random weights, so short a run would not get past the words' frequencies.
@@ -19,7 +19,6 @@ arms:
     model:
     corpus: $general
     recipe: jlbert-sc
-    steps: 1500
     phases: {1: {length: 128, batch_size: 32, max_masks: 20, tests_along: 0}} # as the Kyoto BERT's
   fp-50: {phases: {0: {batch_size: 8}, 1: {batch_size: 2}}}
   fp-25: {phases: {0: {batch_size: 8}, 1: {batch_size: 2}}}

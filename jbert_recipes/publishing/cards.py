@@ -148,6 +148,6 @@ def _size_category(rows: int) -> str:
 
 def as_text(value: object) -> str:
     """A user's string as Markdown that shows exactly that string, even in a table."""
-    marks = r"\A[-+]|(?<=www)\.|[!#$&*/:<=>@\[-`{-~]"
+    marks = r"\A[-+](?![0-9])|(?<=www)\.|:(?!\Z| )|[!#$&*/<=>@\[-`{-~]"
     text = re.sub(marks, lambda mark: f"&#{ord(mark[0])};", " ".join(str(value).split()))
-    return re.sub(r"\A(\d+)([.)])", r"\1\\\2", text)  # which would begin a list
+    return re.sub(r"\A(\d+)([.)])(?![0-9])", r"\1\\\2", text)  # which would begin a list

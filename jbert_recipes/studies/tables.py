@@ -88,7 +88,7 @@ def pretraining_tables(report: Json) -> list[Table]:
     caption = (
         "Accuracies. MLM and NSP are on each arm's own corpus and vocabulary. Only the whole words "
         f"compare across those: every model restores the same {words:,} held-out words of "
-        f"{report['domain']}."
+        f"“{report['domain']}”."
     )
     corpora = {(name,): own for name, own in report["corpora"].items()}
     return [
@@ -149,7 +149,7 @@ def _tokens(data: Json) -> Iterator[tuple[str, Json]]:
 
 
 def _table(report: Json, name: str, caption: str, labels: list[str], rows: Rows) -> Iterator[Table]:
-    """Nothing if there are no rows. A published figure stands beside ours, in brackets."""
+    """Nothing if there are no rows. A published figure stands beside ours."""
     published = report["published"].get(name, {})
     theirs = {key: published.get("/".join(key), {}) for key in rows}
     every = dict.fromkeys(column for row in rows.values() for column in row)
@@ -161,12 +161,12 @@ def _table(report: Json, name: str, caption: str, labels: list[str], rows: Rows)
         value, beside = rows[key].get(column), theirs[key].get(column)
         form = _FORMATS.get(column, {int: ",", float: ".4f"}.get(type(value), ""))
         return ("" if value is None else format(value, form)) + (
-            f" [{beside:,}]" if beside is not None else ""
+            f" ({beside:,})" if beside is not None else ""
         )
 
     if rows and columns:
         yield Table(
-            caption + " The published figures are in brackets." * any(theirs.values()),
+            caption + " The published figures are in parentheses." * any(theirs.values()),
             labels + [_COLUMNS.get(column, column.capitalize()) for column in columns],
             [[*key, *(cell(key, column) for column in columns)] for key in rows],
             [True] * len(labels) + [column in ("verdict", "model") for column in columns],
