@@ -20,6 +20,7 @@ from jbert_recipes.training.recipes import Recipe
 _TOKENS_PER_CHARACTER = 0.62
 _READING = 1e6  # characters a second, from raw text to a vocabulary and initial weights
 _EACH_RUN, _EACH_STEP = 2.0, 0.012  # seconds
+_LEAN = 0.65  # of a stock layer's time, since ours skip padding and most of the last layer
 _SCORING = 0.35  # of the time to train on as many tokens
 
 
@@ -88,7 +89,7 @@ def _layer_seconds(hidden: int, hardware: Hardware) -> float:
             layer(states.requires_grad_()).sum().backward()
         hardware.synchronise()
         times.append(time.perf_counter() - start)
-    return min(times) / (len(states) * 128)
+    return _LEAN * min(times) / (len(states) * 128)
 
 
 def duration(seconds: float) -> str:
