@@ -130,6 +130,18 @@ def test_a_run_resumes_exactly_from_any_step(name, tmp_path):
         assert_same_run(out, whole)
 
 
+def test_snapshots_are_the_weights_on_the_way_however_the_run_is_stopped(tmp_path, signal_at):
+    kept = arguments(tmp_path / "whole", snapshots=3, checkpoint__steps=2, checkpoint__keep="all")
+    assert main(kept) == 0
+    signal_at(MuonAdamW, "_muon_step", 4)
+    assert [main(arguments(tmp_path / "stopped", snapshots=3)) for _ in range(2)] == [130, 0]
+    snapshots = sorted((tmp_path / "stopped/local/snapshots").iterdir())
+    assert [int(own.name[5:]) for own in snapshots] == [2, 4, 6]
+    for own in snapshots:
+        theirs = weights(tmp_path / "whole/checkpoints" / own.name)
+        torch.testing.assert_close(weights(own), theirs, atol=0, rtol=0)
+
+
 def test_further_pretraining_with_a_new_vocabulary_resumes_exactly(others, tmp_path, signal_at):
     settings = {"vocabulary.transfer": "replace", "test_tokens": 500, "model.dropout": 0.1}
     run = {"init": others("roberta"), "corpus": "sample", "steps": 4, "settings": settings}

@@ -107,6 +107,12 @@ def test_held_out_text_is_not_pretrained_on_and_the_rest_is(finished):
     assert arm["domain"]["trained_on_documents"] == 0
 
 
+def test_the_corpus_is_counted(finished, texts):
+    [counts] = finished[1]["corpora"].values()
+    assert (counts["documents"], counts["characters"]) == (150, sum(map(len, texts[:150])))
+    assert counts["sentences"] > counts["lines"] == 150
+
+
 def test_a_snapshot_is_scored_on_the_way(finished):
     folder, report = finished
     arm = report["tasks"][MARKUP]["arms"]["scratch"]

@@ -3,6 +3,7 @@
 import io
 import os
 from contextlib import redirect_stderr, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,11 +45,9 @@ def audit(
     documents = read_documents(source, options, workers)
     handling = (vocabulary and vocabulary.handling) or Handling()
     words = to_words(documents, SentenceRules(), handling, workers)
-    raw = auditing.inspect_documents(documents, workers)
+    raw = auditing.inspect_documents(documents, SentenceRules(), workers)
     alike = alike_sets(documents, workers)
-
-    def total(name: str) -> int:
-        return sum(pc.sum(table[name], min_count=0).as_py() for table in raw)
+    total = partial(auditing.total, raw)
 
     has_text = np.diff(select_all(words).starts) > 0
     texts = words.columns("text_key")["text_key"].to_numpy()[has_text]

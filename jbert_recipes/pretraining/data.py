@@ -81,7 +81,8 @@ def prepare(
             raise JbertError("a corpus has too little text for a training and a test split")
 
     train, test = (
-        own.statistics(special) | own.long_sentences() for own in (streams.train, streams.test)
+        own.statistics(special) | own.count_long_sentences()
+        for own in (streams.train, streams.test)
     )
     figures: dict[str, Any] = {"vocabulary": special.size, **selection.left_out}
     figures |= {"train": train, "test": test}

@@ -1,13 +1,11 @@
 """What a study measures on its unlabelled text."""
 
 import json
-from collections import Counter
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from jbert_recipes.commands.evaluate import evaluate
 from jbert_recipes.commands.model_folder import TRAINING_TEXTS
@@ -17,11 +15,12 @@ from jbert_recipes.progress import say
 from jbert_recipes.studies.arms import Corpus, Pretrained
 from jbert_recipes.studies.store import write_rows
 from jbert_recipes.text.handling import Handling
-from jbert_recipes.text.jumanpp import MAX_BYTES
+from jbert_recipes.tokens.auditing import count_words, inspect_documents, total
 from jbert_recipes.tokens.loading import load_vocabulary
-from jbert_recipes.tokens.tokenize import starts_of, to_words, unnest
+from jbert_recipes.tokens.tokenize import to_words
 
 _MOST_DOCUMENTS = 2000
+_COUNTS = ("lines", "characters", "sentences_over_4096_bytes", "cut_anywhere")
 
 
 def corpus_figures(
@@ -29,18 +28,13 @@ def corpus_figures(
 ) -> dict[str, int]:
     """Under that arm's sentence rules and analyser, or MeCab if it has none."""
     handling = load_vocabulary(str(folder)).handling or Handling()
-    counts = Counter(documents=0, sentences=0, words=0, characters=corpus.characters)
-    counts.update(too_long=0, cut_anywhere=0)
-    for table in to_words(corpus.documents, arm.keys.text.rules, handling, workers):
-        sentences, _ = unnest(table["words"])
-        words, starts = unnest(sentences)
-        counts.update(documents=len(table), sentences=len(sentences), words=len(words))
-        sizes = pc.binary_length(words.dictionary).to_numpy()[words.indices]
-        for number in np.flatnonzero(np.diff(starts_of(sizes)[starts]) > MAX_BYTES):
-            clauses = "".join(sentences[number].as_py()).replace("，", ",").replace("、", ",")
-            longest = max(len(own.encode()) for own in clauses.split(","))
-            counts.update(too_long=1, cut_anywhere=int(longest > MAX_BYTES))
-    return dict(counts)
+    documents, rules = corpus.documents, arm.keys.text.rules
+    raw = inspect_documents(documents, rules, workers)
+    return {
+        "documents": sum(map(len, raw)),
+        **count_words(to_words(documents, rules, handling, workers)),
+        **{name: total(raw, name) for name in _COUNTS},
+    }
 
 
 def domain_scores(

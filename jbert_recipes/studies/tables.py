@@ -26,9 +26,9 @@ _COLUMNS = SCORES | {
     "tokens_per_sentence": "Tokens a sentence",
     "unknown": "[UNK]",
     "unknown_percent": "[UNK], %",
-    "over_128": "Over 128 tokens",
-    "over_512": "Over 512 tokens",
-    "too_long": "Sentences over 4,096 bytes",
+    "sentences_over_128_tokens": "Over 128 tokens",
+    "sentences_over_512_tokens": "Over 512 tokens",
+    "sentences_over_4096_bytes": "Sentences over 4,096 bytes",
     "cut_anywhere": "Of those, with no comma to cut at",
 }
 _COLUMNS |= {f"{a}_{b}": f"{c}, {a}" for a in ("train", "test") for b, c in _ACCURACIES.items()}
@@ -145,7 +145,11 @@ def _tokens(data: Json) -> Iterator[tuple[str, Json]]:
         row = {key: own[key] for key in ("documents", "sentences")}
         row |= {"tokens_per_sentence": own["tokens"] / own["sentences"], "unknown": own["unknown"]}
         row |= {"unknown_percent": 100 * own["unknown"] / own["tokens"]}
-        yield split, row | {key: own[key] for key in ("over_128", "over_512")}
+        yield (
+            split,
+            row
+            | {key: own[key] for key in ("sentences_over_128_tokens", "sentences_over_512_tokens")},
+        )
 
 
 def _table(report: Json, name: str, caption: str, labels: list[str], rows: Rows) -> Iterator[Table]:

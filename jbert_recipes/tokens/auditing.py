@@ -1,11 +1,14 @@
 """The figures of `jbert audit`, counted a shard at a time."""
 
+import re
 from collections import Counter
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from jbert_recipes.corpus.shards import Shards
 from jbert_recipes.corpus.splits import Split
@@ -14,28 +17,31 @@ from jbert_recipes.text.jumanpp import MAX_BYTES
 from jbert_recipes.text.sentences import SentenceRules, split_sentences
 from jbert_recipes.text.unwrap import is_wrapped
 from jbert_recipes.tokens.selection import Selection
+from jbert_recipes.tokens.statistics import long_sentences
 from jbert_recipes.tokens.tokenize import starts_of, unnest
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
-_LENGTHS = (128, 512)
 
-
-def inspect_documents(documents: Shards, workers: int | None) -> Shards:
+def inspect_documents(documents: Shards, rules: SentenceRules, workers: int | None) -> Shards:
     """Shards of what the raw text shows."""
-    return documents.map("inspecting", None, _inspect, workers)
+    return documents.map("inspecting", rules, partial(_inspect, rules), workers)
 
 
-def _inspect(documents: pa.Table) -> pa.Table:
+def total(inspected: Shards, name: str) -> int:
+    return sum(pc.sum(table[name], min_count=0).as_py() for table in inspected)
+
+
+def _inspect(rules: SentenceRules, documents: pa.Table) -> pa.Table:
+    def too_long(pieces: Iterable[str]) -> list[str]:
+        return [own for own in pieces if len(own.encode()) > MAX_BYTES]
+
     texts = documents["text"].to_pylist()
-
-    def long_sentences(text: str) -> int:
-        sentences = split_sentences(text, SentenceRules()) if len(text) > MAX_BYTES // 4 else []
-        return sum(len(sentence.encode()) > MAX_BYTES for sentence in sentences)
-
+    long = [too_long(split_sentences(t, rules)) if len(t) > MAX_BYTES // 4 else [] for t in texts]
     counts = {
         "characters": map(len, texts),
         "lines": (sum(not line.isspace() for line in t.splitlines(True)) for t in texts),
-        "sentences_over_4096_bytes": map(long_sentences, texts),
+        "sentences_over_4096_bytes": map(len, long),
+        "cut_anywhere": (sum(bool(too_long(re.split("[、，]", s))) for s in own) for own in long),
         "wrapped": (int(is_wrapped(text.splitlines())) for text in texts),
         "garbled": (int(is_garbled(text)) for text in texts),
     }
@@ -65,7 +71,7 @@ def count_by_split(
             np.diff(starts_of(tokens.to_numpy() == unknown_id)[starts]),
         )
         each = {"sentences": np.ones_like(lengths), "tokens": lengths, "unknown": unknown}
-        each |= {f"sentences_over_{limit}_tokens": lengths > limit for limit in _LENGTHS}
+        each |= long_sentences(lengths)
         for name, (selection, splits) in selections.items():
             passages = selection.passages_of(first_sentence, len(sentences))
             own = np.isin(selection.splits[passages], splits)

@@ -1,10 +1,17 @@
 """Counts of a tokenized corpus, and the check that the vocabulary can read it at all."""
 
+from typing import Any
+
 import pyarrow.compute as pc
 
 from jbert_recipes.corpus.shards import Shards
 from jbert_recipes.errors import JbertError
 from jbert_recipes.tokens.tokenize import unnest
+
+
+def long_sentences(lengths: Any) -> dict[str, Any]:
+    """Which sentences overflow each of BERT's two lengths."""
+    return {f"sentences_over_{limit}_tokens": lengths > limit for limit in (128, 512)}
 
 
 def count_tokens(ids: Shards, unknown_id: int) -> dict[str, int]:

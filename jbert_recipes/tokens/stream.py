@@ -11,6 +11,7 @@ from jbert_recipes.corpus.cache import cached
 from jbert_recipes.corpus.shards import Shards
 from jbert_recipes.corpus.splits import Split
 from jbert_recipes.tokens.selection import Selection
+from jbert_recipes.tokens.statistics import long_sentences
 from jbert_recipes.tokens.tokenize import starts_of, unnest
 from jbert_recipes.tokens.vocabulary import SpecialIds
 
@@ -55,10 +56,10 @@ class TokenStream:
             counts += np.bincount(own[start : start + _BLOCK], minlength=size)
         return counts
 
-    def long_sentences(self) -> dict[str, int]:
+    def count_long_sentences(self) -> dict[str, int]:
         first, end = self.document_starts[[0, -1]]
         lengths = np.diff(self.sentence_starts[first : end + 1])
-        return {f"over_{limit}": int((lengths > limit).sum()) for limit in (128, 512)}
+        return {name: int(own.sum()) for name, own in long_sentences(lengths).items()}
 
     def statistics(self, special: SpecialIds) -> dict[str, float]:
         return {

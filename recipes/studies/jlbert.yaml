@@ -36,16 +36,16 @@ published:
     sc/2/88%: {step: 1390, test_mlm_accuracy: 0.7863, test_nsp_accuracy: 0.9902}
     sc/2/100%: {step: 1563, test_mlm_accuracy: 0.7891, test_nsp_accuracy: 0.9914}
   corpora: # Table 4
-    corpus: {documents: 170320, sentences: 23789799, too_long: 2055, cut_anywhere: 21}
+    corpus: {documents: 170320, sentences: 23789799, sentences_over_4096_bytes: 2055, cut_anywhere: 21}
   tokens: # Tables 5, 6 and 7
-    sc/train: {documents: 167109, sentences: 21411914, tokens_per_sentence: 48.15, unknown: 402418, unknown_percent: 0.0390, over_128: 1449694, over_512: 15830}
-    sc/test: {documents: 3301, sentences: 2378943, tokens_per_sentence: 47.83, unknown: 49107, unknown_percent: 0.0432, over_128: 143383, over_512: 1365}
-    sc/all: {documents: 170320, sentences: 23790857, tokens_per_sentence: 48.12, unknown: 451525, unknown_percent: 0.0394, over_128: 1593077, over_512: 17195}
-    fp/train: {documents: 167109, sentences: 21411914, tokens_per_sentence: 50.15, unknown: 4543996, unknown_percent: 0.4232, over_128: 1604348, over_512: 18768}
-    fp/test: {documents: 3301, sentences: 2378943, tokens_per_sentence: 49.28, unknown: 533412, unknown_percent: 0.4550, over_128: 155306, over_512: 1550}
-    fp/all: {documents: 170320, sentences: 23790857, tokens_per_sentence: 50.06, unknown: 5077408, unknown_percent: 0.4263, over_128: 1759654, over_512: 20318}
-    fp-50/train: {documents: 83282, sentences: 10706044, tokens_per_sentence: 50.06, unknown: 2277995, unknown_percent: 0.4251, over_128: 801359, over_512: 9459}
-    fp-25/train: {documents: 41508, sentences: 5353046, tokens_per_sentence: 50.02, unknown: 1139966, unknown_percent: 0.4257, over_128: 401617, over_512: 4693}
+    sc/train: {documents: 167109, sentences: 21411914, tokens_per_sentence: 48.15, unknown: 402418, unknown_percent: 0.0390, sentences_over_128_tokens: 1449694, sentences_over_512_tokens: 15830}
+    sc/test: {documents: 3301, sentences: 2378943, tokens_per_sentence: 47.83, unknown: 49107, unknown_percent: 0.0432, sentences_over_128_tokens: 143383, sentences_over_512_tokens: 1365}
+    sc/all: {documents: 170320, sentences: 23790857, tokens_per_sentence: 48.12, unknown: 451525, unknown_percent: 0.0394, sentences_over_128_tokens: 1593077, sentences_over_512_tokens: 17195}
+    fp/train: {documents: 167109, sentences: 21411914, tokens_per_sentence: 50.15, unknown: 4543996, unknown_percent: 0.4232, sentences_over_128_tokens: 1604348, sentences_over_512_tokens: 18768}
+    fp/test: {documents: 3301, sentences: 2378943, tokens_per_sentence: 49.28, unknown: 533412, unknown_percent: 0.4550, sentences_over_128_tokens: 155306, sentences_over_512_tokens: 1550}
+    fp/all: {documents: 170320, sentences: 23790857, tokens_per_sentence: 50.06, unknown: 5077408, unknown_percent: 0.4263, sentences_over_128_tokens: 1759654, sentences_over_512_tokens: 20318}
+    fp-50/train: {documents: 83282, sentences: 10706044, tokens_per_sentence: 50.06, unknown: 2277995, unknown_percent: 0.4251, sentences_over_128_tokens: 801359, sentences_over_512_tokens: 9459}
+    fp-25/train: {documents: 41508, sentences: 5353046, tokens_per_sentence: 50.02, unknown: 1139966, unknown_percent: 0.4257, sentences_over_128_tokens: 401617, sentences_over_512_tokens: 4693}
   data/livedoor: # Table 10
     train: {documents: 5893, classes: 9}
     validation: {documents: 737, classes: 9}

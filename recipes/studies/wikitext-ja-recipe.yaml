@@ -3,7 +3,7 @@ based_on: wikitext-ja-shogi
 title: "WikiText-JA: recipes"
 published:
   corpora: # Table 1
-    corpus: {sentences: 11788955, words: 214058693, characters: 529672344}
+    corpus: {lines: 11788955, words: 214058693, characters: 529672344}
   data/ner: # Table 2
     train: {sentences: 1614, words: 34802, entities: 14058, classes: 8}
     validation: {sentences: 66, words: 1326, entities: 527, classes: 8}

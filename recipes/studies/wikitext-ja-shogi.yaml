@@ -27,10 +27,10 @@ comparisons:
   - [wikitext+domain, random+domain]
 domain: $corpus
 published:
-  corpora: # Table 1, whose lines stand beside our sentences
-    wikitext: {sentences: 556262, words: 14956507, characters: 37347202}
-    random: {sentences: 835595, words: 13972443, characters: 37344631}
-    corpus: {sentences: 741405, words: 11676046, characters: 25952440}
+  corpora: # Table 1
+    wikitext: {lines: 556262, words: 14956507, characters: 37347202}
+    random: {lines: 835595, words: 13972443, characters: 37344631}
+    corpus: {lines: 741405, words: 11676046, characters: 25952440}
   data/ner: # Table 2, which has the two corpora's numbers of classes the wrong way round
     train: {sentences: 1178, words: 23368, entities: 8432, classes: 21}
     validation: {sentences: 235, words: 3369, entities: 1266, classes: 21}
