@@ -27,7 +27,7 @@ from jbert_recipes.tasks.mistakes import Mistakes
 from jbert_recipes.tasks.preparing import Prepared, prepare
 from jbert_recipes.tasks.recipe import FineTuningRecipe
 from jbert_recipes.tokens.loading import load_vocabulary
-from jbert_recipes.training.recipe_files import load_recipe
+from jbert_recipes.training.recipe_files import given_only, load_recipe
 from jbert_recipes.training.recipes import CorpusRecord, name_model
 from jbert_recipes.training.run_folder import RunFolder
 
@@ -51,8 +51,7 @@ def finetune(
     workers: int | None,
 ) -> dict[str, Any]:
     """`chosen` is the keys that have options of their own, with None for one that was not given."""
-    given = {key: value for key, value in chosen.items() if value is not None}
-    keys = load_recipe(kind, recipe, {**(settings or {}), **given})
+    keys = load_recipe(kind, recipe, {**(settings or {}), **given_only(chosen)})
     source, model = find_source(data, labelled=True), os.fspath(model)
     vocabulary = load_vocabulary(model)
     options = as_repeated(keys, recipe, [source], options)

@@ -23,7 +23,7 @@ from jbert_recipes.pretraining.recipe import PretrainRecipe
 from jbert_recipes.progress import is_first_process
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.vocabulary import Vocabulary
-from jbert_recipes.training.recipe_files import load_recipe
+from jbert_recipes.training.recipe_files import given_only, load_recipe
 from jbert_recipes.training.recipes import CorpusRecord, name_model
 from jbert_recipes.training.run_folder import RunFolder
 
@@ -61,7 +61,9 @@ def pretrain(
     """
     budget = {"minutes": minutes, "steps": steps, "epochs": epochs}
     chosen = {"init": None if init is None else os.fspath(init), "size": size, "seed": seed}
-    keys = pretraining_recipe(recipe, {**(settings or {}), **_given(chosen)}, _given(budget))
+    keys = pretraining_recipe(
+        recipe, {**(settings or {}), **given_only(chosen)}, given_only(budget)
+    )
     corpora, excluded = _several(corpus), [find_source(each, True) for each in _several(exclude)]
     if keys.exclude and not excluded:
         raise JbertError(
@@ -142,20 +144,16 @@ def _several(places: Place | Sequence[Place]) -> list[Place]:
     return [places] if isinstance(places, str | os.PathLike) else list(places)
 
 
-def _given(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None}
-
-
 def pretraining_recipe(
     name: Place | None, overrides: dict[str, Any], budget: dict[str, Any]
 ) -> PretrainRecipe:
     """A budget that is asked for replaces the recipe's, and with it any steps of its phases."""
     budget = {key: overrides.get(key) for key in ("minutes", "steps", "epochs")} | budget
-    overrides = overrides | budget if _given(budget) else overrides
+    overrides = overrides | budget if given_only(budget) else overrides
     is_further = overrides.get("init") or (name and load_recipe(PretrainRecipe, name, {}).init)
     defaults = "further" if is_further else None
     keys = load_recipe(PretrainRecipe, name or defaults or "fast", overrides, defaults)
-    if _given(budget):
+    if given_only(budget):
         for phase in keys.phases:
             phase.steps, phase.pace = "auto", []
     return keys

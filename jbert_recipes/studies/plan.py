@@ -157,16 +157,13 @@ class Plan:
     def _text(self, models: dict[str, _Model]) -> Corpus | None:
         """Count each corpus, and score every model on the same held-out text of the domain's."""
         users = [(corpus, arm) for arm in self.arms.pretrained for corpus in arm.corpora]
-        for corpus, arm in reversed(users):
-            first, key = (
-                self.pretraining[arm.name],
-                key_for("corpus", corpus.source.sha256, arm.key),
-            )
-            run = partial(corpus_figures, corpus, arm, Path(str(first.folder)), self._workers)
-            self.corpora[corpus.name] = Job(
-                arm.name, f"counting {corpus.name}", key, run, needs=[first]
-            )
-        self.corpora = {corpus.name: self._add(self.corpora[corpus.name]) for corpus, _ in users}
+        for corpus, arm in users:
+            if corpus.name not in self.corpora:
+                first = self.pretraining[arm.name]
+                key = key_for("corpus", corpus.source.sha256, arm.key)
+                run = partial(corpus_figures, corpus, arm, Path(str(first.folder)), self._workers)
+                job = Job(arm.name, f"counting {corpus.name}", key, run, needs=[first])
+                self.corpora[corpus.name] = self._add(job)
         if not users:
             return None
         place = (self.study.domain or [users[0][1].corpora[-1].place])[0]

@@ -4,17 +4,17 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import ConfigDict, Field, PositiveInt, model_validator
 
 from jbert_recipes.corpus.scripts import script_paths
 from jbert_recipes.errors import JbertError, suggestion
+from jbert_recipes.tasks.recipe import Several
 from jbert_recipes.training.recipe_files import read_recipe, validate
 from jbert_recipes.training.recipes import Section, Seed
 
 Keys = dict[str, Any]
-Several = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 UNTRAINED, NON_NEURAL = "no pretraining", "non-neural"  # the arms that every study has
 _INPUT = re.compile(r"\$(\w+)")

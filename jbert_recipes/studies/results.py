@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from statistics import fmean, stdev
 from typing import Any
 
 from jbert_recipes.studies.arms import ModelArm, Predicted, Pretrained, Ready, blaming
@@ -14,7 +13,7 @@ from jbert_recipes.studies.statistics import Sample, detected, difference
 from jbert_recipes.studies.store import FORMAT_VERSION
 from jbert_recipes.studies.wording import notes_on, verdict_on
 from jbert_recipes.tasks.baselines import NAMES
-from jbert_recipes.tasks.scores import Scores
+from jbert_recipes.tasks.scores import Scores, over_seeds
 
 Json = dict[str, Any]
 
@@ -148,8 +147,6 @@ class Results:
 def _scored(task: StudyTask, runs: list[Json], has_seeds: bool) -> tuple[Json, Sample]:
     scores = [Scores.of(task.keys.task, task.gold, run.pop("answers")) for run in runs]
     each = [own.overall() for own in scores]
-    found: Json = {"mean": {name: fmean(own[name] for own in each) for name in each[0]}}
-    if each[1:]:
-        found["deviation"] = {name: stdev(own[name] for own in each) for name in each[0]}
-    found["runs"] = [run | {"test": own} for run, own in zip(runs, each, strict=True)]
+    tested = [run | {"test": own} for run, own in zip(runs, each, strict=True)]
+    found: Json = {**over_seeds(each), "runs": tested}
     return found, Sample.of(scores, task.kind.SCORE, has_seeds)

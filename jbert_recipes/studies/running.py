@@ -26,18 +26,15 @@ def splits_folder(plan: Plan, task: str) -> Path:
 def left_to_do(plan: Plan) -> dict[Job, float]:
     """With each one's estimate."""
     left = [job for job in plan.jobs.values() if not plan.store.has(job.key)]
-    for need in (need for job in left for need in job.needs if need.key not in _scored(plan)):
+    # Of these, only the result is ever needed.
+    scored = {job.key for arms in plan.seeds.values() for jobs in arms.values() for job in jobs}
+    for need in (need for job in left for need in job.needs if need.key not in scored):
         if need not in left and need.folder and not (need.folder / "config.json").exists():
             raise JbertError(
                 f"the rest of the study needs {need.folder}, which is gone; put it back, or "
                 "choose another --out"
             )
     return {job: job.estimate() for job in left}
-
-
-def _scored(plan: Plan) -> set[str]:
-    """The jobs of which only the result is ever needed."""
-    return {job.key for arms in plan.seeds.values() for jobs in arms.values() for job in jobs}
 
 
 def describe_plan(plan: Plan, left: dict[Job, float]) -> Iterator[str]:

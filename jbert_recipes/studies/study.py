@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from jbert_recipes.commands.finetune import Place
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.studies.arms import BUDGETS, Arms, blaming
@@ -15,8 +16,7 @@ from jbert_recipes.studies.report import write_report
 from jbert_recipes.studies.results import Results
 from jbert_recipes.studies.running import describe_plan, left_to_do, run_jobs, splits_folder
 from jbert_recipes.studies.store import Store
-
-Place = str | os.PathLike[str]
+from jbert_recipes.training.recipe_files import given_only
 
 
 def study(
@@ -47,22 +47,22 @@ def study(
     """
     if int(os.environ.get("WORLD_SIZE", "1")) > 1:
         raise JbertError("a study takes no launcher; start it once for each GPU, with one --out")
-    given = _given({"corpus": corpus, "data": data, **(inputs or {})})
+    given = given_only({"corpus": corpus, "data": data, **(inputs or {})})
     places = {
         name: os.fspath(own) if isinstance(own, str | os.PathLike) else list(map(os.fspath, own))
         for name, own in given.items()
     }
     keys = load_study(
-        recipe, places, {**(settings or {}), **_given({"seed": seed, "seeds": seeds})}
+        recipe, places, {**(settings or {}), **given_only({"seed": seed, "seeds": seeds})}
     )
     columns = {
         "text_column": text_column,
         "group_column": group_column,
         "skip_bad": skip_bad or None,
     }
-    keys.fine_tuning |= _given(columns | {"label_column": label_column})
-    keys.pretraining |= _given(columns | {"size": size})
-    _replace_budgets(keys, _given({"minutes": minutes, "steps": steps}))
+    keys.fine_tuning |= given_only(columns | {"label_column": label_column})
+    keys.pretraining |= given_only(columns | {"size": size})
+    _replace_budgets(keys, given_only({"minutes": minutes, "steps": steps}))
 
     store, tasks = Store(Path(out)), []
     for name, own in keys.tasks.items():
@@ -94,10 +94,6 @@ def study(
 
     run_jobs(plan, left, report)
     return report()
-
-
-def _given(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None}
 
 
 def _replace_budgets(keys: StudyRecipe, budget: dict[str, Any]) -> None:

@@ -1,7 +1,6 @@
 """Fine-tuning for each seed and fold, and the scores of it all."""
 
 from dataclasses import dataclass
-from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from jbert_recipes.progress import say
 from jbert_recipes.tasks.baselines import NAMES, baseline_answers
 from jbert_recipes.tasks.finetuning import FineTuning, Run
 from jbert_recipes.tasks.labelled import Labelled
-from jbert_recipes.tasks.scores import Scores
+from jbert_recipes.tasks.scores import Scores, over_seeds
 from jbert_recipes.tasks.task import Answer, Task
 
 
@@ -61,8 +60,7 @@ def run_experiment(tuning: FineTuning, task: Task, data: Labelled, folds: list[S
         each = [Scores.of(keys.task, gold, answers).overall() for answers in by_seed]
         metrics["seeds"] = {
             "kept": run.seed,
-            "mean": {name: fmean(own[name] for own in each) for name in each[0]},
-            "deviation": {name: stdev(own[name] for own in each) for name in each[0]},
+            **over_seeds(each),
             "runs": [
                 {"seed": a.seed, "validation": a.best.note, "test": b}
                 for a, b in zip(runs[0], each, strict=True)

@@ -11,7 +11,7 @@ from jbert_recipes.training.recipe_files import load_recipe
 from jbert_recipes.training.recipes import Auto, Dropout, Recipe, Section, Seed
 
 _HeldOut = Annotated[float, Field(gt=0, le=0.4)]
-_Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Several = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
 class Splitting(Section):
@@ -55,7 +55,7 @@ class NerRecipe(FineTuningRecipe):
     windows: Auto | Literal["document", "sentence"] = "auto"
     overlap: float = Field(default=0.25, ge=0, le=0.5)
     word_cost: Auto | Annotated[float, Field(ge=0)] = "auto"
-    attributes: _Names = Field(default_factory=list)
+    attributes: Several = Field(default_factory=list)
     offsets: Offsets = "auto"
 
 

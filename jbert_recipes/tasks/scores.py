@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
@@ -113,6 +114,14 @@ class Scores:
             return micro
         present = np.maximum(1, counts.any(-1).sum(-1))
         return {"accuracy": micro["recall"], "macro_f1": _prf(counts)["f1"].sum(-1) / present}
+
+
+def over_seeds(each: Sequence[dict[str, float]]) -> dict[str, dict[str, float]]:
+    """Each figure's mean, and with two seeds or more its standard deviation."""
+    found = {"mean": {name: fmean(own[name] for own in each) for name in each[0]}}
+    if each[1:]:
+        found["deviation"] = {name: stdev(own[name] for own in each) for name in each[0]}
+    return found
 
 
 def _prf(counts: Floats) -> dict[str, Floats]:

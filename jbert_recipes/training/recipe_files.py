@@ -63,6 +63,11 @@ def task_of_recipe(name: str | os.PathLike[str], default: str) -> str:
     return str(_resolved(_find(name, Path(), default), default).get("task", default))
 
 
+def given_only(values: Mapping[str, Any]) -> dict[str, Any]:
+    """An option that is None was not given, and so overrides nothing."""
+    return {key: value for key, value in values.items() if value is not None}
+
+
 def card_keys(language: str | None, license: str | None) -> CardKeys:
     return validate(Recipe, {"card": {"language": language, "license": license}}, "").card
 
