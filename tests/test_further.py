@@ -9,7 +9,7 @@ import yaml
 from checkpoints_of_others import KINDS
 from conftest import CHECKOUT
 from test_handling import FEW, check_parity
-from test_model import gradients
+from test_model import gradients, lean_inputs
 from test_pretrain import launch, weights
 from transformers import AutoModelForMaskedLM, AutoTokenizer, pipeline
 
@@ -37,8 +37,8 @@ def test_the_head_runs_only_on_masks_with_stocks_loss_and_gradients(kind, others
     theirs = stock(**batch).loss
 
     extra = {"token_type_ids": ids * 0, "next_sentence_label": torch.full((3,), -100)}
-    tallies = lean(stock)(**batch, **extra)
-    assert len(lean(stock).logits(**batch)) == tallies[0, COUNT] == (labels >= 0).sum()
+    tallies = lean(stock)(**lean_inputs(batch | extra))
+    assert len(lean(stock).logits(**lean_inputs(batch))) == tallies[0, COUNT] == (labels >= 0).sum()
     ours = tallies[0, LOSS] / tallies[0, COUNT]
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(

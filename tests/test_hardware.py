@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from test_model import RAGGED, gradients, lean_loss, small
+from test_model import RAGGED, gradients, lean_loss, small, to_tensors
 from test_pretrain import weights
 from transformers import BertForPreTraining
 
@@ -13,7 +13,6 @@ from jbert_recipes import JbertError, classify, pretrain
 from jbert_recipes.pretraining.model import OBJECTIVES, LeanBert
 from jbert_recipes.pretraining.recipe import PretrainRecipe
 from jbert_recipes.training.hardware import start_hardware
-from jbert_recipes.training.objectives import to_tensors
 from jbert_recipes.training.stage import Stage
 from jbert_recipes.training.trainer import train
 

@@ -14,10 +14,11 @@ from jbert_recipes.pretraining.model import OBJECTIVES, LeanBert
 from jbert_recipes.pretraining.neighbours import attend_to_neighbours
 from jbert_recipes.pretraining.recipe import PretrainRecipe
 from jbert_recipes.tasks.networks import Classifier
+from jbert_recipes.training.batches import to_inputs
 from jbert_recipes.training.dropout import drop
 from jbert_recipes.training.hardware import start_hardware
 from jbert_recipes.training.muon import MuonAdamW
-from jbert_recipes.training.objectives import COUNT, LOSS, RIGHT, to_tensors
+from jbert_recipes.training.objectives import COUNT, LOSS, RIGHT
 from jbert_recipes.training.stage import Stage
 from jbert_recipes.training.trainer import train
 
@@ -43,6 +44,14 @@ def small(kind, instances):
     return model
 
 
+def to_tensors(batch):
+    return {name: torch.from_numpy(values) for name, values in batch.items()}
+
+
+def lean_inputs(tensors):
+    return to_inputs({name: tensor.numpy() for name, tensor in tensors.items()})
+
+
 def gradients(model, loss):
     model.zero_grad()
     loss.backward()
@@ -50,7 +59,7 @@ def gradients(model, loss):
 
 
 def lean_loss(stock, batch):
-    tallies = LeanBert(stock)(**batch)
+    tallies = LeanBert(stock)(**lean_inputs(batch))
     return (tallies[:, LOSS] / tallies[:, COUNT]).sum()
 
 
@@ -86,7 +95,7 @@ def test_hits_are_those_of_stocks_logits(pretrained):
         # Make about half of the labels right, whatever the model says.
         likeliest, masked = output.prediction_logits.argmax(2), batch["labels"] >= 0
         batch["labels"][::2] = torch.where(masked, likeliest, batch["labels"])[::2]
-        tallies = LeanBert(stock)(**batch)
+        tallies = LeanBert(stock)(**lean_inputs(batch))
     assert tallies[:, RIGHT].tolist() == [
         (likeliest == batch["labels"]).sum(),
         (output.seq_relationship_logits.argmax(1) == batch["next_sentence_label"]).sum(),
@@ -102,7 +111,7 @@ def test_the_classifiers_loss_and_gradients_equal_stocks():
         "labels": torch.arange(9) % 2
     }
     windows = {key: own[:, None] if own.ndim == 2 else own for key, own in batch.items()}
-    theirs, ours = stock(**batch).loss, Classifier(stock)(**windows)[0, LOSS] / 9
+    theirs, ours = stock(**batch).loss, Classifier(stock)(**lean_inputs(windows))[0, LOSS] / 9
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(
         gradients(stock, ours), gradients(stock, theirs), atol=1e-5, rtol=1e-4

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from test_model import lean_inputs
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 
 from jbert_recipes import JbertError, evaluate, load, ner
@@ -77,7 +78,8 @@ def test_loss_and_gradients_are_the_stock_models(others, kind, task):
     expected = tally(logits.view(-1, 3), labels.flatten())[0]
     used = np.unique(ids)
     embeddings = UsedEmbeddings(ours, used)
-    loss = NETWORKS[task](ours)(ids, mask, labels)[0, 0]
+    batch = {"input_ids": ids, "attention_mask": mask, "labels": labels}
+    loss = NETWORKS[task](ours)(**lean_inputs(batch))[0, 0]
     torch.testing.assert_close(loss, expected)
     (loss + expected).backward()
     for (name, theirs), own in zip(stock.named_parameters(), ours.parameters(), strict=True):

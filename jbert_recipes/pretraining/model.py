@@ -6,10 +6,10 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from transformers import BertForMaskedLM, BertForPreTraining
 
 from jbert_recipes.pretraining.output_layer import output_tally
-from jbert_recipes.training.encoder import ROW_MULTIPLE, encode
+from jbert_recipes.training.batches import Sizes, true_first
+from jbert_recipes.training.encoder import LEAN_TYPES, encode, rounded_up
 from jbert_recipes.training.objectives import Objective, tally
 from jbert_recipes.training.order import IGNORE
 
@@ -24,22 +24,23 @@ class Lean(nn.Module, ABC):
         self.stock: Any = stock
 
     @abstractmethod
-    def logits(self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor) -> Tensor:
+    def logits(
+        self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor, sizes: Sizes
+    ) -> Tensor:
         """For single segments: a row for each labelled position, in order."""
 
-    def guess(self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor) -> Tensor:
+    def guess(self, labels: Tensor, **batch: Any) -> Tensor:
         """The likeliest id wherever there is a label, and -1 elsewhere."""
-        likeliest = self.logits(input_ids, attention_mask, labels).argmax(1)
+        likeliest = self.logits(labels=labels, **batch).argmax(1)
         return torch.full_like(labels, -1).masked_scatter(labels != IGNORE, likeliest)
 
 
 def lean(stock: Any) -> Lean:
-    is_bert = isinstance(stock, BertForPreTraining | BertForMaskedLM)
-    return LeanBert(stock) if is_bert else LeanOther(stock)
+    return LeanBert(stock) if stock.config.model_type in LEAN_TYPES else LeanOther(stock)
 
 
 class LeanBert(Lean):
-    """The last layer too runs only at masked positions and [CLS], and no dense layer on padding."""
+    """BERT or RoBERTa. The last layer too runs only at masked positions and [CLS]."""
 
     def forward(
         self,
@@ -48,53 +49,77 @@ class LeanBert(Lean):
         token_type_ids: Tensor,
         labels: Tensor,
         next_sentence_label: Tensor,
+        sizes: Sizes,
     ) -> Tensor:
-        states, hidden, targets = self._encode(input_ids, attention_mask, token_type_ids, labels)
-        mlm = output_tally(hidden, self.stock.cls.predictions.decoder, targets)
-        if (pooler := self.stock.bert.pooler) is None:
+        stock = self.stock
+        states, hidden, targets = self._encode(
+            input_ids, attention_mask, token_type_ids, labels, sizes
+        )
+        mlm = output_tally(hidden, self._decoder(), targets)
+        if (pooler := stock.base_model.pooler) is None:
             return torch.stack([mlm, torch.zeros_like(mlm)])
-        nsp = self.stock.cls.seq_relationship(pooler(states))
+        nsp = stock.cls.seq_relationship(pooler(states))
         return torch.stack([mlm, tally(nsp, next_sentence_label)])
 
-    def logits(self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor) -> Tensor:
+    def logits(
+        self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor, sizes: Sizes
+    ) -> Tensor:
         segments = torch.zeros_like(input_ids)
-        _, hidden, targets = self._encode(input_ids, attention_mask, segments, labels)
-        logits: Tensor = self.stock.cls.predictions.decoder(hidden[targets != IGNORE])
+        _, hidden, _ = self._encode(input_ids, attention_mask, segments, labels, sizes)
+        logits: Tensor = self._decoder()(hidden[: sizes.labels])
         return logits
 
     def _encode(
-        self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor, labels: Tensor
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        token_type_ids: Tensor,
+        labels: Tensor,
+        sizes: Sizes,
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The last states, and the output layer's inputs with their labels."""
-        masked = labels != IGNORE
-        most = int(masked.sum(1).max())
-        at = masked.byte().argsort(dim=1, descending=True, stable=True)[:, :most]
+        at = true_first(labels != IGNORE, sizes.labels_in_a_row)
         # Position 0, [CLS], goes first: the pooler reads it for NSP.
         states = encode(
-            self.stock.bert, input_ids, attention_mask, token_type_ids, F.pad(at, (1, 0))
+            self.stock.base_model,
+            input_ids,
+            attention_mask,
+            token_type_ids,
+            F.pad(at, (1, 0)),
+            sizes,
         )
         targets = labels.gather(1, at).flatten()
-        scored = targets != IGNORE
-        count = scored.sum()
-        rows = scored.byte().argsort(descending=True, stable=True)[: count + -count % ROW_MULTIPLE]
-        transform = self.stock.cls.predictions.transform
-        return states, transform(states[:, 1:].flatten(0, 1).index_select(0, rows)), targets[rows]
+        rows = true_first(targets != IGNORE, rounded_up(sizes.labels))
+        hidden = states[:, 1:].flatten(0, 1).index_select(0, rows)
+        if (head := getattr(self.stock, "lm_head", None)) is None:
+            return states, self.stock.cls.predictions.transform(hidden), targets[rows]
+        return states, head.layer_norm(F.gelu(head.dense(hidden))), targets[rows]
+
+    def _decoder(self) -> Any:
+        return self.stock.get_output_embeddings()
 
 
 class LeanOther(Lean):
     """Any other masked LM. Its own head runs, on the masked positions' states alone."""
 
     def forward(
-        self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor, **_: Any
+        self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor, sizes: Sizes, **_: Any
     ) -> Tensor:
-        mlm = tally(self.logits(input_ids, attention_mask, labels), labels[labels != IGNORE])
+        logits = self.logits(input_ids, attention_mask, labels, sizes)
+        mlm = tally(logits, _at_labels(labels, labels, sizes))
         return torch.stack([mlm, torch.zeros_like(mlm)])
 
-    def logits(self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor) -> Tensor:
+    def logits(
+        self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor, sizes: Sizes
+    ) -> Tensor:
         def keep_masked(module: nn.Module, inputs: Any, output: Any) -> None:
-            output.last_hidden_state = output.last_hidden_state[labels != IGNORE][None]
+            output.last_hidden_state = _at_labels(output.last_hidden_state, labels, sizes)[None]
 
         with self.stock.base_model.register_forward_hook(keep_masked):
             output = self.stock(input_ids=input_ids, attention_mask=attention_mask)
         logits: Tensor = output.logits[0]
         return logits
+
+
+def _at_labels(grid: Tensor, labels: Tensor, sizes: Sizes) -> Tensor:
+    return grid.flatten(0, 1).index_select(0, true_first(labels.flatten() != IGNORE, sizes.labels))

@@ -10,11 +10,14 @@ from jbert_recipes.training.encoder import ROW_MULTIPLE, compute_dtype
 from jbert_recipes.training.objectives import tally
 from jbert_recipes.training.order import IGNORE
 
+_ALIGNMENT = 8  # a GPU's quickest kernels need rows of a multiple of 16 bytes
+
 
 def output_tally(hidden: Tensor, layer: Any, targets: Tensor) -> Tensor:
     """What `tally(layer(hidden), targets)` gives."""
     dtype = compute_dtype(hidden)
-    if dtype == torch.float16:  # in which small probabilities vanish
+    # Small probabilities vanish in fp16, and the compiler does its own fusing.
+    if dtype == torch.float16 or torch.compiler.is_compiling():
         return tally(layer(hidden), targets)
     loss, right = _OutputLayerLoss.apply(hidden.to(dtype), layer.weight, layer.bias, targets)
     return torch.stack([loss, right, (targets != IGNORE).sum()])
@@ -33,8 +36,11 @@ class _OutputLayerLoss(torch.autograd.Function):
         scored = (targets != IGNORE)[:, None]
         targets = targets.clamp(min=0)[:, None]
         with torch.autocast(hidden.device.type, enabled=False):
-            weight = weight.to(hidden.dtype)
-            buffer = F.linear(hidden, weight, bias.to(hidden.dtype))
+            weight, bias, ctx.entries = weight.to(hidden.dtype), bias.to(hidden.dtype), len(bias)
+            if spare := -len(bias) % _ALIGNMENT:
+                weight = F.pad(weight, (0, 0, 0, spare))
+                bias = F.pad(bias, (0, spare), value=-torch.inf)
+            buffer = F.linear(hidden, weight, bias)
             torch.softmax(buffer, 1, out=buffer)
             chance = buffer.gather(1, targets)
             right = (scored & (chance == buffer.amax(1, keepdim=True))).sum()
@@ -50,6 +56,6 @@ class _OutputLayerLoss(torch.autograd.Function):
         share = scored * upstream[0]
         # A column of ones makes the bias's gradient part of the weight's product.
         inputs = (F.pad(hidden, (0, ROW_MULTIPLE), value=1.0) * share).to(hidden.dtype)
-        both = error.T @ inputs
+        both = (error.T @ inputs)[: ctx.entries]
         width = hidden.shape[1]
         return (error @ weight) * share, both[:, :width].float(), both[:, width].float(), None

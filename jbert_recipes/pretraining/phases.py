@@ -16,15 +16,16 @@ import torch
 from jbert_recipes.errors import Interrupted, JbertError
 from jbert_recipes.pretraining.data import Data
 from jbert_recipes.pretraining.instances import Instances
-from jbert_recipes.pretraining.model import MLM, NSP, lean
+from jbert_recipes.pretraining.model import MLM, NSP, LeanBert, lean
 from jbert_recipes.pretraining.pace import Pacer, share_done
-from jbert_recipes.pretraining.recipe import Checkpointing, PretrainRecipe
+from jbert_recipes.pretraining.recipe import Checkpointing, Phase, PretrainRecipe
 from jbert_recipes.pretraining.saving import Saver
 from jbert_recipes.pretraining.schedule import peak_rate, rate_share, run_share
 from jbert_recipes.pretraining.scores import Scorer
 from jbert_recipes.pretraining.state import State, read_training, write_checkpoint
 from jbert_recipes.progress import say
 from jbert_recipes.training.best import Best
+from jbert_recipes.training.compiling import repays
 from jbert_recipes.training.dropout import set_dropout
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.lamb import Lamb
@@ -141,6 +142,7 @@ class Pretraining:
             self._snapshot(run_share(recipe, number, step))
             scores = self._watch(number, record, step)
             if self._saver.is_due(state.steps):
+                stage.catch_up()
                 self._saver.save(state.steps)
             self._stopper.check()
             return scores
@@ -157,11 +159,19 @@ class Pretraining:
             within_step=self._stopper.check,
             share=phase.share,
             steps_before=state.steps - done.steps,
+            compiles=self._compiles(int(phase.steps) - done.steps, phase),
             done=done,
         )
         if done.steps:  # the run may have been stopped while it was scoring
             self._watch(number, record, done.steps)
         train(self._model, self._optimizer, stage, self._hardware, recipe.seed, self._reporting)
+
+    def _compiles(self, steps: int, phase: Phase) -> bool:
+        if (asked := self._recipe.compile) != "auto":
+            return asked
+        tokens = int(phase.batch_size) * int(phase.length)
+        is_lean = isinstance(self._model, LeanBert)
+        return is_lean and repays(self._model, steps, tokens, self._hardware)
 
     def _snapshot(self, share: float) -> None:
         state, wanted = self._state, self._recipe.snapshots

@@ -14,9 +14,10 @@ from jbert_recipes.pretraining.recipe import MAX_LENGTH, SIZES, PretrainRecipe, 
 from jbert_recipes.pretraining.schedule import peak_rate
 from jbert_recipes.tokens.stream import TokenStream
 from jbert_recipes.tokens.vocabulary import SpecialIds
+from jbert_recipes.training.batches import to_inputs
 from jbert_recipes.training.dropout import set_dropout
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.objectives import LOSS, to_tensors
+from jbert_recipes.training.objectives import LOSS
 from jbert_recipes.training.optimizers import make_optimizer
 from jbert_recipes.training.stock import context_length
 
@@ -192,7 +193,7 @@ def _time_steps(
         start = clock()
         batch = instances.batch(len(times) * rows + np.arange(rows))
         with hardware.autocast():
-            tallies = model(**to_tensors(batch, hardware.device))
+            tallies = model(**to_inputs(batch, hardware.device))
         tallies[:, LOSS].sum().backward()
         middle = clock()
         optimizer.step()

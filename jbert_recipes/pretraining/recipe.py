@@ -100,6 +100,7 @@ class PretrainRecipe(Recipe):
     score_train: bool = False
     snapshots: int = Field(default=0, ge=0, le=100)
     checkpoint: Checkpointing = Checkpointing()
+    compile: Auto | bool = "auto"
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import torch
+import numpy as np
 import yaml
 from transformers import AutoModelForMaskedLM, BertForMaskedLM, BertForPreTraining
 
@@ -10,6 +10,7 @@ from jbert_recipes.errors import JbertError
 from jbert_recipes.pretraining.model import lean
 from jbert_recipes.tokens.model_files import model_file
 from jbert_recipes.tokens.vocabulary import SpecialIds
+from jbert_recipes.training.batches import to_inputs
 from jbert_recipes.training.objectives import LOSS
 from jbert_recipes.training.order import IGNORE
 from jbert_recipes.training.stock import load_config, load_stock
@@ -47,15 +48,15 @@ def _was_trained_without_nsp(model: str) -> bool:
 
 def freeze_unused(stock: Any, special: SpecialIds) -> None:
     """Processes would wait for ever for the gradient of a weight that MLM never touches."""
-    ids = torch.tensor([[special.cls, special.mask, special.sep]], device=stock.device)
-    labels = torch.where(ids == special.mask, special.unk, IGNORE)
-    lean(stock)(
-        input_ids=ids,
-        attention_mask=torch.ones_like(ids),
-        token_type_ids=torch.zeros_like(ids),
-        labels=labels,
-        next_sentence_label=torch.zeros_like(ids[:, 0]),
-    )[:, LOSS].sum().backward()
+    ids = np.array([[special.cls, special.mask, special.sep]])
+    batch = {
+        "input_ids": ids,
+        "attention_mask": np.ones_like(ids),
+        "token_type_ids": np.zeros_like(ids),
+        "labels": np.where(ids == special.mask, special.unk, IGNORE),
+        "next_sentence_label": np.zeros_like(ids[:, 0]),
+    }
+    lean(stock)(**to_inputs(batch, stock.device))[:, LOSS].sum().backward()
     for weight in stock.parameters():
         weight.requires_grad_(weight.grad is not None)
         weight.grad = None

@@ -14,8 +14,8 @@ from jbert_recipes.progress import bar
 from jbert_recipes.tokens.offsets import locate_sentences
 from jbert_recipes.tokens.passages import Passage, hidden_spans
 from jbert_recipes.tokens.vocabulary import Vocabulary
+from jbert_recipes.training.batches import to_inputs
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.objectives import to_tensors
 from jbert_recipes.training.order import IGNORE
 
 
@@ -41,7 +41,7 @@ def whole_word_scores(
                 labels[n, masked] = ids[n, masked]
             ids[labels != IGNORE] = special.mask
             inputs = {"input_ids": ids, "attention_mask": real, "labels": labels}
-            guesses = model.guess(**to_tensors(inputs, hardware.device)).cpu().numpy()
+            guesses = model.guess(**to_inputs(inputs, hardware.device)).cpu().numpy()
             # Restoring [UNK] is not knowing the word.
             hits = (guesses == labels) & (labels != special.unk)
             for own_hits, (_, places) in zip(hits, batch, strict=True):

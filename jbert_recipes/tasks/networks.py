@@ -12,9 +12,10 @@ from transformers import AutoModelForSequenceClassification, AutoModelForTokenCl
 
 from jbert_recipes.tasks.encoded import Encoded, Windows
 from jbert_recipes.tokens.vocabulary import SpecialIds
-from jbert_recipes.training.encoder import LEAN_TYPES, encode, encode_all
+from jbert_recipes.training.batches import Arriving, Sizes, to_inputs, true_first
+from jbert_recipes.training.encoder import LEAN_TYPES, Rows, encode, encode_all
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.objectives import tally, to_tensors
+from jbert_recipes.training.objectives import tally
 from jbert_recipes.training.order import Ints
 
 _LIKE_LENGTH = 0.6
@@ -36,13 +37,17 @@ class Network(nn.Module):
         self.eval()
         sizes = windows.sizes
         order = (-sizes).argsort(kind="stable")
+        unread: list[tuple[Ints, Arriving]] = []
         # One context for all, because it keeps the weights that it has converted.
         with hardware.autocast():
             while len(order):
                 count = max(1, hardware.micro_batch_tokens // (sizes[order[0]] + 2))
                 chosen, order = order[:count], order[count:]
-                inputs = to_tensors(windows.inputs(chosen, text, special), hardware.device)
-                yield chosen, self(**inputs).float().cpu().numpy()
+                inputs = to_inputs(windows.inputs(chosen, text, special), hardware.device)
+                unread.append((chosen, Arriving(self(**inputs).float())))
+                while len(unread) > bool(len(order)):  # the device keeps one batch to work on
+                    chosen, logits = unread.pop(0)
+                    yield chosen, logits.read().numpy()
 
     def _stock_logits(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """Other encoders compute their padding, so on a CPU the shorter rows are run apart."""
@@ -70,20 +75,21 @@ class Classifier(Network):
     STOCK = AutoModelForSequenceClassification
 
     def forward(
-        self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor | None = None
+        self, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes, labels: Tensor | None = None
     ) -> Tensor:
         if labels is None:
-            return self._logits(input_ids, attention_mask)
-        used = attention_mask[:, :, 0].bool()
-        own = self._logits(input_ids[used], attention_mask[used]).float()
-        logits = own.new_full((*used.shape, own.shape[1]), -torch.inf).index_put((used,), own)
+            return self._logits(input_ids, attention_mask, sizes)
+        used = true_first(attention_mask[:, :, 0].flatten(), sizes.rows)
+        windows = Rows(len(labels), input_ids.shape[1], used)
+        own = self._logits(windows.pack(input_ids), windows.pack(attention_mask), sizes).float()
+        logits = windows.pad(own).masked_fill(attention_mask[:, :, :1] == 0, -torch.inf)
         return tally(logits.logsumexp(1), labels)[None]
 
-    def _logits(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+    def _logits(self, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes) -> Tensor:
         if not self.is_lean:
             return self._stock_logits(input_ids, attention_mask)
         stock, zeros = self.stock, torch.zeros_like(input_ids)
-        states = encode(stock.base_model, input_ids, attention_mask, zeros, zeros[:, :1])
+        states = encode(stock.base_model, input_ids, attention_mask, zeros, zeros[:, :1], sizes)
         if stock.config.model_type == "bert":  # RoBERTa's head holds its pooler
             states = stock.dropout(stock.bert.pooler(states))
         logits: Tensor = stock.classifier(states)
@@ -94,10 +100,10 @@ class Tagger(Network):
     STOCK = AutoModelForTokenClassification
 
     def forward(
-        self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor | None = None
+        self, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes, labels: Tensor | None = None
     ) -> Tensor:
         if self.is_lean:
-            states, rows = encode_all(self.stock.base_model, input_ids, attention_mask)
+            states, rows = encode_all(self.stock.base_model, input_ids, attention_mask, sizes)
             logits = rows.pad(self.stock.classifier(self.stock.dropout(states)))
         else:
             logits = self._stock_logits(input_ids, attention_mask)

@@ -10,7 +10,7 @@ _ATTENTION_DROPOUT = ("attention.self.dropout", "attention.dropout")
 
 def drop(values: Tensor, module: nn.Dropout) -> Tensor:
     """What the module does, to within 1/65,536 of its rate. The mask follows torch's seed."""
-    if not (module.training and module.p and values.device.type == "cpu"):
+    if not (module.training and module.p and values.is_cpu) or torch.compiler.is_compiling():
         return F.dropout(values, module.p, module.training)
     count, seed = values.numel(), int(torch.randint(2**62, ()))
     draws = np.random.SFC64(seed).random_raw(-(-count // 4)).view(np.uint16)[:count]

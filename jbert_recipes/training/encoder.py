@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from jbert_recipes.training.batches import Sizes, true_first
 from jbert_recipes.training.dropout import drop
 from jbert_recipes.training.stock import first_position
 
@@ -28,12 +29,11 @@ class Rows:
     slots: Tensor | None  # None when every slot is in use
 
     @classmethod
-    def covering(cls, used: Tensor) -> "Rows":
-        """The used slots, and just enough of the others to round their number up."""
-        flat = used.flatten()
-        spare = (~flat).cumsum(0) <= -flat.sum() % ROW_MULTIPLE
-        slots = (flat | spare).nonzero()[:, 0]
-        return cls(used.shape[0], used.shape[1], None if len(slots) == len(flat) else slots)
+    def covering(cls, used: Tensor, count: int) -> "Rows":
+        """The used slots, of which there are at most `count`, and others to round that up."""
+        count = rounded_up(count)
+        slots = true_first(used.flatten(), count) if count < used.numel() else None
+        return cls(used.shape[0], used.shape[1], slots)
 
     def pack(self, grid: Tensor) -> Tensor:
         flat = grid.flatten(0, 1)
@@ -46,19 +46,28 @@ class Rows:
         return rows.view(self.batch, self.width, *rows.shape[1:])
 
 
-def encode_all(bert: Any, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, Rows]:
+def encode_all(
+    bert: Any, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes
+) -> tuple[Tensor, Rows]:
     """The last hidden state of every token of single segments, packed as the rows say."""
-    states, rows, visible = _embed(bert, input_ids, attention_mask, torch.zeros_like(input_ids))
+    states, rows, visible = _embed(
+        bert, input_ids, attention_mask, torch.zeros_like(input_ids), sizes
+    )
     for layer in bert.encoder.layer:
         states = _layer(layer, states, rows, states, rows, visible)
     return states, rows
 
 
 def encode(
-    bert: Any, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor, at: Tensor
+    bert: Any,
+    input_ids: Tensor,
+    attention_mask: Tensor,
+    token_type_ids: Tensor,
+    at: Tensor,
+    sizes: Sizes,
 ) -> Tensor:
     """The last hidden states at the positions `at` (batch, count), as (batch, count, hidden)."""
-    states, rows, visible = _embed(bert, input_ids, attention_mask, token_type_ids)
+    states, rows, visible = _embed(bert, input_ids, attention_mask, token_type_ids, sizes)
     *lower, last = bert.encoder.layer
     for layer in lower:
         states = _layer(layer, states, rows, states, rows, visible)
@@ -69,17 +78,17 @@ def encode(
 
 
 def _embed(
-    bert: Any, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor
+    bert: Any, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor, sizes: Sizes
 ) -> tuple[Tensor, Rows, Tensor | None]:
     real = attention_mask.bool()
-    rows = Rows.covering(real)
+    rows = Rows.covering(real, sizes.tokens)
     positions = torch.arange(rows.width, device=real.device) + first_position(bert)
     states = bert.embeddings(
         input_ids=rows.pack(input_ids)[None],
         token_type_ids=rows.pack(token_type_ids)[None],
         position_ids=rows.pack(positions.expand_as(input_ids))[None],
     )[0]
-    return states, rows, None if real.all() else real[:, None, None, :]
+    return states, rows, real[:, None, None, :] if sizes.padded else None
 
 
 def _layer(
@@ -119,6 +128,10 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, drop
     if mask is not None:
         scores += torch.where(mask, 0.0, -torch.inf).to(scores.dtype)
     return drop(scores.softmax(-1), dropout) @ value
+
+
+def rounded_up(count: int) -> int:
+    return count + -count % ROW_MULTIPLE
 
 
 def compute_dtype(tensor: Tensor) -> torch.dtype:

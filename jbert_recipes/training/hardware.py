@@ -6,11 +6,13 @@ import os
 import platform
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, TypeVar
 
 import torch
+import torch.distributed as distributed
 from accelerate import PartialState
-from accelerate.utils import broadcast_object_list, gather_object, parse_flag_from_env
+from accelerate.utils import parse_flag_from_env
 from joblib import cpu_count
 
 from jbert_recipes.errors import JbertError
@@ -37,17 +39,23 @@ class Hardware:
 
     def agree(self, value: T) -> T:
         """The first process's value, for decisions that come from a clock."""
-        agreed: T = broadcast_object_list([value])[0] if self.processes > 1 else value
-        return agreed
+        values = [value]
+        if self.processes > 1:
+            distributed.broadcast_object_list(values, 0, _hosts())
+        return values[0]
 
     def gather(self, value: T) -> list[T]:
         """Every process's value."""
-        return list(gather_object([value])) if self.processes > 1 else [value]
+        values = [value] * self.processes
+        if self.processes > 1:
+            distributed.all_gather_object(values, value, _hosts())
+        return values
 
     def total(self, values: torch.Tensor) -> torch.Tensor:
-        """The sum over the processes."""
+        """The sum over the processes, on the host or the device as the values are."""
         if self.processes > 1:
-            torch.distributed.all_reduce(values := values.to(self.device, copy=True))
+            group = _hosts() if values.is_cpu else None
+            distributed.all_reduce(values := values.clone(), group=group)
         return values
 
     def synchronise(self) -> None:
@@ -72,6 +80,7 @@ def start_hardware(recipe: Recipe) -> Hardware:
     state = PartialState(cpu=on_cpu)
     if state.num_processes > 1:
         atexit.register(state.destroy_process_group)
+        atexit.register(_hosts.cache_clear)
     if not on_cpu and state.num_processes == 1 and torch.cuda.device_count() > 1:
         say("Using one GPU; `accelerate launch` with the task's script in recipes/ uses them all.")
 
@@ -96,8 +105,15 @@ def end_together() -> None:
     One that exits straight after an exchange can abort, because the group's threads still hold its
     tensors, and the launcher then kills the others.
     """
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
+    if distributed.is_available() and distributed.is_initialized():
+        distributed.barrier(_hosts())
         PartialState().wait_for_everyone()
+
+
+@cache
+def _hosts() -> Any:
+    """The processes as a group of their own. Anything sent through GPUs waits for their work."""
+    return distributed.new_group(backend="gloo")
 
 
 def _has_bf16(on_cpu: bool) -> bool:

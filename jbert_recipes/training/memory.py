@@ -7,8 +7,9 @@ import torch
 from torch import nn
 
 from jbert_recipes.errors import JbertError
+from jbert_recipes.training.batches import BatchMaker, to_inputs
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.objectives import LOSS, BatchMaker, to_tensors
+from jbert_recipes.training.objectives import LOSS
 
 _MOST_TOKENS = 65_536  # a larger micro-batch is hardly quicker
 _SAMPLE = 256
@@ -28,7 +29,7 @@ def fit_rows(
         weights = sum(weight.numel() for weight in model.parameters())
         reserve = torch.empty(4 * weights, device=hardware.device)
         copies = np.full(-(-rows * length // width), fullest)
-        batch = to_tensors({name: each[copies] for name, each in sample.items()}, hardware.device)
+        batch = to_inputs({name: each[copies] for name, each in sample.items()}, hardware.device)
         for _ in range(2):  # the second pass runs beside the first one's gradients
             with hardware.autocast():
                 loss = model(**batch)[:, LOSS].sum()

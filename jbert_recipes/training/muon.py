@@ -21,6 +21,9 @@ class MuonAdamW(torch.optim.AdamW):
     def __init__(self, groups: list[dict[str, Any]], dtype: torch.dtype, **adamw: Any) -> None:
         super().__init__(groups, fused=True, **adamw)
         self.dtype = dtype
+        # Or fp16's loss scaler leaves it to the fused kernel to skip a step that has overflowed,
+        # and Muon would take it.
+        self._step_supports_amp_scaling = False
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -30,34 +33,35 @@ class MuonAdamW(torch.optim.AdamW):
         super().step()
 
     def _muon_step(self, group: dict[str, Any]) -> None:
-        alike: dict[torch.Size, list[tuple[Tensor, Tensor]]] = defaultdict(list)
+        alike: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for matrix in group["params"]:
-            if matrix.grad is None:
-                continue
-            state = self.state[matrix]
-            if not state:
-                # AdamW's `load_state_dict` expects a step count in every state.
-                state.update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))
-            state["momentum"].lerp_(matrix.grad, 1 - group["momentum"])
-            update = matrix.grad.lerp_(state["momentum"], group["momentum"])
-            matrix.grad = None  # which makes AdamW pass over it
-            if matrix.shape[0] > matrix.shape[1]:
-                matrix, update = matrix.T, update.T
-            alike[matrix.shape].append((matrix, update.to(self.dtype)))
+            if matrix.grad is not None:
+                alike[matrix.shape].append(matrix)
+                if not (state := self.state[matrix]):
+                    # AdamW's `load_state_dict` expects a step count in every state.
+                    state.update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))
 
-        for shape, pairs in alike.items():
-            updates = _orthogonalise(torch.stack([update for _, update in pairs]))
+        for shape, matrices in alike.items():
+            gradients: list[Any] = [matrix.grad for matrix in matrices]
+            momenta = [self.state[matrix]["momentum"] for matrix in matrices]
+            torch._foreach_lerp_(momenta, gradients, 1 - group["momentum"])
+            torch._foreach_lerp_(gradients, momenta, group["momentum"])
+            updates = _orthogonalise(torch.stack(gradients).to(self.dtype))
             # This scale gives the update AdamW's usual size, so that rates mean the same in both.
-            rate = group["lr"] * 0.2 * shape[1] ** 0.5
-            for (matrix, _), update in zip(pairs, updates, strict=True):
-                matrix.mul_(1 - group["lr"] * group["weight_decay"]).add_(update, alpha=-rate)
+            rate = group["lr"] * 0.2 * max(shape) ** 0.5
+            torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_add_(matrices, updates.float().unbind(), alpha=-rate)
+            for matrix in matrices:
+                matrix.grad = None  # which makes AdamW pass over it
 
 
 def _orthogonalise(matrices: Tensor) -> Tensor:
     a, b, c = _QUINTIC
     matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    is_tall = matrices.shape[1] > matrices.shape[2]
     for _ in range(_ITERATIONS):
-        gram = matrices @ matrices.mT
+        gram = matrices.mT @ matrices if is_tall else matrices @ matrices.mT
         polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
-        matrices = torch.baddbmm(matrices, polynomial, matrices, beta=a)
+        factors = (matrices, polynomial) if is_tall else (polynomial, matrices)
+        matrices = torch.baddbmm(matrices, *factors, beta=a)
     return matrices

@@ -1,17 +1,15 @@
 """What a model tells the trainer: for each objective, a summed loss, a hit count and a count."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from jbert_recipes.training.batches import BatchMaker, to_inputs
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.order import IGNORE, Ints
-
-Batch = Mapping[str, Ints]
-BatchMaker = Callable[[Ints], Batch]
 
 LOSS, RIGHT, COUNT = range(3)
 
@@ -38,10 +36,6 @@ def to_metrics(tallies: Tensor, objectives: Iterable[Objective]) -> dict[str, fl
     return metrics
 
 
-def to_tensors(batch: Batch, device: torch.device | str = "cpu") -> dict[str, Tensor]:
-    return {name: torch.from_numpy(values).to(device) for name, values in batch.items()}
-
-
 @torch.no_grad()
 def infer(
     model: nn.Module, make_batch: BatchMaker, positions: Ints, length: int, hardware: Hardware
@@ -51,6 +45,6 @@ def infer(
     size = max(1, hardware.micro_batch_tokens // length)
     with hardware.autocast():
         return [
-            model(**to_tensors(make_batch(positions[start : start + size]), hardware.device))
+            model(**to_inputs(make_batch(positions[start : start + size]), hardware.device))
             for start in range(0, len(positions), size)
         ]

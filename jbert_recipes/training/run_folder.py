@@ -19,7 +19,7 @@ from jbert_recipes.training.recipes import Recipe
 FORMAT_VERSION = 1
 SNAPSHOTS = "local/snapshots"
 # These say how a run is carried out, not what it is, so they may change when it is resumed.
-CONDUCT_KEYS = ("checkpoint", "micro_batch_tokens", "report_to", "card", "push")
+CONDUCT_KEYS = ("checkpoint", "compile", "micro_batch_tokens", "report_to", "card", "push")
 
 
 class RunFolder:

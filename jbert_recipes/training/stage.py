@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from jbert_recipes.training.objectives import BatchMaker, Objective
+from jbert_recipes.training.batches import BatchMaker
+from jbert_recipes.training.objectives import Objective
 
 
 @dataclass
@@ -33,7 +34,10 @@ class Stage:
     within_step: Callable[[], None] = lambda: None  # may raise, which gives up the step
     share: float = 1.0  # of the whole run, and so of the points on its curve
     steps_before: int = 0  # in the run's earlier stages
+    compiles: bool = False
     done: Done = field(default_factory=Done)
+    # While it trains, `done` lacks the last step's loss until this is called.
+    catch_up: Callable[[], None] = field(default=lambda: None, init=False)
 
 
 def warm_up_and_decay(progress: float, warmup: float, decay: float = 1.0) -> float:
