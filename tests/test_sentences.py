@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jbert_recipes.text.handling import Handling
+from jbert_recipes.text.normalising import nfkc
 from jbert_recipes.text.sentences import MAX_SENTENCE_CHARACTERS, SentenceRules, split_sentences
 
 PROSE = [
@@ -102,6 +103,14 @@ def test_text_with_no_breaks_is_cut_to_the_limit_without_loss():
 
 
 TEXT = st.text(st.sampled_from("あがア漢ｶﾞ㍿a1１。．、「」）#@ 　\t\n\r\0\x1f\x0c𠮷"), max_size=300)
+
+
+@given(
+    st.text(st.sampled_from("かaｶﾞﾟ\u3099\u0301\u0323\u1100\u1161\u11a8㍿Ａ"), max_size=40)
+    | st.text()
+)
+def test_nfkc_in_parts_is_nfkc(text):
+    assert nfkc(text) == unicodedata.normalize("NFKC", text)
 
 
 @given(TEXT)

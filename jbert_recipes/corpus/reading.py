@@ -17,9 +17,9 @@ from jbert_recipes.corpus.documents import Document, ReadOptions, to_table
 from jbert_recipes.corpus.formats.parts import Item, Part, Skipped
 from jbert_recipes.corpus.formats.standard import KINDS
 from jbert_recipes.corpus.listing import Listing, on_disk
-from jbert_recipes.corpus.names import is_litter
+from jbert_recipes.corpus.names import is_litter, is_packed
 from jbert_recipes.corpus.planning import plan
-from jbert_recipes.corpus.shards import Shards, write_shards
+from jbert_recipes.corpus.shards import Shards, wake_workers, write_shards
 from jbert_recipes.corpus.sources import Source
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
@@ -37,7 +37,12 @@ def read_documents(
 
     def build(folder: Path) -> None:
         (scratch := folder / "scratch").mkdir()
-        listing, parts = _plan(source, options, scratch, as_published)
+        # One process unpacks an archive, and the others can start meanwhile.
+        woken = wake_workers(workers) if _is_large_archive(source.path) else ()
+        try:
+            listing, parts = _plan(source, options, scratch, as_published)
+        finally:
+            list(woken)
         expected = sum(file.size for file in listing.files) // shards.SHARD_BYTES + 1
         work = partial(_read, skip_bad=options.skip_bad)
         write_shards(folder, "reading", work, _jobs(parts), expected, workers)
@@ -92,6 +97,10 @@ def _plan(
     if source.script and source.script.is_ours and not as_published:
         parts = map(source.script.builder().for_training, parts)
     return listing, parts
+
+
+def _is_large_archive(path: Path | None) -> bool:
+    return bool(path and is_packed(path.name) and path.stat().st_size > shards.SHARD_BYTES)
 
 
 def _say_skipped(kinds: dict[str, list[str]]) -> None:

@@ -5,6 +5,7 @@ A worker holds one shard at a time, so memory does not grow with the corpus.
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -99,13 +100,28 @@ def write_shards(
     _run(tasks, stage, expected, workers)
 
 
-def _run(tasks: Iterator[object], stage: str, expected: int, workers: int | None) -> None:
+def wake_workers(workers: int | None) -> Iterable[None]:
+    """Start them now, for work that is known to be coming. Exhaust the result before that work."""
+    parallel = _parallel(workers)
+    woken: Iterable[None] = parallel(delayed(_load_libraries)() for _ in range(parallel.n_jobs))
+    return woken
+
+
+def _load_libraries() -> None:
+    import_module("jbert_recipes.corpus.reading")
+    pa.array([])  # which imports pandas
+
+
+def _parallel(workers: int | None) -> Parallel:
     """Workers are always spawned, never forked, on every system."""
-    first = list(islice(tasks, 3))
     cores = max(1, cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+    return Parallel(workers or cores, return_as="generator", batch_size=1, idle_worker_timeout=10)
+
+
+def _run(tasks: Iterator[object], stage: str, expected: int, workers: int | None) -> None:
+    first = list(islice(tasks, 3))
     # Starting workers takes longer than a shard or two.
-    processes = 1 if len(first) < 3 else workers or cores
-    parallel = Parallel(processes, return_as="generator", batch_size=1, idle_worker_timeout=10)
+    parallel = _parallel(1 if len(first) < 3 else workers)
     with bar(stage.capitalize(), expected, "shard") as progress:
         for _ in parallel(chain(first, tasks)):
             progress.update()

@@ -38,8 +38,10 @@ class Handling:
         """Each sentence with spaces between its words. No Python object is made for a word."""
         normalise, segment = NORMALISERS[self.normalise], self._analyser().segment
         # MeCab reads C strings, and would drop all that follows a NUL.
-        segmented = [segment(normalise(sentence.replace("\0", ""))) for sentence in sentences]
-        joined = "".join(segmented)
+        normal = [normalise(sentence.replace("\0", "")) for sentence in sentences]
+        # A domain's text repeats its sentences.
+        found = {sentence: segment(sentence) for sentence in dict.fromkeys(normal)}
+        segmented, joined = [found[sentence] for sentence in normal], "".join(found.values())
         for space in _OTHER_SPACES:
             if space in joined:
                 segmented = [sentence.replace(space, " ") for sentence in segmented]

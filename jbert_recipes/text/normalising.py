@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 _HALF_WIDTH = re.compile("[ -~]+|[｡-ﾟ]+")
 _WIDER = {code: code + 0xFEE0 for code in range(0x21, 0x7F)} | str.maketrans(
@@ -12,7 +12,14 @@ _WIDER = {code: code + 0xFEE0 for code in range(0x21, 0x7F)} | str.maketrans(
     "\u3000”’‘￥" + "゛゜",
 )
 
-nfkc = partial(unicodedata.normalize, "NFKC")
+_CHANGEABLE = re.compile("[^ -~\n、-〃々-】ぁ-ゖァ-ヾ一-鿿]{1,8}")
+_nfkc = partial(unicodedata.normalize, "NFKC")
+_short_nfkc = lru_cache(maxsize=10_000)(_nfkc)
+
+
+def nfkc(text: str) -> str:
+    """Python is forty times as quick on text that is already normal, so small parts go first."""
+    return _nfkc(_CHANGEABLE.sub(lambda run: _short_nfkc(run[0]), text))
 
 
 def full_width(text: str) -> str:

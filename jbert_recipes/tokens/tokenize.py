@@ -7,6 +7,7 @@ vocabulary does not run the analyser again.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -76,24 +77,24 @@ def ranges(starts: Any, sizes: Any) -> NDArray[np.int64]:
 
 
 def _words(documents: pa.Table, rules: SentenceRules, handling: Handling | None) -> pa.Table:
-    sentences: list[str] = []
-    counts, raw_keys, text_keys, group_keys = [], [], [], []
-    for text, group in zip(
-        documents["text"].to_pylist(), documents["group"].to_pylist(), strict=True
-    ):
-        own = split_sentences(text, rules)
-        own = handling.segment(own) if handling else own
-        sentences += own
-        counts.append(len(own))
-        raw_keys.append(key_of(text.strip()))
-        text_keys.append(key_of("".join(own).replace(" ", "")))
-        group_keys.append(text_keys[-1] if group is None else key_of(group))
+    texts = documents["text"].to_pylist()
+    split = [split_sentences(text, rules) for text in texts]
+    sentences, starts = list(chain.from_iterable(split)), starts_of(list(map(len, split)))
+    sentences = handling.segment(sentences) if handling else sentences
+    raw_keys = [key_of(text.strip()) for text in texts]
+    text_keys = [
+        key_of("".join(sentences[a:b]).replace(" ", "")) for a, b in pairwise(starts.tolist())
+    ]
+    group_keys = [
+        key if group is None else key_of(group)
+        for key, group in zip(text_keys, documents["group"].to_pylist(), strict=True)
+    ]
 
     words, word_starts = word_list(sentences, handling)
     return pa.table(
         {
             "id": documents["id"],
-            "words": nest(words, word_starts, starts_of(counts)),
+            "words": nest(words, word_starts, starts),
             "raw_key": pa.array(raw_keys, pa.uint64()),
             "text_key": pa.array(text_keys, pa.uint64()),
             "group_key": pa.array(group_keys, pa.uint64()),
