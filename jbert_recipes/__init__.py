@@ -1,5 +1,6 @@
 """From a folder of Japanese text to a pretrained and fine-tuned BERT."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -44,6 +45,9 @@ def __getattr__(name: str) -> Any:
     """Commands are imported on first use, so that `jbert --help` and the workers start at once."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    # Read when torch loads. OpenMP's threads otherwise spin for milliseconds at every operation,
+    # which makes training tens of times slower as soon as another program wants a core.
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     room = "studies" if name == "study" else "commands"
     return getattr(import_module(f"jbert_recipes.{room}.{name}"), name)
 

@@ -1,5 +1,7 @@
 """The entry point of `jbert` and of the scripts in recipes/."""
 
+import atexit
+import gc
 import io
 import json
 import os
@@ -62,9 +64,9 @@ def _predict(options: dict[str, Any]) -> int:
 
 
 def run(arguments: list[str] | None = None) -> NoReturn:
-    # Read when torch loads. OpenMP's threads otherwise spin for milliseconds at every operation,
-    # which makes training tens of times slower as soon as another program wants a core.
-    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+    # Collecting among torch's objects, as they are imported and again at exit, takes two seconds.
+    gc.set_threshold(50_000, 20, 100)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A Western Windows console must not lose a run's scores to a Japanese path.
         sys.stdout.reconfigure(errors="backslashreplace")
