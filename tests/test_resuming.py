@@ -29,7 +29,7 @@ posix = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 SMALL = {"phases.0.batch_size": 6, "phases.1.batch_size": 3, "test_tokens": 500}
 SMALL |= {"phases.0.share": 0.5, "phases.1.share": 0.5, "micro_batch_tokens": 128}
 RECIPES = {
-    "fast": SMALL | {"model.dropout": 0.1, "keep_best": True},
+    "fast": SMALL | {"model.dropout": 0.1, "keep_best": True, "phases.0.candidates": 100},
     "jlbert-sc": SMALL | {"text.analyser": "mecab"},
 }
 

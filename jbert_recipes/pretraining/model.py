@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from jbert_recipes.pretraining.candidates import Candidates
 from jbert_recipes.pretraining.output_layer import output_tally
 from jbert_recipes.training.batches import Sizes, true_first
 from jbert_recipes.training.encoder import LEAN_TYPES, encode, rounded_up
@@ -22,6 +23,7 @@ class Lean(nn.Module, ABC):
     def __init__(self, stock: Any) -> None:
         super().__init__()
         self.stock: Any = stock
+        self.candidates: Candidates | None = None  # for training a BERT or a RoBERTa
 
     @abstractmethod
     def logits(
@@ -55,7 +57,8 @@ class LeanBert(Lean):
         states, hidden, targets = self._encode(
             input_ids, attention_mask, token_type_ids, labels, sizes
         )
-        mlm = output_tally(hidden, self._decoder(), targets)
+        score = self.candidates.tally if self.candidates and self.training else output_tally
+        mlm = score(hidden, self._decoder(), targets)
         if (pooler := stock.base_model.pooler) is None:
             return torch.stack([mlm, torch.zeros_like(mlm)])
         nsp = stock.cls.seq_relationship(pooler(states))

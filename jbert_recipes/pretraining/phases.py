@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 from jbert_recipes.errors import Interrupted, JbertError
+from jbert_recipes.pretraining.candidates import Candidates
 from jbert_recipes.pretraining.data import Data
 from jbert_recipes.pretraining.instances import Instances
 from jbert_recipes.pretraining.model import MLM, NSP, LeanBert, lean
@@ -128,6 +129,12 @@ class Pretraining:
             self._data.vocabulary.special,
             recipe.seed + (number + 1) * 2**33,
         )
+        candidates = None
+        if isinstance(phase.candidates, int):
+            frequencies = instances.stream.frequencies(instances.special.size)
+            device = self._hardware.device
+            candidates = Candidates(frequencies, phase.candidates, instances.seed, device)
+        self._model.candidates = candidates
         pacer = None
         if state.budget:
             end = sum(each.share for each in recipe.phases[: number + 1])
@@ -156,6 +163,7 @@ class Pretraining:
             steps=int(phase.steps),
             rate_at=lambda step: rate_share(recipe, number, step),
             after_step=after_step,
+            before_step=candidates.draw if candidates else lambda step: None,
             within_step=self._stopper.check,
             share=phase.share,
             steps_before=state.steps - done.steps,

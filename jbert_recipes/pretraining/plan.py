@@ -3,19 +3,21 @@
 import math
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from jbert_recipes.errors import JbertError
+from jbert_recipes.pretraining.candidates import Candidates
 from jbert_recipes.pretraining.instances import Instances
 from jbert_recipes.pretraining.model import lean
-from jbert_recipes.pretraining.recipe import MAX_LENGTH, SIZES, PretrainRecipe, Size
+from jbert_recipes.pretraining.recipe import MAX_LENGTH, SIZES, Phase, PretrainRecipe, Size
 from jbert_recipes.pretraining.schedule import peak_rate
 from jbert_recipes.tokens.stream import TokenStream
 from jbert_recipes.tokens.vocabulary import SpecialIds
 from jbert_recipes.training.batches import to_inputs
 from jbert_recipes.training.dropout import set_dropout
+from jbert_recipes.training.encoder import LEAN_TYPES
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.objectives import LOSS
 from jbert_recipes.training.optimizers import make_optimizer
@@ -27,6 +29,7 @@ _SAFE_PASSES, _SAFE_PASSES_IF_TRAINED = 4, 2
 _DROPOUT_PASSES = (12, 60)  # dropout rises by 0.1 past each
 # Transferred embeddings have far to go, while the rest of the model should hardly move.
 _NEW_ENTRIES_RATE = 2.5e-3
+_FEWEST_CANDIDATES = 1024
 _MEMORY_PASSES = 20  # weight decay forgets an update over about this many passes
 
 
@@ -46,7 +49,10 @@ def settle_model(
                 f"the starting model has {layers} layers of {hidden}, and cannot become size "
                 f"{recipe.size}; leave the size out, or start from a model of that size"
             )
+    can_sample = trained is None or trained.config.model_type in LEAN_TYPES
     for number, phase in enumerate(recipe.phases):
+        if isinstance(phase.candidates, int) and not can_sample:
+            raise JbertError(f"phases.{number}.candidates is for BERTs and RoBERTas")
         if phase.length == "auto":
             phase.length = longest
         elif phase.length > longest:
@@ -86,14 +92,19 @@ def settle(
         tokens = tokens_in(steps, width, hardware)
     elif recipe.minutes:
         budget = 60 * recipe.minutes
+        candidates = candidates_for(recipe, recipe.phases[0], special.size, 0, hardware)
         each_step, each_token = hardware.agree(
-            _time_steps(recipe, spare(), instances[0], fills[0], hardware)
+            _time_steps(recipe, spare(), instances[0], fills[0], candidates, hardware)
         )
         tokens = _fixed_point(lambda total: budget / (each_token + each_step / batch_tokens(total)))
     else:
         recipe.epochs = recipe.epochs or DEFAULT_EPOCHS
         tokens = recipe.epochs * corpus_tokens
 
+    for phase in recipe.phases:
+        phase.candidates = candidates_for(
+            recipe, phase, special.size, batch_tokens(tokens), hardware
+        )
     done, ends = 0, np.cumsum([phase.share for phase in recipe.phases])
     total = 0.0
     for phase, fill, end in zip(recipe.phases, fills, ends, strict=True):
@@ -122,6 +133,19 @@ def settle(
 def tokens_in(steps: float, hidden: int, hardware: Hardware) -> float:
     """In so many steps with `auto` batches."""
     return _fixed_point(lambda total: steps * _batch_tokens(total, hidden, hardware))
+
+
+def candidates_for(
+    recipe: PretrainRecipe, phase: Phase, entries: int, batch_tokens: float, hardware: Hardware
+) -> int | Literal["all"]:
+    """Sampling pays while the output layer is much of a step, and the run is short."""
+    if phase.candidates != "auto":
+        return phase.candidates
+    count = max(_FEWEST_CANDIDATES, 2 ** round(math.log2(max(1, batch_tokens / 2))))
+    # Sampling is by frequency, so it needs a model whose guesses start out that way.
+    is_counted = not recipe.init and recipe.model.embeddings == "cooccurrence"
+    is_much = hardware.device.type == "cpu" and recipe.size != "base" and entries >= 4 * count
+    return count if is_counted and is_much and not recipe.is_planned else "all"
 
 
 def _size_for(corpus_tokens: int, hardware: Hardware) -> Size:
@@ -176,10 +200,18 @@ def _fixed_point(improve: Callable[[float], float]) -> float:
 
 
 def _time_steps(
-    recipe: PretrainRecipe, stock: Any, instances: Instances, fill: float, hardware: Hardware
+    recipe: PretrainRecipe,
+    stock: Any,
+    instances: Instances,
+    fill: float,
+    candidates: int | str,
+    hardware: Hardware,
 ) -> tuple[float, float]:
     """Seconds for each optimiser step and for each token, from a few steps of a spare model."""
     model = lean(stock).to(hardware.device)
+    if isinstance(candidates, int):
+        frequencies = instances.stream.frequencies(instances.special.size)
+        model.candidates = Candidates(frequencies, candidates, 0, hardware.device)
     set_dropout(model, 0.0, recipe.model.attention_dropout)
     optimizer = make_optimizer(stock, recipe.optimizer.name, 1e-4, 0.0, hardware.dtype)
     rows = max(1, hardware.micro_batch_tokens // 2 // instances.longest)

@@ -64,6 +64,7 @@ class Phase(Section):
     steps: Auto | Annotated[int, Field(ge=0)] = "auto"
     learning_rate: PositiveFloat | None = None
     warmup: Share | None = None
+    candidates: Auto | Literal["all"] | Annotated[int, Field(ge=100)] = "auto"
     max_masks: PositiveInt | None = None
     tests_along: int = Field(default=0, ge=0)
     # Where the clock changed the plan: the step, and the steps that were planned until then.

@@ -3,19 +3,20 @@
 import math
 import time
 from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow.compute as pc
-import torch
 
 from jbert_recipes.corpus.splits import Split
-from jbert_recipes.pretraining.plan import tokens_in
 from jbert_recipes.pretraining.recipe import HEAD_SIZE
 from jbert_recipes.studies.arms import Pretrained, Shape
 from jbert_recipes.studies.labelled import StudyTask
 from jbert_recipes.tasks.recipe import FineTuningRecipe
-from jbert_recipes.training.hardware import Hardware, start_hardware
 from jbert_recipes.training.recipes import Recipe
+
+if TYPE_CHECKING:
+    from jbert_recipes.training.hardware import Hardware
 
 _TOKENS_PER_CHARACTER = 0.62
 _READING = 1e6  # characters a second, from raw text to a vocabulary and initial weights
@@ -25,19 +26,27 @@ _SCORING = 0.35  # of the time to train on as many tokens
 
 
 class Estimator:
+    """torch is imported only once there is work to estimate."""
+
     @cached_property
-    def _hardware(self) -> Hardware:
+    def _hardware(self) -> "Hardware":
+        from jbert_recipes.training.hardware import start_hardware
+
         return start_hardware(Recipe())
 
     def pretraining(self, arm: Pretrained) -> float:
+        from jbert_recipes.pretraining.plan import candidates_for, tokens_in
+
         keys, shape = arm.keys, arm.shape
         characters = sum(corpus.characters for corpus in arm.corpora)
         corpus = characters * _TOKENS_PER_CHARACTER
-        each = self._each_token(shape, keys.mask_rate)
+        sampled = candidates_for(keys, keys.phases[0], shape.entries, 0, self._hardware)
+        entries = shape.entries if sampled == "all" else sampled
+        each = self._each_token(shape, keys.mask_rate * entries / shape.entries)
         scorings = sum(2 + phase.tests_along for phase in keys.phases)
         scored = scorings * min(keys.test_tokens, corpus * keys.split.test)
         scored += keys.score_train * min(keys.test_tokens, corpus)
-        around = _EACH_RUN + characters / _READING + scored * each * _SCORING
+        around = characters / _READING + self.scoring(shape, scored)
         if keys.minutes and not keys.is_planned:
             return around + 60 * keys.minutes
         if keys.epochs and not keys.is_planned:
@@ -77,7 +86,9 @@ class Estimator:
 
 
 @cache
-def _layer_seconds(hidden: int, hardware: Hardware) -> float:
+def _layer_seconds(hidden: int, hardware: "Hardware") -> float:
+    import torch
+
     heads = max(1, hidden // HEAD_SIZE)
     width = heads * HEAD_SIZE
     layer = torch.nn.TransformerEncoderLayer(width, heads, 4 * width, 0, "gelu", batch_first=True)
@@ -90,10 +101,3 @@ def _layer_seconds(hidden: int, hardware: Hardware) -> float:
         hardware.synchronise()
         times.append(time.perf_counter() - start)
     return _LEAN * min(times) / (len(states) * 128)
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.{int(seconds < 10 * size)}f} {unit}"
-    return f"{max(2, seconds):.0f} seconds"

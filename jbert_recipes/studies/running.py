@@ -9,7 +9,6 @@ from filelock import Timeout
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.studies.arms import Predicted, Pretrained, blaming
-from jbert_recipes.studies.estimate import duration
 from jbert_recipes.studies.plan import Job, Plan
 from jbert_recipes.studies.results import describe_arm
 from jbert_recipes.studies.store import file_name
@@ -37,6 +36,13 @@ def left_to_do(plan: Plan) -> dict[Job, float]:
     return {job: job.estimate() for job in left}
 
 
+def _duration(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.{int(seconds < 10 * size)}f} {unit}"
+    return f"{max(2, seconds):.0f} seconds"
+
+
 def describe_plan(plan: Plan, left: dict[Job, float]) -> Iterator[str]:
     for task in plan.tasks:
         folds = f" over {task.keys.folds} folds" if task.keys.folds else ""
@@ -46,7 +52,7 @@ def describe_plan(plan: Plan, left: dict[Job, float]) -> Iterator[str]:
             plan.arms.every.get(name),
             [time for job, time in left.items() if job.arm == name],
         )
-        state = f"about {duration(sum(own))}" if own else "done"
+        state = f"about {_duration(sum(own))}" if own else "done"
         if isinstance(arm, Predicted):
             absent = [
                 (task, f) for task, files in arm.files.items() for f in files if not f.exists()
@@ -59,7 +65,7 @@ def describe_plan(plan: Plan, left: dict[Job, float]) -> Iterator[str]:
             yield f"  {arm.excluded:,} documents overlap validation or test text, and are left out."
     yield f"Baseline: {plan.study.baseline}. Seeds: {plan.study.seeds}."
     jobs = f"Jobs: {len(left):,} to do, {len(plan.jobs) - len(left):,} done."
-    yield jobs + f" Estimated time: {duration(sum(left.values()))}." * bool(left)
+    yield jobs + f" Estimated time: {_duration(sum(left.values()))}." * bool(left)
 
 
 def run_jobs(plan: Plan, left: dict[Job, float], report: Callable[[], object]) -> None:
@@ -76,7 +82,7 @@ def run_jobs(plan: Plan, left: dict[Job, float], report: Callable[[], object]) -
                 continue
             with held, blaming(f"{job.arm}, {job.what}"):
                 if not store.has(job.key):
-                    rest = duration(sum(left.values()) * taken / expected)
+                    rest = _duration(sum(left.values()) * taken / expected)
                     say(f"[{total - len(left) + 1}/{total}] {job.arm}: {job.what}. Left: {rest}.")
                     began = time.perf_counter()
                     store.keep(job.key, job.run())

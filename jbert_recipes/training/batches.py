@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from jbert_recipes.training.order import IGNORE, Ints
@@ -39,11 +40,15 @@ def to_inputs(
     batch: Batch, device: torch.device | str = "cpu", sizes: Sizes | None = None
 ) -> dict[str, Any]:
     """The arguments of a lean model."""
-    tensors = {name: torch.from_numpy(values) for name, values in batch.items()}
+    tensors = {name: to_device(values, device) for name, values in batch.items()}
+    return {**tensors, "sizes": sizes or Sizes.of(batch)}
+
+
+def to_device(values: NDArray[Any], device: torch.device | str) -> Tensor:
+    tensor = torch.from_numpy(values)
     if torch.device(device).type == "cuda":  # only a copy from pinned memory is queued
-        tensors = {name: tensor.pin_memory() for name, tensor in tensors.items()}
-    moved = {name: tensor.to(device, non_blocking=True) for name, tensor in tensors.items()}
-    return {**moved, "sizes": sizes or Sizes.of(batch)}
+        tensor = tensor.pin_memory()
+    return tensor.to(device, non_blocking=True)
 
 
 def true_first(flags: Tensor, count: int) -> Tensor:

@@ -46,6 +46,7 @@ class Monitor(TrainerCallback):
         key = np.random.SeedSequence([self._seed, state.global_step, args.process_index])
         torch.manual_seed(int(key.generate_state(1)[0]))
         self._micro_batches = 0
+        self._stage.before_step(self._stage.done.steps)
 
     def on_substep_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._micro_batches += 1

@@ -30,6 +30,7 @@ class Stage:
     batch_size: int
     steps: int  # `after_step` may change this
     rate_at: Callable[[int], float]  # the share of the peak learning rate, by steps taken
+    before_step: Callable[[int], None] = lambda step: None
     after_step: Callable[[int], dict[str, float] | None] = lambda step: None  # scores to report
     within_step: Callable[[], None] = lambda: None  # may raise, which gives up the step
     share: float = 1.0  # of the whole run, and so of the points on its curve
