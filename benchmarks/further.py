@@ -1,52 +1,77 @@
-"""Further pretraining with and without vocabulary transfer, at equal time.
+"""Further pretraining of the multilingual BERT. Every 20th judgment is held out from all runs."""
 
-    python benchmarks/further.py CORPUS --init MODEL --general CORPUS [--minutes 10]
-
-Every 20th document of CORPUS is held out from all runs, and scored with `jbert evaluate`. So is
-the general text, to see what the model forgets. Run it on an otherwise idle machine.
-"""
-
-import argparse
-import json
-import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import jbert_recipes
+from benchmarks.inputs import MULTILINGUAL, Bench
+from benchmarks.pretraining import like_stock, stock_rate, training_of
+from benchmarks.stock.masked import LENGTH
+from benchmarks.tables import Row, figure
+
+_STOCK_MINUTES, _STOCK_BATCH, _STOCK_RATE = 30, 16, 1e-4
+_SCORED_TOKENS = 30_000
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus")
-    parser.add_argument("--init", required=True)
-    parser.add_argument("--general", required=True)
-    parser.add_argument("--minutes", type=float, default=10)
-    parser.add_argument("--tokens", type=int, default=80_000, help="to score, of each text")
-    parser.add_argument("--transfer", nargs="+", default=["none", "extend", "replace"])
-    options = parser.parse_args()
-
-    with tempfile.TemporaryDirectory() as scratch:
-        train, test = Path(scratch, "train.jsonl"), Path(scratch, "test.jsonl")
-        with train.open("w", encoding="utf-8") as kept, test.open("w", encoding="utf-8") as held:
-            for number, text in enumerate(jbert_recipes.load_corpus(options.corpus)["text"]):
-                print(json.dumps({"text": text}), file=kept if number % 20 else held)
-
-        def report(name: str, model: Any, **facts: Any) -> None:
-            for text, corpus in (("domain", test), ("general", options.general)):
-                facts[text] = jbert_recipes.evaluate(model, corpus, tokens=options.tokens)
-            print(json.dumps({"model": name, **facts}), flush=True)
-
-        report("start", options.init)
-        for transfer in options.transfer:
-            metrics = jbert_recipes.pretrain(
-                init=options.init,
-                corpus=train,
-                out=(out := Path(scratch, transfer)),
-                minutes=options.minutes,
-                settings={"vocabulary.transfer": transfer, "test_tokens": 10_000},
-            )
-            report(transfer, out, vocabulary=metrics["data"]["vocabulary"], **metrics["training"])
+def _split(bench: Bench) -> tuple[Path, Path]:
+    kept = (text for number, text in enumerate(bench.judgments) if number % 20)
+    return bench.jsonl(kept), bench.jsonl(bench.judgments[::20])
 
 
-if __name__ == "__main__":
-    main()
+def _scores(model: Any, corpus: Any) -> dict[str, Any]:
+    return jbert_recipes.evaluate(model, corpus, tokens=_SCORED_TOKENS)
+
+
+def further(bench: Bench) -> Iterator[Row]:
+    """Stock's steps are as many as it takes in its time, run on the lean model."""
+    model, (train, test) = bench.hub(MULTILINGUAL), _split(bench)
+    rate = stock_rate(bench, model, 3, batch=_STOCK_BATCH)
+    steps = round(60 * _STOCK_MINUTES * rate / (_STOCK_BATCH * LENGTH))
+    settings = like_stock(_STOCK_BATCH) | {"optimizer.learning_rate": _STOCK_RATE}
+    run: dict[str, Any] = {"corpus": train, "init": model, "cache": bench.fresh()}
+    bench.ours(
+        "pretrain",
+        recipe="plain",
+        **run,
+        steps=steps,
+        settings=settings,
+        out=(out := bench.fresh()),
+    )
+    target = _scores(out, test)["whole_word_accuracy"]
+    time = f"{60 * _STOCK_MINUTES:,} s"
+    yield {"Run": f"Stock, {steps} steps", "Training": time, "Whole-word accuracy": f"{target:.3f}"}
+
+    settings = {"vocabulary.transfer": "replace", "test_tokens": 1000}
+    for minutes in sorted(bench.options.further_minutes):
+        bench.ours(
+            "pretrain", **run, minutes=minutes, settings=settings, out=(out := bench.fresh())
+        )
+        reached, trained = _scores(out, test)["whole_word_accuracy"], training_of(out)["seconds"]
+        row = {"Run": f"`--minutes {minutes:g}`", "Training": f"{figure(trained)} s"}
+        row["Whole-word accuracy"] = f"{reached:.3f}"
+        if reached >= target:
+            yield row | {"Ratio": figure(60 * _STOCK_MINUTES / max(60 * minutes, trained))}
+            return
+        yield row
+
+
+def transfer(bench: Bench) -> Iterator[Row]:
+    """Six minutes with each vocabulary, and what that makes the model forget."""
+    model, (train, test) = bench.hub(MULTILINGUAL), _split(bench)
+    texts = {"Judgments": test, "General text": bench.jsonl(bench.kyoto)}
+
+    def scored(folder: Any) -> Row:
+        row: Row = {}
+        for name, corpus in texts.items():
+            scores = _scores(folder, corpus)
+            row.setdefault("Tokens per sentence", f"{scores['tokens_per_sentence']:.1f}")
+            row[f"{name}: whole words"] = f"{scores['whole_word_accuracy']:.3f}"
+            row[f"{name}: MLM loss"] = f"{scores['mlm_loss']:.3f}"
+        return row
+
+    yield {"Vocabulary": "At the start", **scored(model)}
+    for name, how in {"Kept": "none", "Extended": "extend", "Replaced": "replace"}.items():
+        settings, out = {"vocabulary.transfer": how, "test_tokens": 10_000}, bench.fresh()
+        bench.ours("pretrain", corpus=train, init=model, minutes=6, settings=settings, out=out)
+        yield {"Vocabulary": name, **scored(out)}

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from stock import BATCH, LENGTH, SENTENCE_END, texts
 from torch import Tensor
 from transformers import AutoModelForMaskedLM, BertForPreTraining
 
+from benchmarks.stock.masked import BATCH, LENGTH
+from benchmarks.stock.text import SENTENCE_END, texts
 from jbert_recipes.corpus.cache import cached
 from jbert_recipes.corpus.sources import find_source
 from jbert_recipes.pretraining.initial import bert_config

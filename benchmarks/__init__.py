@@ -1,0 +1,1 @@
+"""Ours beside the stock route. docs/performance.md defines each figure."""

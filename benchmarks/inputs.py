@@ -1,0 +1,98 @@
+"""The benchmarks' corpora and models, made from the data folder when first asked for."""
+
+import json
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import jbert_recipes
+from benchmarks.stock.text import SENTENCE_END
+from benchmarks.timing import Timer
+from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.given import given_documents
+from jbert_recipes.pretraining.recipe import PretrainRecipe
+from jbert_recipes.text.handling import Handling
+from jbert_recipes.tokens.loading import load_vocabulary
+from jbert_recipes.tokens.vocabulary import Host
+from jbert_recipes.training.hardware import start_hardware
+
+MULTILINGUAL = "google-bert/bert-base-multilingual-cased"
+DISTILLED = "distilbert/distilbert-base-multilingual-cased"
+XLM = "FacebookAI/xlm-roberta-base"
+
+
+class Bench(Timer):
+    def __init__(self, data: Path, scratch: Path, options: Any) -> None:
+        super().__init__(scratch)
+        self._data, self.options = data.absolute(), options
+        self.hardware = start_hardware(recipe := PretrainRecipe())
+        self.precision = recipe.precision
+
+    def file(self, name: str) -> Path:
+        if not (path := self._data / name).exists():
+            raise FileNotFoundError(f"{path} is missing; docs/performance.md lists the data")
+        return path
+
+    def jsonl(self, rows: Iterable[Any]) -> Path:
+        with (path := self.fresh() / "rows.jsonl").open("w", encoding="utf-8") as file:
+            for row in rows:
+                own = {"text": row} if isinstance(row, str) else row
+                print(json.dumps(own, ensure_ascii=False), file=file)
+        return path
+
+    @property
+    def vocab(self) -> Path:
+        return self.file("vocabularies/tohoku_v3")
+
+    @cached_property
+    def judgments(self) -> list[str]:
+        return list(jbert_recipes.load_corpus(f"judgments:{self.file('judgments.tar.xz')}")["text"])
+
+    @cached_property
+    def articles(self) -> list[dict[str, str]]:
+        """livedoor, with its classes in turn."""
+        rows = jbert_recipes.load_corpus(f"livedoor:{self.file('livedoor.tar.xz')}")
+        return list(rows.select_columns(["text", "label"]).shuffle(0))
+
+    @cached_property
+    def entities(self) -> list[dict[str, Any]]:
+        path = self.file("labelled/stockmark_ner.json")
+        documents = given_documents(path, ReadOptions(spans="required"))
+        return [{"text": own.text, "entities": own.entities} for own in documents]
+
+    @cached_property
+    def kyoto(self) -> list[str]:
+        return list(jbert_recipes.load_corpus(self.file("wikipedia_kyoto.jsonl.xz"))["text"])
+
+    def sentences(self, count: int) -> Path:
+        """Each as a document."""
+        every = (own for text in self.kyoto for own in re.split("\n", SENTENCE_END.sub("\n", text)))
+        return self.jsonl(islice(cycle(filter(str.strip, every)), count))
+
+    def hub(self, name: str) -> str:
+        """As a folder, so that no timing includes the network."""
+        from huggingface_hub import snapshot_download
+
+        wanted = ["config.json", "model.safetensors", "tokenizer*.json", "vocab.txt"]
+        return str(snapshot_download(name, allow_patterns=wanted))
+
+    def with_handling(self, handling: Handling) -> Path:
+        """The same vocabulary, after another analyser."""
+        vocabulary = load_vocabulary(str(self.vocab)).with_handling(handling)
+        vocabulary.save(folder := self.fresh(), Host(512))
+        return folder
+
+    def untrained(self, size: str) -> Path:
+        """A BERT with a tokenizer that gives offsets, which the stock route needs for NER."""
+        from transformers import BertForPreTraining, BertTokenizer
+
+        from jbert_recipes.pretraining.initial import bert_config
+
+        vocabulary, folder = load_vocabulary(str(self.vocab)), self.fresh()
+        entries = {entry: number for number, entry in enumerate(vocabulary.word_pieces() or [])}
+        BertTokenizer(entries, do_lower_case=False, model_max_length=512).save_pretrained(folder)
+        BertForPreTraining(bert_config(size, vocabulary.special)).save_pretrained(folder)
+        return folder

@@ -1,0 +1,151 @@
+"""Pretraining's batches, its step, and its commands from end to end."""
+
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from transformers import BertForPreTraining
+
+from benchmarks.inputs import DISTILLED, Bench
+from benchmarks.stock import masked as stock
+from benchmarks.tables import Row, figure, versus
+from benchmarks.timing import COMMAND, LAUNCHER, PYTHON
+from jbert_recipes.commands.pretrain import pretraining_recipe
+from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.sources import find_source
+from jbert_recipes.pretraining.data import prepare
+from jbert_recipes.pretraining.initial import bert_config
+from jbert_recipes.pretraining.instances import Instances
+from jbert_recipes.pretraining.model import OBJECTIVES, LeanBert
+from jbert_recipes.pretraining.recipe import SIZES
+from jbert_recipes.tokens.loading import load_vocabulary
+from jbert_recipes.training.batches import to_inputs
+from jbert_recipes.training.hardware import start_hardware
+from jbert_recipes.training.optimizers import make_optimizer
+from jbert_recipes.training.stage import Stage
+from jbert_recipes.training.trainer import train
+
+_TEST_TOKENS = 8192
+
+
+def like_stock(batch: int = stock.BATCH) -> dict[str, Any]:
+    """Settings that, with `plain`, make our steps the stock route's."""
+    phase = {"length": stock.LENGTH, "share": 1, "batch_size": batch}
+    return {"phases": [phase], "nsp": False, "test_tokens": _TEST_TOKENS}
+
+
+def training_of(out: Path) -> dict[str, Any]:
+    return dict(json.loads((out / "metrics.json").read_bytes())["training"])
+
+
+def batches(bench: Bench) -> Iterator[Row]:
+    """Micro-batches of 16,384 tokens, in this process's one thread."""
+    recipe = pretraining_recipe("fast", {"whole_words": True}, {})
+    vocabulary, sources = load_vocabulary(str(bench.vocab)), [find_source(bench.jsonl(bench.kyoto))]
+    stream = prepare(recipe, sources, [], ReadOptions(), vocabulary, None).streams.train
+    layouts: dict[str, dict[str, Any]] = {
+        "The default": {},
+        "Whole words": {"whole_words": True},
+        "`packed`": {"layout": "packed"},
+        "`sentence_pairs`": {"layout": "sentence_pairs"},
+    }
+    for length in (128, 512):
+        row, size = {"Million tokens a second": f"At {length}"}, 16_384 // length
+        for name, keys in layouts.items():
+            instances = replace(Instances(stream, vocabulary.special, length, 0.3, 0), **keys)
+            began, tokens = time.perf_counter(), 0
+            for first in range(0, 300 * size, size):
+                tokens += to_inputs(instances.batch(first + np.arange(size)))["sizes"].tokens
+            row[name] = figure(tokens / (time.perf_counter() - began) / 1e6)
+        yield row
+
+
+def stock_rate(bench: Bench, start: Any, steps: int, **keys: Any) -> float:
+    """`start` is a size, or a model's folder."""
+    model, start = (bench.vocab, SIZES[start]) if start in SIZES else (start, start)
+    run = {"corpus": bench.jsonl(bench.judgments[::40]), "precision": bench.precision, **keys}
+    return bench.call(stock.step_rate, **run, model=model, start=start, steps=steps).figure
+
+
+def our_rate(bench: Bench, size: str, steps: int, **keys: Any) -> float:
+    run = {"corpus": bench.jsonl(bench.judgments[::40]), "model": bench.vocab, **keys}
+    return bench.call(step_rate, **run, size=size, steps=steps).figure
+
+
+def step_rate(
+    corpus: str,
+    model: str,
+    size: str,
+    steps: int,
+    batch: int = stock.BATCH,
+    length: int = stock.LENGTH,
+    compiles: bool = False,
+) -> float:
+    """As the stock route's is taken, but with NSP too, and with padding not counted."""
+    recipe, vocabulary = pretraining_recipe("plain", {}, {}), load_vocabulary(model)
+    stream = prepare(
+        recipe, [find_source(corpus)], [], ReadOptions(), vocabulary, None
+    ).streams.train
+    instances = Instances(stream, vocabulary.special, length, recipe.mask_rate, 0)
+    hardware, network = (
+        start_hardware(recipe),
+        BertForPreTraining(bert_config(size, vocabulary.special)),
+    )
+    marks = []
+
+    def mark(step: int) -> None:
+        if step in (steps // 3, steps):
+            hardware.synchronise()
+            marks.append((stage.done.tokens, time.perf_counter()))
+
+    stage = Stage("Step", instances.batch, OBJECTIVES, length, batch, steps, lambda step: 1)
+    stage.after_step, stage.compiles = mark, compiles
+    lean = LeanBert(network).to(hardware.device)
+    train(lean, make_optimizer(network, "adamw", 5e-5, 0.01, hardware.dtype), stage, hardware, 0)
+    tokens, seconds = np.diff(marks, axis=0)[0]
+    return float(tokens / seconds)
+
+
+def step(bench: Bench) -> Iterator[Row]:
+    for size, (their_steps, our_steps) in {"mini": (9, 30), "base": (3, 3)}.items():
+        theirs = stock_rate(bench, size, their_steps)
+        ours = our_rate(bench, size, our_steps)
+        rates = {"Stock": figure(theirs), "Ours": figure(ours), "Ratio": f"{ours / theirs:.2f}"}
+        yield {"Tokens a second": f"BERT-{size}", **rates}
+
+
+def pretraining(bench: Bench) -> Iterator[Row]:
+    def compare(work: str, name: str, corpus: Path, vias: list[str], **start: Any) -> Iterator[Row]:
+        steps, theirs = start.pop("steps"), {}
+        run = {"corpus": corpus, "steps": steps}
+        own = {"start": start.get("init") or SIZES[start["size"]], "test_tokens": _TEST_TOKENS}
+        for via in vias:
+            if (launched := via == LAUNCHER) not in theirs:
+                keys = {"precision": bench.precision, "out": bench.fresh(), **run, **own}
+                theirs[launched] = bench.call(stock.pretrain, via, **keys)
+            keys = {"settings": like_stock(), "out": (out := bench.fresh()), **run, **start}
+            ours = bench.ours("pretrain", via, recipe="plain", **keys)
+            made.append(out)
+            yield {"Work": work, "Input": name, "Through": via, **versus(theirs[launched], ours)}
+
+    made: list[Path] = []
+    texts = [row["text"] for row in bench.articles]
+    inputs = {"100 articles": bench.jsonl(texts[:100]), "7,367 articles": bench.jsonl(texts)}
+    work, every = "`pretrain`, mini, 10 steps", [COMMAND, LAUNCHER, PYTHON]
+    for name, corpus in inputs.items():
+        yield from compare(work, name, corpus, every, size="mini", steps=10)
+    model, (name, corpus) = made[-1], next(iter(inputs.items()))
+    work = "`pretrain --init`, DistilBERT, 2 steps"
+    yield from compare(work, name, corpus, [COMMAND], init=bench.hub(DISTILLED), steps=2)
+
+    for name, corpus in inputs.items():
+        run = {"model": model, "tokens": 50_000}
+        theirs = bench.call(stock.evaluate, **run, corpus=corpus, precision=bench.precision)
+        for via in (COMMAND, PYTHON):
+            ours = bench.ours("evaluate", via, **run, data=corpus, length=stock.LENGTH)
+            row = {"Work": "`evaluate`, that mini", "Input": name, "Through": via}
+            yield row | versus(theirs, ours)
