@@ -1,5 +1,6 @@
 """From raw text to ids and counts."""
 
+import json
 import shutil
 from collections.abc import Iterator
 from itertools import islice
@@ -74,15 +75,21 @@ def _check_ids(out: Path, corpus: Any, model: str) -> None:
 
 
 def corpora(bench: Bench) -> Iterator[Row]:
-    inputs = {"100 articles": bench.kyoto[:100], "14,111 articles": bench.kyoto}
-    for name, texts in inputs.items():
-        corpus = bench.jsonl(texts)
+    files = bench.fresh()
+    for number, line in enumerate(bench.sentences(20_000).read_bytes().splitlines()):
+        (files / f"{number}.txt").write_text(json.loads(line)["text"], "utf-8")
+    inputs = {
+        "100 articles": (bench.jsonl(bench.kyoto[:100]), [COMMAND, PYTHON]),
+        "14,111 articles": (bench.jsonl(bench.kyoto), [COMMAND, PYTHON]),
+        "20,000 files of one sentence": (files, [COMMAND]),
+    }
+    for name, (corpus, vias) in inputs.items():
         theirs = bench.call(stock.dataset, corpus=corpus, out=bench.fresh())
-        for via in (COMMAND, PYTHON):
+        for via in vias:
             ours = bench.ours("dataset", via, name=corpus, out=bench.fresh())
             yield {"Work": "`dataset`", "Input": name, "Through": via, **versus(theirs, ours)}
         theirs = bench.call(stock.audit, corpus=corpus, model=bench.vocab)
-        for via in (COMMAND, PYTHON):
+        for via in vias:
             ours = bench.ours("audit", via, corpus=corpus, model=bench.vocab)
             yield {"Work": "`audit`", "Input": name, "Through": via, **versus(theirs, ours)}
 

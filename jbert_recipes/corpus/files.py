@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -57,10 +57,15 @@ class File:
         check_decoded(text, self.name)
         return text
 
+    @cached_property
+    def _detected(self) -> str:
+        with self.open() as raw:
+            return _encoding(raw.peek())
+
     @contextmanager
     def _open_text(self) -> Iterator[IO[str]]:
-        raw, newline = self.open(), "" if self.keeps_cr else None
-        with io.TextIOWrapper(raw, _encoding(raw.peek()), "surrogateescape", newline) as stream:
+        newline = "" if self.keeps_cr else None
+        with io.TextIOWrapper(self.open(), self._detected, "surrogateescape", newline) as stream:
             try:
                 yield stream
             except UnicodeError as error:  # only UTF-16 has bytes that no surrogate stands for

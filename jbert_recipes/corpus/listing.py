@@ -15,6 +15,7 @@ from jbert_recipes.disk import file_digest
 from jbert_recipes.errors import JbertError
 
 Wants = Callable[[str], bool]
+Entries = list[tuple[str, Path]]
 
 
 @dataclass
@@ -24,7 +25,7 @@ class Listing:
     bad: list[str] = field(default_factory=list)
 
 
-def on_disk(source: Path) -> list[tuple[str, Path]]:
+def on_disk(source: Path) -> Entries:
     """Every file, by the name that the user knows. A folder that is passed over is one entry."""
     if not source.is_dir():
         return [(readable_name(os.fsencode(source.name)), source)]
@@ -56,10 +57,10 @@ def _is_run(folder: Path) -> bool:
     return os.path.exists(folder / "local" / "run.json")  # noqa: PTH110 (which never raises)
 
 
-def digest(source: Path, wants: Wants) -> str:
+def digest(source: Path, entries: Entries, wants: Wants) -> str:
     """SHA-256 over the names and bytes of everything in `source` that could be read."""
     total = hashlib.sha256()
-    for name, path in on_disk(source):
+    for name, path in entries:
         if path == source or _is_read(name, wants):
             total.update(name.encode())
             with suppress(OSError):  # reading names it
@@ -73,12 +74,12 @@ def _is_read(name: str, wants: Wants) -> bool:
     return is_content and (wants(name) or is_packed(name))
 
 
-def list_files(source: Path, spool_path: Path, wants: Wants) -> Listing:
+def list_files(source: Path, entries: Entries, spool_path: Path, wants: Wants) -> Listing:
     """Archives are unpacked into the file `spool_path`. Names lose the folders that all share."""
     listing = Listing()
     with spool_path.open("wb") as sink:
         spool = Spool(spool_path, sink, lambda name: wants(name) and not is_notice(name))
-        for name, path in on_disk(source):
+        for name, path in entries:
             if name.endswith("/") and not is_litter(name) and not _is_run(path):
                 listing.bad.append(f"{name} cannot be opened")
             elif not (

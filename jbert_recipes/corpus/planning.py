@@ -29,7 +29,7 @@ def plan(source: Source, options: ReadOptions, scratch: Path) -> tuple[Listing, 
     if script and builder and builder.SYNTHETIC_ID:
         raise JbertError(f"{script.path.stem} is built in and takes no path")
     wants = builder.wants if builder else is_labelled if source.labelled else is_standard
-    listing = list_files(source.path, scratch / "spool", wants)
+    listing = list_files(source.path, source.entries, scratch / "spool", wants)
     files = [replace(file, keeps_cr=options.verbatim) for file in listing.files]
     has_splits = (source.labelled or options.spans != "unused") and _names_splits(files)
     labelled = LabelledFiles(files, options) if source.labelled else None

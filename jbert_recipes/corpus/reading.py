@@ -16,7 +16,7 @@ from jbert_recipes.corpus.cache import cache_root, cached
 from jbert_recipes.corpus.documents import Document, ReadOptions, to_table
 from jbert_recipes.corpus.formats.parts import Item, Part, Skipped
 from jbert_recipes.corpus.formats.standard import KINDS
-from jbert_recipes.corpus.listing import Listing, on_disk
+from jbert_recipes.corpus.listing import Listing
 from jbert_recipes.corpus.names import is_litter, is_packed
 from jbert_recipes.corpus.planning import plan
 from jbert_recipes.corpus.shards import Shards, wake_workers, write_shards
@@ -25,6 +25,9 @@ from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 
 OTHER, LITTER, BAD = "other files", "system files", "bad input"
+_OPENING = (
+    1000  # a file costs this many bytes besides its own, so that tiny ones are shared out too
+)
 
 
 def read_documents(
@@ -43,7 +46,7 @@ def read_documents(
             listing, parts = _plan(source, options, scratch, as_published)
         finally:
             list(woken)
-        expected = sum(file.size for file in listing.files) // shards.SHARD_BYTES + 1
+        expected = sum(file.size + _OPENING for file in listing.files) // shards.SHARD_BYTES + 1
         work = partial(_read, skip_bad=options.skip_bad)
         write_shards(folder, "reading", work, _jobs(parts), expected, workers)
         shutil.rmtree(scratch)
@@ -60,7 +63,7 @@ def read_documents(
             raise JbertError(
                 _nothing_in(source, listing, passed[BAD] or passed[OTHER][len(listing.others) :])
             )
-        known = [name for name, _ in on_disk(source.path)] if source.path else []
+        known = [name for name, _ in source.entries]
         record = json.dumps(passed | {"known": known}, ensure_ascii=False)
         (folder / "passed.json").write_text(record, "utf-8")
 
@@ -113,7 +116,7 @@ def _say_skipped(kinds: dict[str, list[str]]) -> None:
 def skipped(source: Source, documents: Shards) -> dict[str, list[str]]:
     """By kind, what was not read. Files of no use come and go without changing the cache's key."""
     passed = json.loads((documents.folders[0] / "passed.json").read_text("utf-8"))
-    then, now = set(passed["known"]), {n for n, _ in on_disk(source.path)} if source.path else set()
+    then, now = set(passed["known"]), {name for name, _ in source.entries}
     others = [] if source.header else sorted(set(passed[OTHER]) - (then - now) | (now - then))
     kinds = {
         OTHER: [name for name in others if not is_litter(name)],
@@ -140,7 +143,7 @@ def _jobs(parts: Iterable[Part]) -> Iterator[list[Callable[[], Iterable[Item]]]]
     job, size = [], 0
     for part in parts:
         job.append(part.read)
-        if (size := size + part.size) >= shards.SHARD_BYTES:
+        if (size := size + part.size + _OPENING) >= shards.SHARD_BYTES:
             yield job
             job, size = [], 0
     if job:

@@ -2,14 +2,14 @@
 
 import hashlib
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jbert_recipes.corpus.download import download, is_url
 from jbert_recipes.corpus.folder import Header, read_header
 from jbert_recipes.corpus.formats.standard import is_standard
 from jbert_recipes.corpus.labels.kinds import is_label_file, is_labelled
-from jbert_recipes.corpus.listing import digest
+from jbert_recipes.corpus.listing import Entries, digest, on_disk
 from jbert_recipes.corpus.pulling import hub_dataset, pull_dataset
 from jbert_recipes.corpus.scripts import About, Script, script_paths
 from jbert_recipes.errors import JbertError, suggestion
@@ -25,6 +25,7 @@ class Source:
     header: Header | None = None  # if it is a dataset folder, which `script` has already built
     labelled: bool = False  # whether the label formats are read, and given splits
     hub: str | None = None  # its id, if it was pulled
+    entries: Entries = field(default_factory=list, compare=False, repr=False)  # as they were hashed
 
     @property
     def script_name(self) -> str | None:
@@ -80,7 +81,8 @@ def script_source(script: Script, place: str | None, may_download: bool = False)
         raise JbertError(f"no such file or folder: {place}")
     if read_header(path):
         return _path_source(path)
-    return Source(path, script, _with_code(script, digest(path, lambda name: True)))
+    content = digest(path, entries := on_disk(path), lambda name: True)
+    return Source(path, script, _with_code(script, content), entries=entries)
 
 
 def _urls(script: Script, place: str | None, may_download: bool) -> list[str]:
@@ -106,14 +108,14 @@ def _with_code(script: Script, content: str) -> str:
 
 
 def _path_source(path: Path, labelled: bool = False) -> Source:
+    entries = on_disk(path)
     if header := read_header(path):
         known = script_paths().get(header.script or "")
         names = {file.relative_to(path).as_posix() for _, file in header.files(path)}
-        return Source(
-            path, Script(known) if known else None, digest(path, names.__contains__), header
-        )
+        content = digest(path, entries, names.__contains__)
+        return Source(path, Script(known) if known else None, content, header, entries=entries)
     wants = is_labelled if labelled else is_standard
-    return Source(path, None, digest(path, wants), labelled=labelled)
+    return Source(path, None, digest(path, entries, wants), labelled=labelled, entries=entries)
 
 
 def _is_script(path: Path) -> bool:

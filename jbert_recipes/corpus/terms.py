@@ -7,7 +7,6 @@ import pyarrow.compute as pc
 
 from jbert_recipes.corpus.files import File
 from jbert_recipes.corpus.folder import read_card_header
-from jbert_recipes.corpus.listing import on_disk
 from jbert_recipes.corpus.scripts import About, Script, script_paths
 from jbert_recipes.corpus.shards import Shards
 from jbert_recipes.corpus.sources import Source
@@ -39,7 +38,7 @@ def about_of(source: Source, documents: Shards) -> About | None:
 
 
 def _has_such_a_licence_file(source: Source) -> bool:
-    for name, path in on_disk(source.path) if source.path else ():
+    for name, path in source.entries:
         try:
             if _LICENCE_FILE.search(name) and NO_DERIVATIVES.search(File.at(path).read_text()):
                 return True

@@ -42,9 +42,13 @@ def ready(items: Iterable[Item]) -> Iterator[Part]:
     yield Part(size, partial(list, batch))
 
 
+def is_small(size: int) -> bool:
+    return size <= shards.SHARD_BYTES // 2
+
+
 def part_or_parts(size: int, read: Callable[[], Iterable[Item]]) -> Iterator[Part]:
     """A small file goes to a worker whole, and a large one is read here as it is needed."""
-    if size <= shards.SHARD_BYTES // 2:
+    if is_small(size):
         yield Part(size, read)
     else:
         yield from ready(read())

@@ -7,7 +7,7 @@ from itertools import islice
 
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files import File
-from jbert_recipes.corpus.formats.parts import Item, Part, Skipped, part_or_parts, ready
+from jbert_recipes.corpus.formats.parts import Item, Part, Skipped, is_small, part_or_parts, ready
 from jbert_recipes.corpus.formats.standard import is_standard, is_table, standard_parts
 from jbert_recipes.corpus.labels import columns, kyoto
 from jbert_recipes.corpus.labels.brat import read_brat
@@ -40,12 +40,10 @@ class LabelledFiles:
         self._columns = [file for file in files if suffix_of(file.name) in _TAGS]
 
     def parts(self, file: File) -> Iterator[Part]:
-        if read := self._reader(file):
-            return part_or_parts(file.size, read)
-        if self._options.spans == "required" and not is_table(file.name):
-            # Taking it for a document without entities would teach the model to miss them.
-            return ready([Skipped(f"{file.name} has no entity labels")])
-        return standard_parts(file, self._options)
+        is_alone = suffix_of(file.name) == ".txt" and not self._beside(file, ".ann")
+        if is_alone and is_small(file.size):  # there may be millions, so a worker looks inside
+            return iter([Part(file.size, partial(_read_by_content, file, self._options))])
+        return _parts(file, self._reader(file), self._options)
 
     def _reader(self, file: File) -> Reader | None:
         options, suffix = self._options, suffix_of(file.name)
@@ -77,6 +75,20 @@ class LabelledFiles:
                 if theirs and _content(theirs) == _content(read):
                     return other
         return None
+
+
+def _parts(file: File, read: Reader | None, options: ReadOptions) -> Iterator[Part]:
+    if read:
+        return part_or_parts(file.size, read)
+    if options.spans == "required" and not is_table(file.name):
+        # Taking it for a document without entities would teach the model to miss them.
+        return ready([Skipped(f"{file.name} has no entity labels")])
+    return standard_parts(file, options)
+
+
+def _read_by_content(file: File, options: ReadOptions) -> Iterator[Item]:
+    for part in _parts(file, _by_content(file, options), options):
+        yield from part.read()
 
 
 def _by_content(file: File, options: ReadOptions) -> Reader | None:
