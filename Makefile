@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test lint bench gpu install
 
 demo: $(VENV)/.installed
 	$(BIN)/jbert demo
@@ -15,6 +15,16 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# docs/performance.md says what DATA holds. ARGS="--only step loss" runs some parts.
+BENCH = $(BIN)/python -m benchmarks $(or $(DATA),$(JBERT_TEST_DATA),$(error give DATA=FOLDER))
+
+bench: $(VENV)/.installed-dev
+	$(BENCH) $(ARGS)
+
+gpu: $(VENV)/.installed-dev
+	$(BIN)/pytest tests/test_gpu_path.py tests/test_hardware.py tests/test_model.py
+	$(BENCH) --only gpu_steps gpu_quality
 
 install: $(VENV)/.installed
 

@@ -14,22 +14,22 @@ from benchmarks.inputs import Bench
 from benchmarks.tables import Row, markdown, write_table
 from benchmarks.timing import CHECKOUT
 
-_USUAL = [
+USUAL = [
     *(text.start, text.tokenizing, text.corpora, reading.formats, reading.dump, scale.scale),
     *(pretraining.batches, pretraining.step, pretraining.pretraining, loss.loss, further.further),
     *(tasks.finetuning, tasks.prediction, tasks.studies, publishing.publishing),
 ]
 _ON_REQUEST = [loss.budgets, further.transfer, gpu.gpu_steps, gpu.gpu_quality]
-PARTS = {part.__name__: part for part in (*_USUAL, *_ON_REQUEST)}
+PARTS = {part.__name__: part for part in (*USUAL, *_ON_REQUEST)}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
-    usual = [part.__name__ for part in _USUAL]
+    usual = [part.__name__ for part in USUAL]
     parser.add_argument("--only", nargs="+", choices=PARTS, default=usual)
     parser.add_argument("--page", type=Path, default=CHECKOUT / "docs/performance.md")
-    budgets = [1, 1.5, 2, 3, 4, 6, 8, 12]
+    budgets = [1, 1.25, 1.5, 2, 3, 4, 6, 8, 12]
     parser.add_argument("--minutes", nargs="+", type=float, default=budgets, help="for `loss`")
     parser.add_argument("--further-minutes", nargs="+", type=float, default=budgets)
     parser.add_argument("--corpus", type=Path, help="for `loss`: a folder or tar of .txt files")

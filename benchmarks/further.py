@@ -11,7 +11,6 @@ from benchmarks.stock.masked import LENGTH
 from benchmarks.tables import Row, figure
 
 _STOCK_MINUTES, _STOCK_BATCH, _STOCK_RATE = 30, 16, 1e-4
-_SCORED_TOKENS = 30_000
 
 
 def _split(bench: Bench) -> tuple[Path, Path]:
@@ -19,8 +18,8 @@ def _split(bench: Bench) -> tuple[Path, Path]:
     return bench.jsonl(kept), bench.jsonl(bench.judgments[::20])
 
 
-def _scores(model: Any, corpus: Any) -> dict[str, Any]:
-    return jbert_recipes.evaluate(model, corpus, tokens=_SCORED_TOKENS)
+def _scores(model: Any, corpus: Any, tokens: int = 30_000) -> dict[str, Any]:
+    return jbert_recipes.evaluate(model, corpus, tokens=tokens)
 
 
 def further(bench: Bench) -> Iterator[Row]:
@@ -64,7 +63,7 @@ def transfer(bench: Bench) -> Iterator[Row]:
     def scored(folder: Any) -> Row:
         row: Row = {}
         for name, corpus in texts.items():
-            scores = _scores(folder, corpus)
+            scores = _scores(folder, corpus, 60_000)
             row.setdefault("Tokens per sentence", f"{scores['tokens_per_sentence']:.1f}")
             row[f"{name}: whole words"] = f"{scores['whole_word_accuracy']:.3f}"
             row[f"{name}: MLM loss"] = f"{scores['mlm_loss']:.3f}"

@@ -10,12 +10,12 @@ from benchmarks.pretraining import stock_rate, training_of
 from benchmarks.tables import Row, figure
 
 # BERT-mini on the judgments with Tohoku v3's vocabulary; docs/performance.md says at what rate.
-JUDGMENTS_LOSS = 2.284
+JUDGMENTS_LOSS = 2.303
 _MOST_SECONDS_OUTSIDE_TRAINING = 150
 
 
 def loss(bench: Bench) -> Iterator[Row]:
-    """Each of the budgets, up to the first whose model reaches the reference loss."""
+    """Each of the budgets up to the first that reaches the reference loss, and twice that."""
     options = bench.options
     if options.corpus and not options.retrain:
         raise ValueError("another corpus needs its own reference: give --retrain RATE")
@@ -28,14 +28,21 @@ def loss(bench: Bench) -> Iterator[Row]:
     yield {"Run": "Stock", "Training": f"{figure(theirs)} s", "Held-out loss": f"{target:.3f}"}
 
     corpus: Path | str = rows.corpus if options.corpus else f"judgments:{rows.corpus}"
-    for minutes in sorted(options.minutes):
+
+    def attempt(minutes: float) -> tuple[Row, float | None]:
         run = {"corpus": corpus, "vocab": bench.vocab, "size": "mini", "minutes": minutes}
         whole = bench.ours("pretrain", **run, out=(out := bench.fresh())).seconds
         reached, trained = reference.held_out_loss(out, rows), training_of(out)["seconds"]
         row = {"Run": f"`--minutes {minutes:g}`", "Training": f"{figure(trained)} s"}
         row |= {"Held-out loss": f"{reached:.3f}", "Other work": f"{figure(whole - trained)} s"}
-        if reached <= target and whole - trained <= _MOST_SECONDS_OUTSIDE_TRAINING:
-            yield row | {"Ratio": figure(theirs / max(60 * minutes, trained))}
+        counts = reached <= target and whole - trained <= _MOST_SECONDS_OUTSIDE_TRAINING
+        return row, theirs / max(60 * minutes, trained) if counts else None
+
+    for minutes in sorted(options.minutes):
+        row, ratio = attempt(minutes)
+        if ratio:
+            yield row | {"Ratio": figure(ratio)}
+            yield attempt(2 * minutes)[0]
             return
         yield row
 
@@ -49,7 +56,7 @@ def budgets(bench: Bench) -> Iterator[Row]:
         "`fast`": ("fast", {}),
     }
     run = {"corpus": bench.file("wikipedia_kyoto.jsonl.xz"), "size": "tiny", "cache": bench.fresh()}
-    for minutes in (0.5, 2, 8):
+    for minutes in (0.5, 2, 6):
         row = {"Held-out loss": f"`--minutes {minutes:g}`"}
         for name, (recipe, own) in arms.items():
             keys = {"settings": own | {"test_tokens": 60_000}, "out": (out := bench.fresh()), **run}

@@ -1,4 +1,4 @@
-# Does the lower MLM loss of `fast` carry over to tasks? docs/performance.md has the results.
+# Does the lower MLM loss of `fast` carry over to tasks? docs/scores.md has the results.
 task: study
 title: fast against plain, at equal time
 inputs: {corpus: , stockmark: , medtxt: }

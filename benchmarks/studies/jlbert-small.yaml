@@ -12,8 +12,8 @@ pretraining:
   model: {attention: neighbour, embeddings: cooccurrence, attention_dropout: 0}
   test_tokens: 60000
   phases:
-    0: {batch_size: 32}
-    1: {batch_size: 8}
+    0: {batch_size: 32, candidates: all}
+    1: {batch_size: 8, candidates: all}
 arms:
   general:
     model:

@@ -10,6 +10,7 @@ pretraining:
   vocabulary: {size: 8000}
   # From random weights, so short a run would not get past the words' frequencies.
   model: {attention: neighbour, embeddings: cooccurrence, attention_dropout: 0}
+  phases: {0: {candidates: all}}
   optimizer: {learning_rate: 2.0e-3}
 arms:
   wikipedia: {epochs: null, steps: 1500}
