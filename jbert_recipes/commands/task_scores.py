@@ -12,7 +12,7 @@ from jbert_recipes.commands.load import load
 from jbert_recipes.commands.model_folder import FINGERPRINTS
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.fingerprints import overlap_with
-from jbert_recipes.corpus.given import Given, given_documents
+from jbert_recipes.corpus.given import Given, Predictions, given_documents
 from jbert_recipes.corpus.labels.notes import Note, report_notes
 from jbert_recipes.corpus.splits import Keys
 from jbert_recipes.errors import JbertError
@@ -69,24 +69,16 @@ def model_scores(
 def file_scores(
     predictions: str, data: Given, options: ReadOptions, page: Path | None
 ) -> dict[str, Any]:
-    """Documents are matched by their text, and where several have one text, in order."""
     options = replace(options, spans="kept")
     gold = list(given_documents(data, options))
     name = "ner" if any(document.entities for document in gold) else "classify"
-    answers: dict[str, list[Document]] = {}
     theirs = ReadOptions(spans="required" if name == "ner" else "unused", offsets=options.offsets)
-    for document in reversed(list(given_documents(predictions, theirs))):
-        answers.setdefault(document.text, []).append(document)
-
-    def pairs() -> Iterator[tuple[Document, Answer]]:
-        for document in _labelled(name, gold):
-            if not answers.get(document.text):
-                raise JbertError(
-                    f"{predictions} has no prediction for the text of {document.origin}"
-                )
-            yield document, vars(answers[document.text].pop())
-
-    return _report(name, pairs(), page)
+    answers = Predictions(predictions, given_documents(predictions, theirs))
+    pairs = (
+        (document, answers.take(document.text, f"the text of {document.origin}"))
+        for document in _labelled(name, gold)
+    )
+    return _report(name, pairs, page)
 
 
 def _labelled(task: str, documents: Iterable[Document]) -> Iterator[Document]:

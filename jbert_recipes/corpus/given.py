@@ -1,6 +1,7 @@
 """Documents from a path, or from rows that a program holds."""
 
 import os
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -34,3 +35,17 @@ def _checked(items: Iterable[Document | JbertError]) -> Iterator[Document]:
         if isinstance(item, JbertError):
             raise item
         yield item
+
+
+class Predictions:
+    """A file's documents, to be matched by their text; where several have one text, in order."""
+
+    def __init__(self, name: object, documents: Iterable[Document]) -> None:
+        self._name, self._waiting = name, defaultdict[str, deque[Document]](deque)
+        for document in documents:
+            self._waiting[document.text].append(document)
+
+    def take(self, text: str, whose: str) -> dict[str, Any]:
+        if not self._waiting[text]:
+            raise JbertError(f"{self._name} has no prediction for {whose}")
+        return vars(self._waiting[text].popleft())

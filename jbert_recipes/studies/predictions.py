@@ -1,6 +1,6 @@
 """Another system's answers for a task's test documents."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from jbert_recipes.corpus.files import File
 from jbert_recipes.corpus.formats.delimited import delimited_rows
 from jbert_recipes.corpus.formats.json_files import json_rows
 from jbert_recipes.corpus.formats.rows import USUAL, Row, documents_of, fold
-from jbert_recipes.corpus.given import given_documents
+from jbert_recipes.corpus.given import Predictions, given_documents
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.studies.labelled import StudyTask
@@ -18,19 +18,17 @@ from jbert_recipes.tasks.task import Answer
 
 
 def read_predictions(path: Path, task: StudyTask) -> list[Answer]:
-    """Documents are matched by their text, and where several have one text, in order."""
-    is_ner = task.keys.task == "ner"
-    waiting = defaultdict[str, deque[Document]](deque)
-    for document in _documents(path, task, ReadOptions(spans="required" if is_ner else "unused")):
-        if isinstance(document, JbertError):
-            raise document
-        if isinstance(document, Document):
-            waiting[document.text].append(document)
-    answers = []
-    for row in task.gold:
-        if not waiting[row["text"]]:
-            raise JbertError(f"{path} has no prediction for the test document {row['id']}")
-        answers.append(compact(vars(waiting[row["text"]].popleft()), task.keys.task))
+    is_ner, documents = task.keys.task == "ner", []
+    for item in _documents(path, task, ReadOptions(spans="required" if is_ner else "unused")):
+        if isinstance(item, JbertError):
+            raise item
+        if isinstance(item, Document):
+            documents.append(item)
+    given = Predictions(path, documents)
+    answers = [
+        compact(given.take(row["text"], f"the test document {row['id']}"), task.keys.task)
+        for row in task.gold
+    ]
 
     claimed = [e for own in answers for e in own["entities"]] if is_ner else answers
     names = {own["label"] for own in claimed} - {None}
