@@ -31,7 +31,7 @@ def main() -> int:
     parser.add_argument("--page", type=Path, default=CHECKOUT / "docs/performance.md")
     budgets = [1, 1.25, 1.5, 2, 3, 4, 6, 8, 12]
     parser.add_argument("--minutes", nargs="+", type=float, default=budgets, help="for `loss`")
-    parser.add_argument("--further-minutes", nargs="+", type=float, default=budgets)
+    parser.add_argument("--further-minutes", nargs="+", type=float, default=[2, 3, 4, 6, 7.5])
     parser.add_argument("--corpus", type=Path, help="for `loss`: a folder or tar of .txt files")
     parser.add_argument(
         "--retrain",

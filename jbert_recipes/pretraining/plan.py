@@ -27,8 +27,8 @@ DEFAULT_EPOCHS = 10
 # Past this many passes over the corpus, a model starts to learn it by heart.
 _SAFE_PASSES, _SAFE_PASSES_IF_TRAINED = 4, 2
 _DROPOUT_PASSES = (12, 60)  # dropout rises by 0.1 past each
-# Transferred embeddings have far to go, while the rest of the model should hardly move.
-_NEW_ENTRIES_RATE = 2.5e-3
+# Transferred embeddings have far to go, and the rest of the model a little way with them.
+_NEW_ENTRIES_RATE, _LEAST_RATE_IF_MOVED = 2.5e-3, 6e-5
 _FEWEST_CANDIDATES = 1024
 _MEMORY_PASSES = 20  # weight decay forgets an update over about this many passes
 
@@ -82,7 +82,8 @@ def settle(
     # Short documents make short instances, and a batch then needs more of them.
     fills = [each.mean_length() for each in instances]
 
-    width = 256 if recipe.init else hidden
+    # A batch has at least eight times this many tokens. New entries need many steps above all.
+    width = 64 if new_entries else 256 if recipe.init else hidden
 
     def batch_tokens(total: float) -> float:
         return _batch_tokens(total, width, hardware)
@@ -123,7 +124,7 @@ def settle(
     if recipe.weights:
         shares = np.divide(recipe.weights, sum(recipe.weights))
         passes = float((total * shares / stream.corpus_tokens).max())
-    _settle_rates(recipe, passes, hidden, done, total / done)
+    _settle_rates(recipe, passes, hidden, done, total / done, new_entries)
     if recipe.optimizer.embedding_factor == "auto":
         factor = _for_steps(_NEW_ENTRIES_RATE, done) / peak_rate(recipe, 0) if new_entries else 1
         recipe.optimizer.embedding_factor = float(max(1, round(factor)))
@@ -164,13 +165,14 @@ def _batch_tokens(total: float, hidden: int, hardware: Hardware) -> float:
 
 
 def _settle_rates(
-    recipe: PretrainRecipe, passes: float, hidden: int, steps: int, batch: float
+    recipe: PretrainRecipe, passes: float, hidden: int, steps: int, batch: float, new_entries: bool
 ) -> None:
     optimizer = recipe.optimizer
     if optimizer.learning_rate == "auto" and not all(p.learning_rate for p in recipe.phases):
         if recipe.init:
             # Noisy steps undo what a trained model knows, so small batches get a low rate.
-            peak = min(3e-5 * math.sqrt(batch / 2048), 1e-4) * min(768 / hidden, 4)
+            peak = min(3e-5 * math.sqrt(batch / 2048), 1e-4)
+            peak = max(peak, _LEAST_RATE_IF_MOVED * new_entries) * min(768 / hidden, 4)
         else:
             peak = 1.6e-3 * (256 / hidden) ** (0.75 if optimizer.name == "muon" else 1)
         if optimizer.name == "lamb":  # whose rate is a share of each matrix's own size
