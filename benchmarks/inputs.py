@@ -40,7 +40,9 @@ class Bench(Timer):
         with (path := self.fresh() / "rows.jsonl").open("w", encoding="utf-8") as file:
             for row in rows:
                 own = {"text": row} if isinstance(row, str) else row
-                print(json.dumps(own, ensure_ascii=False), file=file)
+                # `datasets` would end a line at this separator.
+                line = json.dumps(own, ensure_ascii=False).replace("\u2028", "\\u2028")
+                print(line, file=file)
         return path
 
     @property

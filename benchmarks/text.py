@@ -40,9 +40,10 @@ def tokenizing(bench: Bench) -> Iterator[Row]:
     yield from compare("100 judgments", bench.jsonl(bench.judgments[::117][:100]), vocab, *both)
     yield from compare("200,000 documents of one sentence", bench.sentences(200_000), vocab)
     whole = "\n".join(bench.kyoto[:5000])
-    yield from compare("5,000 articles as one document", bench.jsonl([whole]), vocab)
-    unbroken = bench.jsonl([whole.replace("\n", "").replace("。", "")])
-    yield from compare("The same with no line break or full stop", unbroken, vocab)
+    unbroken = whole.replace("\n", "").replace("。", "")
+    for name, text in {"": whole, ", with no line break or full stop": unbroken}.items():
+        ((folder := bench.fresh()) / "one.txt").write_text(text, "utf-8")
+        yield from compare(f"5,000 articles as one document{name}", folder, vocab)
 
     handlings = {
         "MeCab with ipadic": Handling(dictionary="ipadic"),

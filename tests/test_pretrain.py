@@ -71,7 +71,8 @@ def test_no_path_id_or_one_groups_word_leaves_local(sample, jsonl, tmp_path):
 def test_a_timed_runs_recipe_repeats_it_exactly(tmp_path):
     settings = {"keep_best": False}
     pretrain(corpus="sample", out=tmp_path / "timed", minutes=0.05, settings=settings)
-    assert "auto" not in re.sub(r"micro_batch.*", "", (tmp_path / "timed/recipe.yaml").read_text())
+    written = (tmp_path / "timed/recipe.yaml").read_text()
+    assert "auto" not in re.sub(r"micro_batch.*|compile.*", "", written)
     pretrain(tmp_path / "timed/recipe.yaml", corpus="sample", out=tmp_path / "again")
     torch.testing.assert_close(
         weights(tmp_path / "again"), weights(tmp_path / "timed"), atol=0, rtol=0

@@ -12,6 +12,7 @@ import jbert_recipes
 from jbert_recipes.cli.arguments import UsageError, parse
 from jbert_recipes.cli.results import describe
 from jbert_recipes.errors import Interrupted, JbertError, printable
+from jbert_recipes.garbage import collecting_rarely
 
 
 def main(arguments: list[str]) -> int:
@@ -64,10 +65,9 @@ def _predict(options: dict[str, Any]) -> int:
 
 
 def run(arguments: list[str] | None = None) -> NoReturn:
-    # Collecting among torch's objects, as they are imported and again at exit, takes two seconds.
-    gc.set_threshold(50_000, 20, 100)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # which spares a second of collecting torch's objects at exit
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A Western Windows console must not lose a run's scores to a Japanese path.
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(main(sys.argv[1:] if arguments is None else arguments))
+    with collecting_rarely():
+        sys.exit(main(sys.argv[1:] if arguments is None else arguments))

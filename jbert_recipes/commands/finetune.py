@@ -69,9 +69,9 @@ def finetune(
         prepared = prepare(keys, source, options, vocabulary, workers)
         origins = trace_origins(keys, [source], prepared.shards, options, [model], workers)
         _check_pretraining(Path(model, TRAINING_TEXTS), prepared)
-        from jbert_recipes.training.hardware import end_together
-
         with quiet_transformers():
+            from jbert_recipes.training.hardware import end_together
+
             outcome = _train(model, prepared, run.logs)
             metrics = outcome.metrics | prepared.figures()
             if is_first_process():

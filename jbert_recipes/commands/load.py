@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def load(model: str | os.PathLike[str], *, precision: str = "auto") -> "Predictor":
     """A function from a text, a list of texts or a `Path` to what `jbert predict` gives for it."""
     check_model(model := os.fspath(model))
-    from jbert_recipes.tasks.predictor import Predictor
-
     with quiet_transformers():
+        from jbert_recipes.tasks.predictor import Predictor
+
         return Predictor(model, precision)

@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 from jbert_recipes.commands.origins import Origins
 from jbert_recipes.corpus.fingerprints import write_runs
 from jbert_recipes.errors import JbertError, first_line
+from jbert_recipes.garbage import collecting_rarely
 from jbert_recipes.publishing.cards import write_model_card
 from jbert_recipes.publishing.probe import record_probe
 from jbert_recipes.publishing.stored import TEXT_RUNS
@@ -25,14 +26,18 @@ _LIBRARIES = ("jbert-recipes", "torch", "transformers", "tokenizers", "accelerat
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """Its loading reports and bars would bury ours; what matters in them is checked in code."""
+    """Its loading reports and bars would bury ours; what matters in them is checked in code.
+
+    Import torch and the model classes inside this, where that is quicker.
+    """
     from transformers.utils import logging
 
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        yield
+        with collecting_rarely():
+            yield
     finally:
         logging.set_verbosity(verbosity)
         if bars:

@@ -97,10 +97,10 @@ def pretrain(
         data = prepare(keys, sources, excluded, options, given, workers)
         first = _first_learnt_id(keys, given)
         origins = trace_origins(keys, sources, data.documents, options, bases, workers, first)
-        from jbert_recipes.pretraining.run import Start, run_pretraining
-        from jbert_recipes.training.hardware import end_together
-
         with quiet_transformers():
+            from jbert_recipes.pretraining.run import Start, run_pretraining
+            from jbert_recipes.training.hardware import end_together
+
             outcome = run_pretraining(keys, data, Start(model, own) if model and own else None, run)
             metrics = outcome.metrics | {"data": data.figures}
             if is_first_process():

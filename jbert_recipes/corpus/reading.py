@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from jbert_recipes.corpus import shards
 from jbert_recipes.corpus.cache import cache_root, cached
 from jbert_recipes.corpus.documents import Document, ReadOptions, to_table
-from jbert_recipes.corpus.formats.parts import Item, Part, Skipped
+from jbert_recipes.corpus.formats.parts import AlreadyRead, Item, Part, Skipped
 from jbert_recipes.corpus.formats.standard import KINDS
 from jbert_recipes.corpus.listing import Listing
 from jbert_recipes.corpus.names import is_litter, is_packed
@@ -40,15 +40,12 @@ def read_documents(
 
     def build(folder: Path) -> None:
         (scratch := folder / "scratch").mkdir()
-        # One process unpacks an archive, and the others can start meanwhile.
-        woken = wake_workers(workers) if _is_large_archive(source.path) else ()
-        try:
-            listing, parts = _plan(source, options, scratch, as_published)
-        finally:
-            list(woken)
+        if source.path and not as_published and _is_large_file(source.path):
+            wake_workers(workers)  # while this process alone unpacks or parses it
+        listing, parts = _plan(source, options, scratch, as_published)
         expected = sum(file.size + _OPENING for file in listing.files) // shards.SHARD_BYTES + 1
         work = partial(_read, skip_bad=options.skip_bad)
-        write_shards(folder, "reading", work, _jobs(parts), expected, workers)
+        write_shards(folder, "reading", work, _jobs(parts), expected, workers, _is_already_read)
         shutil.rmtree(scratch)
 
         passed: dict[str, list[str]] = {OTHER: list(listing.others), BAD: []}
@@ -102,8 +99,12 @@ def _plan(
     return listing, parts
 
 
-def _is_large_archive(path: Path | None) -> bool:
-    return bool(path and is_packed(path.name) and path.stat().st_size > shards.SHARD_BYTES)
+def _is_large_file(path: Path) -> bool:
+    return path.stat().st_size > shards.SHARD_BYTES * (1 if is_packed(path.name) else 3)
+
+
+def _is_already_read(job: list[Callable[[], Iterable[Item]]]) -> bool:
+    return all(isinstance(read, AlreadyRead) for read in job)
 
 
 def _say_skipped(kinds: dict[str, list[str]]) -> None:

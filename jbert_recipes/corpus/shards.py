@@ -5,10 +5,12 @@ A worker holds one shard at a time, so memory does not grow with the corpus.
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from threading import Thread
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 from filelock import FileLock, Timeout
@@ -74,7 +76,8 @@ class Shards:
             for wait in (False, True):
                 todo = [path for path in Shards(source).paths if not (folder / path.name).exists()]
                 tasks = (delayed(_take)(work, path, folder / path.name, wait) for path in todo)
-                _run(tasks, stage, len(todo), 1 if wait else workers)
+                with bar(stage.capitalize(), len(todo), "shard") as progress:
+                    _run(tasks, progress, 1 if wait else workers)
         return Shards(*folders)
 
 
@@ -90,21 +93,37 @@ def write_shards(
     jobs: Iterable[Job],
     expected: int,
     workers: int | None,
+    is_light: Callable[[Job], bool] = lambda job: False,
 ) -> None:
-    """Write one shard for each job."""
+    """Write one shard for each job. A light one costs less to do here than to send to a worker."""
 
     def write(job: Job, path: Path) -> None:
         _write(work(job), path)
 
-    tasks = (delayed(write)(job, folder / f"{n:07}.arrow") for n, job in enumerate(jobs))
-    _run(tasks, stage, expected, workers)
+    def tasks(progress: Any) -> Iterator[object]:
+        for number, job in enumerate(jobs):
+            path = folder / f"{number:07}.arrow"
+            if is_light(job):
+                write(job, path)
+                progress.update()
+            else:
+                yield delayed(write)(job, path)
+
+    with bar(stage.capitalize(), expected, "shard") as progress:
+        _run(tasks(progress), progress, workers)
 
 
-def wake_workers(workers: int | None) -> Iterable[None]:
-    """Start them now, for work that is known to be coming. Exhaust the result before that work."""
+def wake_workers(workers: int | None) -> None:
+    """Have them start, without waiting, for work that is known to be coming."""
     parallel = _parallel(workers)
-    woken: Iterable[None] = parallel(delayed(_load_libraries)() for _ in range(parallel.n_jobs))
-    return woken
+    if parallel.n_jobs > 1:
+        woken = parallel(delayed(_load_libraries)() for _ in range(parallel.n_jobs))
+        Thread(target=_wait_for, args=[woken]).start()
+
+
+def _wait_for(woken: Iterable[None]) -> None:
+    with suppress(Exception):  # the real work reports whatever is wrong with the workers
+        list(woken)
 
 
 def _load_libraries() -> None:
@@ -118,14 +137,12 @@ def _parallel(workers: int | None) -> Parallel:
     return Parallel(workers or cores, return_as="generator", batch_size=1, idle_worker_timeout=10)
 
 
-def _run(tasks: Iterator[object], stage: str, expected: int, workers: int | None) -> None:
+def _run(tasks: Iterator[object], progress: Any, workers: int | None) -> None:
     first = list(islice(tasks, 3))
     # Starting workers takes longer than a shard or two.
-    parallel = _parallel(1 if len(first) < 3 else workers)
-    with bar(stage.capitalize(), expected, "shard") as progress:
-        for _ in parallel(chain(first, tasks)):
-            progress.update()
-        progress.total = progress.n
+    for _ in _parallel(1 if len(first) < 3 else workers)(chain(first, tasks)):
+        progress.update()
+    progress.total = progress.n
 
 
 def _take(work: Callable[[pa.Table], pa.Table], source: Path, target: Path, wait: bool) -> None:

@@ -39,8 +39,8 @@ class Handling:
         normalise, segment = NORMALISERS[self.normalise], self._analyser().segment
         # MeCab reads C strings, and would drop all that follows a NUL.
         normal = [normalise(sentence.replace("\0", "")) for sentence in sentences]
-        # A domain's text repeats its sentences.
-        found = {sentence: segment(sentence) for sentence in dict.fromkeys(normal)}
+        # A domain's text repeats its sentences, and like ones in a row keep the dictionary cached.
+        found = {sentence: segment(sentence) for sentence in sorted(set(normal))}
         segmented, joined = [found[sentence] for sentence in normal], "".join(found.values())
         for space in _OTHER_SPACES:
             if space in joined:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from jbert_recipes.errors import JbertError, first_line
+from jbert_recipes.garbage import collecting_rarely
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.mecab import DICTIONARY_FILES
 from jbert_recipes.tokens import known
@@ -94,6 +95,7 @@ def _stock_handling(model: str, config: dict[str, Any], mecab: dict[str, Any]) -
     return None
 
 
+@collecting_rarely()
 def _stock_tokenizer(model: str, fast: bool = False, **options: Any) -> Any:
     from transformers import AutoTokenizer, PreTrainedTokenizerFast
 

@@ -1,6 +1,7 @@
 """A piece of reading that a worker can do by itself."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -26,6 +27,14 @@ class Part(NamedTuple):
         return Part(self.size, partial(_changed, self.read, change))
 
 
+@dataclass(frozen=True)
+class AlreadyRead:
+    items: list[Item]
+
+    def __call__(self) -> list[Item]:
+        return self.items
+
+
 def ready(items: Iterable[Item]) -> Iterator[Part]:
     """Parts of what is being read here, for a file too large for one worker."""
     batch: list[Item] = []
@@ -35,11 +44,11 @@ def ready(items: Iterable[Item]) -> Iterator[Part]:
             batch.append(item)
             size += 100 + (3 * len(item.text) if isinstance(item, Document) else 0)
             if size >= shards.SHARD_BYTES:
-                yield Part(size, partial(list, batch))
+                yield Part(size, AlreadyRead(batch))
                 batch, size = [], 0
     except JbertError as error:
         batch.append(error)
-    yield Part(size, partial(list, batch))
+    yield Part(size, AlreadyRead(batch))
 
 
 def is_small(size: int) -> bool:
