@@ -40,9 +40,7 @@ class Bench(Timer):
         with (path := self.fresh() / "rows.jsonl").open("w", encoding="utf-8") as file:
             for row in rows:
                 own = {"text": row} if isinstance(row, str) else row
-                # `datasets` would end a line at this separator.
-                line = json.dumps(own, ensure_ascii=False).replace("\u2028", "\\u2028")
-                print(line, file=file)
+                print(json.dumps(own, ensure_ascii=False), file=file)
         return path
 
     @property

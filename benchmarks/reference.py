@@ -14,6 +14,7 @@ from transformers import AutoModelForMaskedLM, BertForPreTraining
 
 from benchmarks.stock.masked import BATCH, LENGTH
 from benchmarks.stock.text import SENTENCE_END, texts
+from jbert_recipes.commands.model_folder import quiet_transformers
 from jbert_recipes.corpus.cache import cached
 from jbert_recipes.corpus.sources import find_source
 from jbert_recipes.pretraining.initial import bert_config
@@ -101,7 +102,8 @@ def _mask(rows: Ints, special: SpecialIds, seed: int) -> tuple[Tensor, Tensor]:
 @torch.no_grad()
 def held_out_loss(folder: Path, reference: Reference) -> float:
     """The loss of a saved model as stock classes load it, in fp32."""
-    model = AutoModelForMaskedLM.from_pretrained(folder).eval()
+    with quiet_transformers():
+        model = AutoModelForMaskedLM.from_pretrained(folder).eval()
     ids, labels = _mask(np.load(reference.test_rows), reference.special, seed=1)
     losses = []
     for batch, targets in zip(ids.split(16), labels.split(16), strict=True):

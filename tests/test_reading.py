@@ -153,3 +153,10 @@ def test_the_samples_spans_point_at_their_entities(sample):
     spans = [(row["text"], span) for row in sample for span in row["entities"]]
     assert len(spans) > len(sample)
     assert all(text[s["start"] : s["end"]] in entities[s["label"]].split() for text, s in spans)
+
+
+def test_working_with_a_loaded_corpus_leaves_it_as_it_was(jsonl):
+    path = jsonl([{"text": f"{number}番目の文書。"} for number in range(9)])
+    before = list(load_corpus(path))
+    load_corpus(path).shuffle(0).map(lambda row: {"text": "別の文書。"})
+    assert list(load_corpus(path)) == before

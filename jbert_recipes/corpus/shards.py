@@ -44,7 +44,8 @@ class Shards:
 
     @property
     def paths(self) -> list[Path]:
-        return [path for folder in self.folders for path in sorted(folder.glob("*.arrow"))]
+        # `datasets` writes what is made from `dataset()` beside them, as cache-….arrow.
+        return [path for folder in self.folders for path in sorted(folder.glob("[0-9]*.arrow"))]
 
     def __iter__(self) -> Iterator[pa.Table]:
         return map(read_shard, self.paths)
