@@ -79,9 +79,8 @@ def prediction(bench: Bench) -> Iterator[Row]:
     keys = {"task": "ner", "batch": _SMALL_MODELS_BATCH, "precision": bench.precision}
     theirs = bench.call(stock.predict, data=data, model=tagger, **keys)
     row = {"Work": "`evaluate`, ner, tiny", "Input": f"{len(bench.entities):,} sentences"}
-    yield (
-        row | {"Through": COMMAND} | versus(theirs, bench.ours("evaluate", model=tagger, data=data))
-    )
+    ours = bench.ours("evaluate", model=tagger, data=data)
+    yield row | {"Through": COMMAND} | versus(theirs, ours)
 
 
 def studies(bench: Bench) -> Iterator[Row]:

@@ -160,3 +160,13 @@ def test_working_with_a_loaded_corpus_leaves_it_as_it_was(jsonl):
     before = list(load_corpus(path))
     load_corpus(path).shuffle(0).map(lambda row: {"text": "別の文書。"})
     assert list(load_corpus(path)) == before
+
+
+def test_a_bad_line_of_a_large_file_is_named_while_workers_read_other_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "SHARD_BYTES", 2000)
+    for number in range(40):
+        (tmp_path / f"{number}.txt").write_text("短い文書。", "utf-8")
+    (tmp_path / "z.jsonl").write_text('{"text": "a row"}\n' * 200 + "{\n")
+    with pytest.raises(JbertError, match=r"z\.jsonl, line 201"):
+        load_corpus(tmp_path, workers=2)
+    assert len(load_corpus(tmp_path, workers=2, skip_bad=True)) == 240

@@ -25,9 +25,8 @@ from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 
 OTHER, LITTER, BAD = "other files", "system files", "bad input"
-_OPENING = (
-    1000  # a file costs this many bytes besides its own, so that tiny ones are shared out too
-)
+# A file costs this many bytes besides its own, so that tiny ones are shared out too.
+_OPENING = 1000
 
 
 def read_documents(

@@ -1,6 +1,7 @@
 """A run's corpora as one memory-mapped run of ids: training, then validation, then test."""
 
 import hashlib
+import mmap
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -54,6 +55,7 @@ class TokenStream:
         own = self.own_tokens
         for start in range(0, len(own), _BLOCK):
             counts += np.bincount(own[start : start + _BLOCK], minlength=size)
+            _let_go(own)
         return counts
 
     def count_long_sentences(self) -> dict[str, int]:
@@ -103,6 +105,14 @@ def to_streams(ids: Shards, selection: Selection, word_starts: Shards | None = N
 def _mapped(folder: Path) -> NDArray[np.int32]:
     path = folder / "tokens"
     return np.asarray(np.memmap(path, np.int32, "r") if path.stat().st_size else [], np.int32)
+
+
+def _let_go(values: object) -> None:
+    """Pages of a mapped file that have been read otherwise count as this process's memory."""
+    while isinstance(values, np.ndarray):
+        values = values.base
+    if isinstance(values, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        values.madvise(mmap.MADV_DONTNEED)
 
 
 def _write(ids: Shards, selection: Selection) -> Path:
