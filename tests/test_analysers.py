@@ -122,7 +122,8 @@ def test_jumanpp_gets_long_sentences_cut_at_commas_and_then_greedily(
 ):
     monkeypatch.setenv("STAND_IN_LOG", str(tmp_path / "sent"))
     clause, run = "あ" * 599 + "、", "𠮷" * 1500
-    JUMANPP.segment([clause * 3 + run, "a" * 4096, "a" * 4097])
+    for sentence in (clause * 3 + run, "a" * 4096, "a" * 4097):
+        JUMANPP.segment([sentence])
     sent = (tmp_path / "sent").read_text("utf-8").splitlines()
     assert sent == [clause * 2, clause, run[:1024], run[1024:], "a" * 4096, "a" * 4096, "a"]
 
