@@ -18,16 +18,16 @@ from benchmarks.inputs import Bench
 from benchmarks.stock import encoders as stock
 from benchmarks.stock.text import SENTENCE_END
 from benchmarks.tables import Row, figure
-from jbert_recipes.pretraining.model import OBJECTIVES, lean
-from jbert_recipes.tasks.networks import NETWORKS
+from jbert_recipes.modeling.inputs import Batch, to_inputs
+from jbert_recipes.modeling.losses import COUNT, LOSS
+from jbert_recipes.modeling.masked_lm import OBJECTIVES, lean
+from jbert_recipes.modeling.pruned_embeddings import UsedEmbeddings
+from jbert_recipes.modeling.task_heads import NETWORKS
+from jbert_recipes.storage.arrays import IGNORE
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.vocabulary import SpecialIds
-from jbert_recipes.training.batches import Batch, to_inputs
-from jbert_recipes.training.embeddings import UsedEmbeddings
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.objectives import COUNT, LOSS
-from jbert_recipes.training.optimizers import make_optimizer
-from jbert_recipes.training.order import IGNORE
+from jbert_recipes.training.optim.param_groups import make_optimizer
 from jbert_recipes.training.stage import Stage
 from jbert_recipes.training.trainer import train
 

@@ -11,9 +11,9 @@ from typing import Any
 import jbert_recipes
 from benchmarks.stock.text import SENTENCE_END
 from benchmarks.timing import Timer
+from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.given import given_documents
-from jbert_recipes.pretraining.recipe import PretrainRecipe
+from jbert_recipes.corpus.in_memory import given_documents
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.vocabulary import Host
@@ -89,7 +89,7 @@ class Bench(Timer):
         """A BERT with a tokenizer that gives offsets, which the stock route needs for NER."""
         from transformers import BertForPreTraining, BertTokenizer
 
-        from jbert_recipes.pretraining.initial import bert_config
+        from jbert_recipes.pretraining.init.from_scratch import bert_config
 
         vocabulary, folder = load_vocabulary(str(self.vocab)), self.fresh()
         entries = {entry: number for number, entry in enumerate(vocabulary.word_pieces() or [])}

@@ -15,17 +15,17 @@ from benchmarks.stock import masked as stock
 from benchmarks.tables import Row, figure, versus
 from benchmarks.timing import COMMAND, LAUNCHER, PYTHON
 from jbert_recipes.commands.pretrain import pretraining_recipe
+from jbert_recipes.config.pretraining import SIZES
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.sources import find_source
-from jbert_recipes.pretraining.data import prepare
-from jbert_recipes.pretraining.initial import bert_config
-from jbert_recipes.pretraining.instances import Instances
-from jbert_recipes.pretraining.model import OBJECTIVES, LeanBert
-from jbert_recipes.pretraining.recipe import SIZES
+from jbert_recipes.corpus.sources.resolve import find_source
+from jbert_recipes.modeling.inputs import to_inputs
+from jbert_recipes.modeling.masked_lm import OBJECTIVES, LeanBert
+from jbert_recipes.pretraining.data.collator import Instances
+from jbert_recipes.pretraining.data.prepare import prepare
+from jbert_recipes.pretraining.init.from_scratch import bert_config
 from jbert_recipes.tokens.loading import load_vocabulary
-from jbert_recipes.training.batches import to_inputs
 from jbert_recipes.training.hardware import start_hardware
-from jbert_recipes.training.optimizers import make_optimizer
+from jbert_recipes.training.optim.param_groups import make_optimizer
 from jbert_recipes.training.stage import Stage
 from jbert_recipes.training.trainer import train
 

@@ -14,17 +14,17 @@ from transformers import AutoModelForMaskedLM, BertForPreTraining
 
 from benchmarks.stock.masked import BATCH, LENGTH
 from benchmarks.stock.text import SENTENCE_END, texts
-from jbert_recipes.commands.model_folder import quiet_transformers
-from jbert_recipes.corpus.cache import cached
-from jbert_recipes.corpus.sources import find_source
-from jbert_recipes.pretraining.initial import bert_config
-from jbert_recipes.pretraining.model import OBJECTIVES, LeanBert
-from jbert_recipes.pretraining.recipe import PretrainRecipe
+from jbert_recipes.config.pretraining import PretrainRecipe
+from jbert_recipes.corpus.sources.resolve import find_source
+from jbert_recipes.modeling.masked_lm import OBJECTIVES, LeanBert
+from jbert_recipes.pretraining.init.from_scratch import bert_config
+from jbert_recipes.publishing.save_model import quiet_transformers
+from jbert_recipes.storage.arrays import IGNORE, Ints, Shuffled
+from jbert_recipes.storage.cache import cached
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.vocabulary import SpecialIds
 from jbert_recipes.training.hardware import start_hardware
-from jbert_recipes.training.optimizers import make_optimizer
-from jbert_recipes.training.order import IGNORE, Ints, Shuffled
+from jbert_recipes.training.optim.param_groups import make_optimizer
 from jbert_recipes.training.stage import Stage
 from jbert_recipes.training.trainer import train
 

@@ -42,9 +42,9 @@ def _stages(bench: Bench, corpus: Path) -> dict[str, Timed]:
 
 
 def learn(corpus: str) -> None:
+    from jbert_recipes.config.pretraining import PretrainRecipe
     from jbert_recipes.corpus.documents import ReadOptions
-    from jbert_recipes.corpus.sources import find_source
-    from jbert_recipes.pretraining.data import prepare
-    from jbert_recipes.pretraining.recipe import PretrainRecipe
+    from jbert_recipes.corpus.sources.resolve import find_source
+    from jbert_recipes.pretraining.data.prepare import prepare
 
     prepare(PretrainRecipe(), [find_source(corpus)], [], ReadOptions(), None, None)

@@ -15,7 +15,7 @@ from benchmarks.tables import Row, figure, versus
 from benchmarks.timing import COMMAND, PYTHON
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.reading import stream_documents
-from jbert_recipes.corpus.sources import find_source
+from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules, split_sentences
 from jbert_recipes.tokens.loading import load_vocabulary

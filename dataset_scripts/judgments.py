@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.files import File
-from jbert_recipes.corpus.formats.parts import Part
-from jbert_recipes.corpus.formats.standard import standard_parts
-from jbert_recipes.corpus.scripts import About
+from jbert_recipes.corpus.files.file import File
+from jbert_recipes.corpus.formats.registry import standard_parts
+from jbert_recipes.corpus.read_tasks import Part
+from jbert_recipes.corpus.sources.scripts import About
 
 _YEAR = r"(?:昭和|平成|令和) ?(?:元|\d{1,2}) ?年"
 _CASE_NUMBER = rf"^[ \u3000]*{_YEAR} ?[(（][^\n)）]{{1,4}}[)）] ?第? ?\d+"

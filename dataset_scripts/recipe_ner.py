@@ -1,7 +1,7 @@
 """Kyoto University's recipe NE corpus: a sentence of `word/TAG` on each line."""
 
 from jbert_recipes.corpus.builder import EntityBuilder
-from jbert_recipes.corpus.scripts import About
+from jbert_recipes.corpus.sources.scripts import About
 
 
 class RecipeNer(EntityBuilder):

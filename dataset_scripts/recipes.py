@@ -5,11 +5,11 @@ from typing import Any
 
 from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.files import File
+from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.formats.json_files import parse_json
-from jbert_recipes.corpus.formats.parts import Item, Part, ready
-from jbert_recipes.corpus.formats.standard import standard_parts
-from jbert_recipes.corpus.scripts import About
+from jbert_recipes.corpus.formats.registry import standard_parts
+from jbert_recipes.corpus.read_tasks import Item, Part, ready
+from jbert_recipes.corpus.sources.scripts import About
 from jbert_recipes.errors import JbertError
 
 

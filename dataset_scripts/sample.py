@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document, Entity
-from jbert_recipes.corpus.formats.parts import Part
-from jbert_recipes.corpus.scripts import About
+from jbert_recipes.corpus.read_tasks import Part
+from jbert_recipes.corpus.sources.scripts import About
 
 DOCUMENTS = 800
 

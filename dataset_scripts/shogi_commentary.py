@@ -6,10 +6,10 @@ from functools import partial
 
 from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.files import File
-from jbert_recipes.corpus.formats.parts import Item, Part, Skipped
-from jbert_recipes.corpus.labels.kinds import GAMES
-from jbert_recipes.corpus.scripts import About
+from jbert_recipes.corpus.files.file import File
+from jbert_recipes.corpus.formats.annotated import GAMES
+from jbert_recipes.corpus.read_tasks import Item, Part, Skipped
+from jbert_recipes.corpus.sources.scripts import About
 
 # `**`, `*#` and `*<analysis>` lines are what engines and their front ends write.
 _COMMENT = re.compile(r"^\*(?![*#]|<analysis>)(.*\S.*)$", re.MULTILINE)

@@ -1,8 +1,8 @@
 """Kyoto University's shogi NE corpus: tagged comments in game records. A game is a group."""
 
 from jbert_recipes.corpus.builder import EntityBuilder
-from jbert_recipes.corpus.labels.kinds import GAMES
-from jbert_recipes.corpus.scripts import About
+from jbert_recipes.corpus.formats.annotated import GAMES
+from jbert_recipes.corpus.sources.scripts import About
 
 
 class ShogiNer(EntityBuilder):

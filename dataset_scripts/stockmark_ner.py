@@ -1,7 +1,7 @@
 """Stockmark's Wikipedia NER dataset. The sentences of a page are a group."""
 
 from jbert_recipes.corpus.builder import EntityBuilder
-from jbert_recipes.corpus.scripts import About
+from jbert_recipes.corpus.sources.scripts import About
 
 _HOME = "stockmarkteam/ner-wikipedia-dataset"
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.files import File
-from jbert_recipes.corpus.formats.dump import is_wikitext, wikitext_parts
-from jbert_recipes.corpus.formats.parts import Part
-from jbert_recipes.corpus.scripts import About
+from jbert_recipes.corpus.files.file import File
+from jbert_recipes.corpus.formats.mediawiki import is_wikitext, wikitext_parts
+from jbert_recipes.corpus.read_tasks import Part
+from jbert_recipes.corpus.sources.scripts import About
 from jbert_recipes.text.wikitext import to_prose, without_formulas
 
 

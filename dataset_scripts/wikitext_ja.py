@@ -15,10 +15,10 @@ from datasets import BuilderConfig
 
 from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document, ReadOptions, Symbol, to_table
-from jbert_recipes.corpus.files import File, check_decoded
-from jbert_recipes.corpus.formats.dump import is_wikitext, wikitext_parts
-from jbert_recipes.corpus.formats.parts import Part, ready
-from jbert_recipes.corpus.scripts import About
+from jbert_recipes.corpus.files.file import File, check_decoded
+from jbert_recipes.corpus.formats.mediawiki import is_wikitext, wikitext_parts
+from jbert_recipes.corpus.read_tasks import Part, ready
+from jbert_recipes.corpus.sources.scripts import About
 from jbert_recipes.errors import JbertError
 from jbert_recipes.text.normalising import full_width
 from jbert_recipes.text.wikitext import MATH, to_prose, without_comments, without_formulas

@@ -2,8 +2,8 @@
 
 from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document
-from jbert_recipes.corpus.formats.parts import Part
-from jbert_recipes.corpus.formats.standard import standard_parts
-from jbert_recipes.corpus.scripts import About
+from jbert_recipes.corpus.formats.registry import standard_parts
+from jbert_recipes.corpus.read_tasks import Part
+from jbert_recipes.corpus.sources.scripts import About
 
 __all__ = ["About", "CorpusBuilder", "Document", "Part", "standard_parts"]

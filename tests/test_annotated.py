@@ -13,7 +13,7 @@ from jbert_recipes import JbertError
 from jbert_recipes.corpus.ambiguity import AmbiguousInput
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.reading import stream_documents
-from jbert_recipes.corpus.sources import find_source
+from jbert_recipes.corpus.sources.resolve import find_source
 
 
 def read(path):

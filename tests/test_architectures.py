@@ -11,15 +11,15 @@ from transformers import AutoConfig, AutoModelForMaskedLM
 
 from jbert_recipes import JbertError
 from jbert_recipes.commands.pretrain import pretraining_recipe
-from jbert_recipes.pretraining.model import LeanBert, lean
-from jbert_recipes.pretraining.plan import settle_model
-from jbert_recipes.pretraining.trained import load_masked_lm
-from jbert_recipes.tasks.networks import NETWORKS
-from jbert_recipes.training.architectures import fast_encoder
-from jbert_recipes.training.batches import to_inputs
-from jbert_recipes.training.dropout import set_dropout
-from jbert_recipes.training.objectives import COUNT, LOSS
-from jbert_recipes.training.stock import load_config, load_stock
+from jbert_recipes.modeling.architectures import fast_encoder
+from jbert_recipes.modeling.dropout import set_dropout
+from jbert_recipes.modeling.inputs import to_inputs
+from jbert_recipes.modeling.loading import load_config, load_stock
+from jbert_recipes.modeling.losses import COUNT, LOSS
+from jbert_recipes.modeling.masked_lm import LeanBert, lean
+from jbert_recipes.modeling.task_heads import NETWORKS
+from jbert_recipes.pretraining.auto_config import settle_model
+from jbert_recipes.pretraining.init.from_pretrained import load_masked_lm
 
 ENTRIES, PAD = 50, 1
 SPECIAL = SimpleNamespace(size=ENTRIES)
@@ -135,7 +135,7 @@ def test_outputs_loss_and_gradients_equal_plain_transformers(name, task):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_deberta_gives_the_same_one_row_at_a_time(task, monkeypatch):
-    monkeypatch.setattr("jbert_recipes.training.architectures.deberta._WIDE", 1)
+    monkeypatch.setattr("jbert_recipes.modeling.architectures.deberta._WIDE", 1)
     test_outputs_loss_and_gradients_equal_plain_transformers("deberta v2", task)
 
 

@@ -8,10 +8,10 @@ from test_pretrain import weights
 
 from jbert_recipes import JbertError, pretrain
 from jbert_recipes.commands.pretrain import pretraining_recipe
-from jbert_recipes.pretraining.candidates import Candidates
-from jbert_recipes.pretraining.plan import candidates_for
+from jbert_recipes.modeling.losses import LOSS
+from jbert_recipes.modeling.sampled_softmax import Candidates
+from jbert_recipes.pretraining.auto_config import candidates_for
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.objectives import LOSS
 
 CPU = torch.device("cpu")
 ZIPF = np.random.default_rng(0).permutation(10**5 // np.arange(1, 1001) ** 2)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from jbert_recipes import card, dataset, ner, tokenize
+from jbert_recipes.publishing.card_merge import Card
 from jbert_recipes.publishing.cards import as_text
-from jbert_recipes.publishing.edits import Card
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 NASTY = [

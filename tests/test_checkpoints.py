@@ -28,10 +28,10 @@ from tokenizers import Tokenizer
 from transformers import AutoTokenizer, BertJapaneseTokenizer
 
 from jbert_recipes import JbertError, classify, load, ner, pretrain
+from jbert_recipes.config.finetuning import NerRecipe
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.sources import find_source
-from jbert_recipes.tasks.preparing import prepare
-from jbert_recipes.tasks.recipe import NerRecipe
+from jbert_recipes.corpus.sources.resolve import find_source
+from jbert_recipes.finetuning.prepare import prepare
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.offsets import locate_sentences

@@ -7,10 +7,10 @@ import yaml
 from conftest import CHECKOUT
 
 from jbert_recipes.cli.main import main
-from jbert_recipes.pretraining.recipe import PretrainRecipe
-from jbert_recipes.tasks.recipe import ClassifyRecipe, NerRecipe
-from jbert_recipes.training.recipe_files import _keys, load_recipe
-from jbert_recipes.training.run_folder import RunFolder
+from jbert_recipes.config.finetuning import ClassifyRecipe, NerRecipe
+from jbert_recipes.config.loading import _keys, load_recipe
+from jbert_recipes.config.pretraining import PretrainRecipe
+from jbert_recipes.runs.output_dir import RunFolder
 
 
 def snapshot(folder):

@@ -18,7 +18,7 @@ from test_cli import error_of, snapshot
 
 from jbert_recipes import JbertError, dataset, load_corpus, pretrain, tokenize
 from jbert_recipes.cli.main import main
-from jbert_recipes.corpus.scripts import Script, script_paths
+from jbert_recipes.corpus.sources.scripts import Script, script_paths
 
 FILES = {f"{name}.txt": text for name, text in DOCUMENTS.items()}
 
@@ -190,7 +190,7 @@ def test_a_users_stock_builder_works_like_a_bundled_script(pretrained):
 
 
 def test_a_users_script_gets_the_readers_and_the_workers(monkeypatch, texts):
-    monkeypatch.setattr("jbert_recipes.corpus.shards.SHARD_BYTES", 5000)
+    monkeypatch.setattr("jbert_recipes.storage.shards.SHARD_BYTES", 5000)
     files = {f"texts/{n:03}.txt": f"{text}abc" for n, text in enumerate(texts[:100])}
     write(Path(), files | {"Qzminutes.py": OWN_SCRIPT, "texts/x.txt": "下書き"})
     assert dataset("Qzminutes.py:texts", out="mine", workers=2)["documents"] == 100

@@ -16,10 +16,10 @@ from saving_documents import saved, workbook, write
 
 from jbert_recipes import JbertError, load_corpus
 from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.files import File
+from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.formats.aozora import aozora_content
 from jbert_recipes.corpus.formats.markup import html_content, markdown_content
-from jbert_recipes.corpus.formats.standard import standard_parts
+from jbert_recipes.corpus.formats.registry import standard_parts
 
 
 @pytest.fixture

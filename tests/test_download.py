@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from jbert_recipes import JbertError
-from jbert_recipes.corpus.download import download
+from jbert_recipes.corpus.sources.download import download
 
 
 class WantsAContact(BaseHTTPRequestHandler):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from conftest import CHECKOUT
 
-from jbert_recipes.training.architectures import modernbert
+from jbert_recipes.modeling.architectures import modernbert
 
 SPECIAL = SimpleNamespace(cls=1, sep=2, mask=3)
 TEXTS = [list(range(4, 4 + length)) for length in (3, 9, 14, 30)]

@@ -6,7 +6,7 @@ import pytest
 
 from jbert_recipes import JbertError, load_corpus
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.files import File
+from jbert_recipes.corpus.files.file import File
 
 PROSE = "駅前の商店街では、毎週土曜日に朝市が開かれる。"
 PROSE += "担当者は在庫を確認し、午後三時までに発注を終えた。"

@@ -8,12 +8,12 @@ from jbert_recipes import JbertError, evaluate, pretrain
 from jbert_recipes.cli.main import main
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.reading import read_documents
-from jbert_recipes.corpus.sources import find_source
-from jbert_recipes.pretraining.whole_words import _row
+from jbert_recipes.corpus.sources.resolve import find_source
+from jbert_recipes.pretraining.evaluation.passages import choose_passages, hidden_spans
+from jbert_recipes.pretraining.evaluation.whole_words import _row
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.normalising import nfkc
 from jbert_recipes.tokens.loading import load_vocabulary
-from jbert_recipes.tokens.passages import choose_passages, hidden_spans
 
 
 def passages_of(corpus, count):

@@ -9,7 +9,7 @@ from saving_documents import delimited, write
 
 from jbert_recipes import JbertError
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.given import given_documents
+from jbert_recipes.corpus.in_memory import given_documents
 
 TEXT = "森田さんは金沢で働く。"
 SPANS = [[0, 2, "人"], [5, 7, "所"]]

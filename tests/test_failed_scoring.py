@@ -8,11 +8,11 @@ from test_pretrain import weights
 
 import jbert_recipes as jbert
 from jbert_recipes.errors import JbertError
+from jbert_recipes.finetuning.train import FineTuning
+from jbert_recipes.modeling.task_heads import Classifier
+from jbert_recipes.pretraining.evaluation.mlm import Scorer
 from jbert_recipes.pretraining.phases import Pretraining
-from jbert_recipes.pretraining.scores import Scorer
-from jbert_recipes.tasks.finetuning import FineTuning
-from jbert_recipes.tasks.networks import Classifier
-from jbert_recipes.training.monitor import Monitor
+from jbert_recipes.training.callbacks import Monitor
 
 
 @pytest.fixture

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from saving_documents import DOCUMENTS, delimited, pdf, saved, ways, workbook, write
 
 from jbert_recipes import JbertError, load_corpus
-from jbert_recipes.corpus import shards
 from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.files import File
+from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.formats.delimited import read_delimited
 from jbert_recipes.corpus.formats.markup import html_text, markdown_content
+from jbert_recipes.storage import shards
 
 WAYS = ways(DOCUMENTS)
 

@@ -14,12 +14,12 @@ from test_pretrain import launch, weights
 from transformers import AutoModelForMaskedLM, AutoTokenizer, pipeline
 
 from jbert_recipes import JbertError, classify, pretrain
-from jbert_recipes.pretraining.model import lean
-from jbert_recipes.pretraining.trained import load_masked_lm
-from jbert_recipes.pretraining.transfer import transfer
+from jbert_recipes.modeling.losses import COUNT, LOSS
+from jbert_recipes.modeling.masked_lm import lean
+from jbert_recipes.pretraining.init.from_pretrained import load_masked_lm
+from jbert_recipes.pretraining.init.vocabulary_transfer import transfer
 from jbert_recipes.tokens.loading import load_vocabulary
-from jbert_recipes.tokens.subwords import SPECIAL_TOKENS, Subwords
-from jbert_recipes.training.objectives import COUNT, LOSS
+from jbert_recipes.tokens.vocab_txt import SPECIAL_TOKENS, Subwords
 
 
 def recipe_of(folder):

@@ -19,14 +19,14 @@ from transformers import (
 )
 
 from jbert_recipes import JbertError
-from jbert_recipes.pretraining.model import OBJECTIVES, LeanBert
-from jbert_recipes.pretraining.recipe import PretrainRecipe
-from jbert_recipes.tasks.networks import Classifier, Tagger
+from jbert_recipes.config.pretraining import PretrainRecipe
+from jbert_recipes.modeling.inputs import Arriving, to_inputs
+from jbert_recipes.modeling.losses import COUNT, LOSS
+from jbert_recipes.modeling.masked_lm import OBJECTIVES, LeanBert
+from jbert_recipes.modeling.task_heads import Classifier, Tagger
 from jbert_recipes.training import compiling
-from jbert_recipes.training.batches import Arriving, to_inputs
 from jbert_recipes.training.hardware import Hardware, start_hardware
-from jbert_recipes.training.objectives import COUNT, LOSS
-from jbert_recipes.training.optimizers import make_optimizer
+from jbert_recipes.training.optim.param_groups import make_optimizer
 from jbert_recipes.training.stage import Stage
 from jbert_recipes.training.trainer import train
 

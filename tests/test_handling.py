@@ -15,7 +15,7 @@ from transformers import AutoTokenizer, BertJapaneseTokenizer
 from jbert_recipes import JbertError, classify, pretrain
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.reading import read_documents
-from jbert_recipes.corpus.sources import find_source
+from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.normalising import full_width
 from jbert_recipes.text.sentences import SentenceRules

@@ -10,8 +10,8 @@ from test_pretrain import weights
 from transformers import BertForPreTraining
 
 from jbert_recipes import JbertError, classify, pretrain
-from jbert_recipes.pretraining.model import OBJECTIVES, LeanBert
-from jbert_recipes.pretraining.recipe import PretrainRecipe
+from jbert_recipes.config.pretraining import PretrainRecipe
+from jbert_recipes.modeling.masked_lm import OBJECTIVES, LeanBert
 from jbert_recipes.training.hardware import start_hardware
 from jbert_recipes.training.stage import Stage
 from jbert_recipes.training.trainer import train

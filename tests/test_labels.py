@@ -12,8 +12,8 @@ from seqeval.metrics.sequence_labeling import get_entities
 
 from jbert_recipes import JbertError, dataset, evaluate
 from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.given import given_documents
-from jbert_recipes.corpus.labels.tagged import STRAY, Word, parse_tag, tagged_document
+from jbert_recipes.corpus.in_memory import given_documents
+from jbert_recipes.corpus.labels.bio import STRAY, Word, parse_tag, tagged_document
 
 WORDS = ["𠮷田", "太郎", "は", "東京", "へ", "行く", "。"]
 TAGS = ["B-人名", "I-人名", "O", "B-t-地", "O", "O", "O"]

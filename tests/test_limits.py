@@ -12,7 +12,7 @@ import pytest
 from saving_documents import saved, workbook, write
 
 from jbert_recipes import JbertError, audit, load_corpus
-from jbert_recipes.corpus.cache import cache_root
+from jbert_recipes.storage.cache import cache_root
 
 MEGABYTE = b"a" * 10**6
 

@@ -13,8 +13,8 @@ from transformers import AutoModelForMaskedLM
 from transformers.integrations import hub_kernels
 
 from jbert_recipes import JbertError
+from jbert_recipes.modeling.loading import load_config, load_stock
 from jbert_recipes.studies.runs import untrained_model
-from jbert_recipes.training.stock import load_config, load_stock
 
 
 def load(model):

@@ -9,16 +9,16 @@ from test_instances import instances_of
 from transformers import BertConfig, BertForPreTraining, BertForSequenceClassification
 
 from jbert_recipes import JbertError
-from jbert_recipes.pretraining.initial import bert_config
-from jbert_recipes.pretraining.model import OBJECTIVES, LeanBert
-from jbert_recipes.pretraining.neighbours import attend_to_neighbours
-from jbert_recipes.pretraining.recipe import PretrainRecipe
-from jbert_recipes.tasks.networks import Classifier
-from jbert_recipes.training.batches import to_inputs
-from jbert_recipes.training.dropout import drop
+from jbert_recipes.config.pretraining import PretrainRecipe
+from jbert_recipes.modeling.dropout import drop
+from jbert_recipes.modeling.inputs import to_inputs
+from jbert_recipes.modeling.losses import COUNT, LOSS, RIGHT
+from jbert_recipes.modeling.masked_lm import OBJECTIVES, LeanBert
+from jbert_recipes.modeling.task_heads import Classifier
+from jbert_recipes.pretraining.init.from_scratch import bert_config
+from jbert_recipes.pretraining.init.local_attention import attend_to_neighbours
 from jbert_recipes.training.hardware import start_hardware
-from jbert_recipes.training.muon import MuonAdamW
-from jbert_recipes.training.objectives import COUNT, LOSS, RIGHT
+from jbert_recipes.training.optim.muon import MuonAdamW
 from jbert_recipes.training.stage import Stage
 from jbert_recipes.training.trainer import train
 

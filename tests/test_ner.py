@@ -8,10 +8,10 @@ from test_model import lean_inputs
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 
 from jbert_recipes import JbertError, evaluate, load, ner
-from jbert_recipes.tasks.checks import CONFLICTING, OVERLAPPING, UNREACHABLE
-from jbert_recipes.tasks.networks import NETWORKS
-from jbert_recipes.training.embeddings import UsedEmbeddings
-from jbert_recipes.training.objectives import tally
+from jbert_recipes.modeling.losses import tally
+from jbert_recipes.modeling.pruned_embeddings import UsedEmbeddings
+from jbert_recipes.modeling.task_heads import NETWORKS
+from jbert_recipes.tasks.label_checks import CONFLICTING, OVERLAPPING, UNREACHABLE
 
 QUICK = {"epochs": 1, "settings": {"batch_size": 64}}
 

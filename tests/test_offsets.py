@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import log_softmax
 
-from jbert_recipes.tasks.encoded import Encoded, Windows
-from jbert_recipes.tasks.recipe import NerRecipe
-from jbert_recipes.tasks.tagging import Tagging
-from jbert_recipes.tasks.tags import best_tags, to_tags
+from jbert_recipes.config.finetuning import NerRecipe
+from jbert_recipes.tasks.bio_decoding import best_tags, to_tags
+from jbert_recipes.tasks.ner import Tagging
+from jbert_recipes.tasks.windows import Encoded, Windows
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules
 from jbert_recipes.tokens.loading import load_vocabulary
@@ -131,9 +131,9 @@ def test_a_long_stretch_with_no_sure_token_is_decoded_in_parts(monkeypatch):
     scores = np.minimum(log_softmax(logits, 1), -0.01).astype(np.float32)
     opens, costs = np.arange(1000) == 0, np.zeros(1000, np.float32)
     whole = best_tags(scores, opens, costs).tolist()
-    monkeypatch.setattr("jbert_recipes.tasks.tags._LONGEST_SEARCH", 100)
+    monkeypatch.setattr("jbert_recipes.tasks.bio_decoding._LONGEST_SEARCH", 100)
     assert best_tags(scores, opens, costs).tolist() == whole
-    monkeypatch.setattr("jbert_recipes.tasks.tags._LONGEST_SEARCH", 7)
+    monkeypatch.setattr("jbert_recipes.tasks.bio_decoding._LONGEST_SEARCH", 7)
     assert is_valid(best_tags(scores, opens, costs).tolist())
 
 

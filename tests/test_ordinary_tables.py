@@ -12,8 +12,8 @@ from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.file_splits import file_splits
 from jbert_recipes.corpus.labels.reconciling import NO_ENTITY
 from jbert_recipes.corpus.reading import read_documents
-from jbert_recipes.corpus.sources import find_source
-from jbert_recipes.tasks.results import FORMATS, lines_of
+from jbert_recipes.corpus.sources.resolve import find_source
+from jbert_recipes.inference.writers import FORMATS, lines_of
 
 SHORT = [f"第{n}倉庫の棚卸しは来週の水曜日に行うことになりました。" for n in range(4)]
 LONG = [text * 3 for text in SHORT]

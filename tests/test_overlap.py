@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jbert_recipes import JbertError, classify, pretrain
-from jbert_recipes.corpus.alike import alike_sets
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.reading import read_documents
-from jbert_recipes.corpus.shingles import shingles_of
-from jbert_recipes.corpus.sources import find_source
+from jbert_recipes.corpus.sources.resolve import find_source
+from jbert_recipes.corpus.splits.minhash import alike_sets
+from jbert_recipes.corpus.splits.shingles import shingles_of
 from jbert_recipes.text.normalising import full_width
 
 RNG = random.Random(0)

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from test_instances import CLS, MASK, SEP, instances_of, unmasked
 
-from jbert_recipes.pretraining.pairs import CONSECUTIVE, RANDOM
-from jbert_recipes.training.order import IGNORE
+from jbert_recipes.pretraining.data.nsp_pairs import CONSECUTIVE, RANDOM
+from jbert_recipes.storage.arrays import IGNORE
 
 RNG = np.random.default_rng(0)
 # JLBERT's sentences average 48 tokens, and 7% are over 128.

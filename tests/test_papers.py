@@ -12,11 +12,11 @@ from test_pretrain import weights
 from transformers import BertConfig, BertForPreTraining
 
 from jbert_recipes import classify, ner, pretrain
-from jbert_recipes.pretraining.recipe import PretrainRecipe
+from jbert_recipes.config.loading import load_recipe
+from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.pretraining.schedule import peak_rate, rate_share
-from jbert_recipes.training.lamb import Lamb
-from jbert_recipes.training.optimizers import make_optimizer
-from jbert_recipes.training.recipe_files import load_recipe
+from jbert_recipes.training.optim.lamb import Lamb
+from jbert_recipes.training.optim.param_groups import make_optimizer
 
 
 def test_lamb_takes_the_steps_of_a_worked_example():

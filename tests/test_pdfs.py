@@ -5,7 +5,7 @@ import random
 import pytest
 from saving_documents import drawn_pdf, pdf, shown, write
 
-from jbert_recipes.corpus.files import File
+from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.formats.pdf import pdf_content
 
 PARAGRAPHS = [

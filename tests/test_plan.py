@@ -1,9 +1,9 @@
 import pytest
 from test_instances import instances_of
 
-from jbert_recipes.pretraining.pace import Pacer, share_done
-from jbert_recipes.pretraining.plan import settle, settle_model
-from jbert_recipes.pretraining.recipe import Phase, PretrainRecipe
+from jbert_recipes.config.pretraining import Phase, PretrainRecipe
+from jbert_recipes.pretraining.auto_config import settle, settle_model
+from jbert_recipes.pretraining.time_budget import Pacer, share_done
 from jbert_recipes.training.hardware import start_hardware
 
 

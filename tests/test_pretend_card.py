@@ -18,12 +18,12 @@ from test_resuming import signal_at  # noqa: F401
 from transformers import BertForPreTraining
 
 import jbert_recipes as jbert
+from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.errors import Interrupted, JbertError
-from jbert_recipes.pretraining.model import lean
-from jbert_recipes.pretraining.recipe import PretrainRecipe
+from jbert_recipes.modeling.masked_lm import lean
+from jbert_recipes.training.callbacks import Monitor
 from jbert_recipes.training.hardware import start_hardware
-from jbert_recipes.training.monitor import Monitor
-from jbert_recipes.training.optimizers import make_optimizer
+from jbert_recipes.training.optim.param_groups import make_optimizer
 from jbert_recipes.training.trainer import train
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="there is a real card")
@@ -156,7 +156,9 @@ def test_fine_tuning_is_fitted_to_its_longest_example(others, sample, jsonl, tmp
     for n in range(1, 41):
         rows[n]["split"] = "test" if n % 2 else "validation"
     rows[0]["text"] = "先手" * 45
-    monkeypatch.setattr("jbert_recipes.training.memory._SAMPLE", 8)  # which will lack that row
+    monkeypatch.setattr(
+        "jbert_recipes.training.auto_batch_size._SAMPLE", 8
+    )  # which will lack that row
     settings = {"batch_size": 120, "max_unknown_rate": 1}
     run = {"model": others("deberta-v2"), "data": jsonl(rows), "settings": settings}
     with on_card(memory=2**25, spills=True) as card:

@@ -11,17 +11,17 @@ from test_tokens import learn
 from transformers import AutoTokenizer
 
 from jbert_recipes import JbertError, ner, pretrain, push
-from jbert_recipes.commands.origins import trace_origins
+from jbert_recipes.config.finetuning import NerRecipe
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.seen import TextIndex, _hashes
-from jbert_recipes.corpus.shards import Shards
+from jbert_recipes.corpus.splits.seen import TextIndex, _hashes
 from jbert_recipes.publishing.entries import (
     MAY_HOLD_NAMES,
     check_entries,
     learnt_entries,
     may_hold_names,
 )
-from jbert_recipes.tasks.recipe import NerRecipe
+from jbert_recipes.publishing.provenance import trace_origins
+from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.normalising import full_width
 
 QUICK = {"max_unknown_rate": 1, "test_tokens": 100}

@@ -19,7 +19,7 @@ from test_pretrain import launch, weights
 from test_resuming import arguments, assert_same_run, saved_steps
 
 from jbert_recipes import pretrain
-from jbert_recipes.corpus.shards import Shards, write_shards
+from jbert_recipes.storage.shards import Shards, write_shards
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses gloo on Linux's loopback")
 

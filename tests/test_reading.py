@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jbert_recipes import JbertError, load_corpus
-from jbert_recipes.corpus import shards
 from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.files.limits import MAX_DOCUMENT_BYTES
 from jbert_recipes.corpus.formats.json_files import json_documents
-from jbert_recipes.corpus.limits import MAX_DOCUMENT_BYTES
-from jbert_recipes.corpus.scripts import script_paths
+from jbert_recipes.corpus.sources.scripts import script_paths
+from jbert_recipes.storage import shards
 from jbert_recipes.text.sentences import SentenceRules, split_sentences
 
 FILES = {

@@ -19,10 +19,10 @@ from transformers import pipeline
 from jbert_recipes import JbertError, pretrain
 from jbert_recipes.cli.main import main
 from jbert_recipes.errors import Interrupted
-from jbert_recipes.pretraining.instances import Instances
+from jbert_recipes.pretraining.data.collator import Instances
 from jbert_recipes.text.handling import Handling
-from jbert_recipes.training.lamb import Lamb
-from jbert_recipes.training.muon import MuonAdamW
+from jbert_recipes.training.optim.lamb import Lamb
+from jbert_recipes.training.optim.muon import MuonAdamW
 
 posix = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from seqeval import metrics as seqeval
 from sklearn import metrics as sklearn
 
-from jbert_recipes.tasks.mistakes import Mistakes
+from jbert_recipes.tasks.error_analysis import Mistakes
 from jbert_recipes.tasks.scores import Scores
 
 TAG = st.sampled_from(["O", "B-a", "I-a", "B-b"])

@@ -3,17 +3,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jbert_recipes.config.finetuning import ClassifyRecipe
+from jbert_recipes.config.loading import load_recipe
 from jbert_recipes.corpus.documents import Document, ReadOptions, to_table
 from jbert_recipes.corpus.reading import read_documents
-from jbert_recipes.corpus.sources import find_source
-from jbert_recipes.corpus.splits import Split, draw_splits, draw_stratified_splits
-from jbert_recipes.tasks.recipe import ClassifyRecipe
-from jbert_recipes.tasks.splitting import Splitter
+from jbert_recipes.corpus.sources.resolve import find_source
+from jbert_recipes.corpus.splits.grouped import Split, draw_splits, draw_stratified_splits
+from jbert_recipes.tasks.splits import Splitter
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules
 from jbert_recipes.tokens.selection import select
 from jbert_recipes.tokens.tokenize import to_words
-from jbert_recipes.training.recipe_files import load_recipe
 
 SHARES = {Split.TEST: 0.1, Split.VALIDATION: 0.1}
 

@@ -10,7 +10,7 @@ from saving_documents import delimited, saved, workbook, write
 
 from jbert_recipes import JbertError, dataset
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.given import given_documents
+from jbert_recipes.corpus.in_memory import given_documents
 from jbert_recipes.corpus.labels.classes import NO_LABEL, NOT_YES_OR_NO
 
 TEXTS = [

@@ -11,10 +11,12 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer, BertTokenizer
 
 from jbert_recipes import JbertError, tokenize
-from jbert_recipes.corpus import reading, shards, sources
-from jbert_recipes.corpus.cache import cache_root
+from jbert_recipes.corpus import reading
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.splits import Split
+from jbert_recipes.corpus.sources import resolve as sources
+from jbert_recipes.corpus.splits.grouped import Split
+from jbert_recipes.storage import shards
+from jbert_recipes.storage.cache import cache_root
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules, split_sentences
 from jbert_recipes.tokens import tokenize as tokenizing
@@ -22,7 +24,7 @@ from jbert_recipes.tokens.bpe import learn_vocabulary
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.selection import select
 from jbert_recipes.tokens.stream import to_streams
-from jbert_recipes.tokens.subwords import SPECIAL_TOKENS, Subwords
+from jbert_recipes.tokens.vocab_txt import SPECIAL_TOKENS, Subwords
 from jbert_recipes.tokens.vocabulary import Host
 
 

@@ -10,14 +10,14 @@ import pyarrow.compute as pc
 import pytest
 
 from jbert_recipes import JbertError, classify, evaluate, ner
-from jbert_recipes.corpus import shards
-from jbert_recipes.corpus.cache import cache_root
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.file_splits import file_splits
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.report import reporting_once
-from jbert_recipes.corpus.sources import find_source
-from jbert_recipes.tasks.labelled import examples_in
+from jbert_recipes.corpus.sources.resolve import find_source
+from jbert_recipes.storage import shards
+from jbert_recipes.storage.cache import cache_root
+from jbert_recipes.tasks.dataset import examples_in
 
 
 def read(path, **options):

@@ -87,7 +87,7 @@ PAGES = [
 
 
 def test_a_dump_is_cleansed_as_the_paper_says(monkeypatch):
-    monkeypatch.setattr("jbert_recipes.corpus.shards.SHARD_BYTES", 150)
+    monkeypatch.setattr("jbert_recipes.storage.shards.SHARD_BYTES", 150)
     write(Path(), {"a.xml-p1p9.bz2": bz2.compress(dump(*PAGES).encode())})
     dataset("wikitext_ja", source="a.xml-p1p9.bz2", workers=2)
     assert [tuple(row.values()) for row in stock_rows("wikitext_ja")] == [

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from jbert_recipes.corpus.alike import alike_sets
 from jbert_recipes.corpus.documents import Columns, ReadOptions
 from jbert_recipes.corpus.reading import read_documents, skipped
-from jbert_recipes.corpus.shards import Shards
-from jbert_recipes.corpus.sources import find_source
+from jbert_recipes.corpus.sources.resolve import find_source
+from jbert_recipes.corpus.splits.minhash import alike_sets
 from jbert_recipes.errors import JbertError
+from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules
-from jbert_recipes.tokens import auditing
+from jbert_recipes.tokens import corpus_statistics as auditing
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.selection import Ints, Thinning, select, select_all
 from jbert_recipes.tokens.tokenize import to_ids, to_words

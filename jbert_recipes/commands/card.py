@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
-from jbert_recipes.corpus.folder import read_header
+from jbert_recipes.config.loading import card_keys
+from jbert_recipes.corpus.dataset_folder import read_header
 from jbert_recipes.errors import JbertError
 from jbert_recipes.publishing.cards import write_model_card
-from jbert_recipes.publishing.stored import StoredModel
+from jbert_recipes.runs.model_folder import StoredModel
 from jbert_recipes.tokens.loading import load_vocabulary
-from jbert_recipes.training.recipe_files import card_keys
 
 
 def card(

@@ -10,6 +10,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jbert_recipes.config.loading import card_keys
+from jbert_recipes.corpus.dataset_folder import check_out, write_dataset_folder
 from jbert_recipes.corpus.documents import (
     Columns,
     Offsets,
@@ -17,18 +19,16 @@ from jbert_recipes.corpus.documents import (
     used_columns,
     with_label_lists,
 )
-from jbert_recipes.corpus.folder import check_out, write_dataset_folder
-from jbert_recipes.corpus.labels.notes import notes_in, report_notes
-from jbert_recipes.corpus.pulling import hub_dataset
+from jbert_recipes.corpus.labels.warnings import notes_in, report_notes
 from jbert_recipes.corpus.reading import read_documents, skipped
-from jbert_recipes.corpus.sampling import characters_of, matched_sample
-from jbert_recipes.corpus.scripts import script_paths
-from jbert_recipes.corpus.sources import Source, find_source, script_source, split_script
-from jbert_recipes.corpus.splits import key_of
-from jbert_recipes.corpus.terms import about_of
+from jbert_recipes.corpus.sources.hub_datasets import hub_dataset
+from jbert_recipes.corpus.sources.licences import about_of
+from jbert_recipes.corpus.sources.resolve import Source, find_source, script_source, split_script
+from jbert_recipes.corpus.sources.scripts import script_paths
+from jbert_recipes.corpus.splits.grouped import key_of
+from jbert_recipes.corpus.splits.sampling import characters_of, matched_sample
 from jbert_recipes.errors import JbertError, suggestion
 from jbert_recipes.publishing.cards import dataset_card
-from jbert_recipes.training.recipe_files import card_keys
 
 _OPTIONAL = ("text_pair", "title", "group", "label", "labels", "entities", "symbols")
 

@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-from jbert_recipes.commands.masked_scores import masked_scores
-from jbert_recipes.commands.task_scores import file_scores, model_scores
+from jbert_recipes.config.finetuning import task_of
 from jbert_recipes.corpus.documents import Columns, Offsets, ReadOptions
-from jbert_recipes.corpus.given import Given
+from jbert_recipes.corpus.in_memory import Given
 from jbert_recipes.errors import JbertError
-from jbert_recipes.publishing.error_page import is_error_page
-from jbert_recipes.tasks.recipe import task_of
+from jbert_recipes.inference.evaluation import file_scores, model_scores
+from jbert_recipes.pretraining.evaluation.run import masked_scores
+from jbert_recipes.tasks.error_page import is_error_page
 from jbert_recipes.tokens.model_files import check_model, model_json
 
 

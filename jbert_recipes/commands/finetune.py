@@ -10,31 +10,31 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jbert_recipes.commands.contamination import check_pretraining_overlap
-from jbert_recipes.commands.model_folder import (
+from jbert_recipes.commands.releasing import check_push, release
+from jbert_recipes.config.base import CorpusRecord, name_model
+from jbert_recipes.config.finetuning import FineTuningRecipe
+from jbert_recipes.config.loading import given_only, load_recipe
+from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.sources.resolve import find_source
+from jbert_recipes.corpus.splits.fingerprints import fingerprints
+from jbert_recipes.corpus.splits.grouped import Split
+from jbert_recipes.finetuning.prepare import Prepared, prepare
+from jbert_recipes.progress import is_first_process
+from jbert_recipes.publishing.provenance import trace_origins
+from jbert_recipes.publishing.save_model import (
     FINGERPRINTS,
     quiet_transformers,
     write_model_folder,
 )
-from jbert_recipes.commands.origins import trace_origins
-from jbert_recipes.commands.releasing import check_push, release
-from jbert_recipes.commands.repeating import as_repeated, compare_model
-from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.fingerprints import fingerprints
-from jbert_recipes.corpus.sources import find_source
-from jbert_recipes.corpus.splits import Split
-from jbert_recipes.progress import is_first_process
-from jbert_recipes.tasks.mistakes import Mistakes
-from jbert_recipes.tasks.preparing import Prepared, prepare
-from jbert_recipes.tasks.recipe import FineTuningRecipe
+from jbert_recipes.runs.output_dir import RunFolder
+from jbert_recipes.runs.reproduce import as_repeated, compare_model
+from jbert_recipes.runs.seen_text import check_pretraining_overlap
+from jbert_recipes.tasks.error_analysis import Mistakes
 from jbert_recipes.tokens.loading import load_vocabulary
-from jbert_recipes.training.recipe_files import given_only, load_recipe
-from jbert_recipes.training.recipes import CorpusRecord, name_model
-from jbert_recipes.training.run_folder import RunFolder
 
 if TYPE_CHECKING:
-    from jbert_recipes.tasks.backup import Backup
-    from jbert_recipes.tasks.experiment import Outcome
+    from jbert_recipes.finetuning.checkpointing import Backup
+    from jbert_recipes.finetuning.cross_validation import Outcome
 
 Place = str | os.PathLike[str]
 
@@ -74,7 +74,7 @@ def finetune(
         origins = trace_origins(keys, [source], prepared.shards, options, [model], workers)
         check_pretraining_overlap(model, prepared)
         with quiet_transformers():
-            from jbert_recipes.tasks.backup import Backup
+            from jbert_recipes.finetuning.checkpointing import Backup
             from jbert_recipes.training.hardware import end_together
 
             backup = stack.enter_context(Backup(run.checkpoints, vocabulary, keys))
@@ -109,8 +109,8 @@ def finetune(
 
 
 def _train(model: str, prepared: Prepared, logs: Path, backup: Backup) -> Outcome:
-    from jbert_recipes.tasks.experiment import run_experiment
-    from jbert_recipes.tasks.finetuning import FineTuning
+    from jbert_recipes.finetuning.cross_validation import run_experiment
+    from jbert_recipes.finetuning.train import FineTuning
     from jbert_recipes.training.hardware import start_hardware
     from jbert_recipes.training.reporting import Reporting
 
@@ -129,7 +129,7 @@ def _write_private(
     folder: Path, prepared: Prepared, outcome: Outcome, metrics: dict[str, Any]
 ) -> None:
     """What holds or betrays the documents' text."""
-    from jbert_recipes.publishing.error_page import write_error_page
+    from jbert_recipes.tasks.error_page import write_error_page
 
     mistakes = Mistakes(prepared.task.keys.task)
     with (folder / PREDICTIONS).open("w", encoding="utf-8") as file:

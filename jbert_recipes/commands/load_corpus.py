@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from jbert_recipes.corpus.documents import Columns, ReadOptions, used_columns
 from jbert_recipes.corpus.reading import read_documents
-from jbert_recipes.corpus.sources import find_source
+from jbert_recipes.corpus.sources.resolve import find_source
 
 if TYPE_CHECKING:
     from datasets import Dataset

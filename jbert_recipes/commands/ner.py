@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jbert_recipes.commands.finetune import Place, finetune
+from jbert_recipes.config.finetuning import NerRecipe
 from jbert_recipes.corpus.documents import Columns, Offsets, ReadOptions
-from jbert_recipes.tasks.recipe import NerRecipe
 
 
 def ner(

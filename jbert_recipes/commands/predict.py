@@ -11,13 +11,13 @@ from typing import Any
 
 from jbert_recipes.commands.load import load
 from jbert_recipes.corpus.documents import Columns, Document, ReadOptions
-from jbert_recipes.corpus.given import given_documents
+from jbert_recipes.corpus.in_memory import given_documents
 from jbert_recipes.corpus.reading import stream_documents
-from jbert_recipes.corpus.sources import Source, find_source
-from jbert_recipes.disk import creating, refuse_existing
+from jbert_recipes.corpus.sources.resolve import Source, find_source
 from jbert_recipes.errors import JbertError, suggestion
+from jbert_recipes.inference.writers import FORMATS, lines_of
 from jbert_recipes.progress import bar, is_first_process
-from jbert_recipes.tasks.results import FORMATS, lines_of
+from jbert_recipes.storage.disk import creating, refuse_existing
 
 Place = str | os.PathLike[str]
 

@@ -7,28 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from jbert_recipes.commands.contamination import write_pretraining_text
-from jbert_recipes.commands.model_folder import (
+from jbert_recipes.commands.releasing import check_push, release
+from jbert_recipes.config.base import CorpusRecord, name_model
+from jbert_recipes.config.loading import given_only, load_recipe
+from jbert_recipes.config.pretraining import PretrainRecipe
+from jbert_recipes.corpus.documents import Columns, ReadOptions
+from jbert_recipes.corpus.sources.resolve import find_source
+from jbert_recipes.corpus.splits.seen import to_hashes
+from jbert_recipes.errors import JbertError
+from jbert_recipes.pretraining.data.prepare import Data, prepare
+from jbert_recipes.progress import is_first_process
+from jbert_recipes.publishing.entries import MAY_HOLD_NAMES, may_be_filed_by_person, may_hold_names
+from jbert_recipes.publishing.provenance import trace_origins
+from jbert_recipes.publishing.save_model import (
     TRAINING_TEXTS,
     quiet_transformers,
     write_model_folder,
 )
-from jbert_recipes.commands.origins import trace_origins
-from jbert_recipes.commands.releasing import check_push, release
-from jbert_recipes.commands.repeating import as_repeated, compare_model, folder_of, recorded_sources
-from jbert_recipes.corpus.documents import Columns, ReadOptions
-from jbert_recipes.corpus.seen import to_hashes
-from jbert_recipes.corpus.sources import find_source
-from jbert_recipes.errors import JbertError
-from jbert_recipes.pretraining.data import Data, prepare
-from jbert_recipes.pretraining.recipe import PretrainRecipe
-from jbert_recipes.progress import is_first_process
-from jbert_recipes.publishing.entries import MAY_HOLD_NAMES, may_be_filed_by_person, may_hold_names
+from jbert_recipes.runs.output_dir import RunFolder
+from jbert_recipes.runs.reproduce import as_repeated, compare_model, folder_of, recorded_sources
+from jbert_recipes.runs.seen_text import write_pretraining_text
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.vocabulary import Vocabulary
-from jbert_recipes.training.recipe_files import given_only, load_recipe
-from jbert_recipes.training.recipes import CorpusRecord, name_model
-from jbert_recipes.training.run_folder import RunFolder
 
 Place = str | os.PathLike[str]
 
@@ -141,7 +141,7 @@ def pretrain(
 
 def _earlier_releases_ids(checkpoint: Path | None) -> str | None:
     """The hash of the run's ids, if it began under an earlier release's rules for data."""
-    from jbert_recipes.pretraining.state import DATA_RULES, load_state
+    from jbert_recipes.pretraining.checkpointing import DATA_RULES, load_state
 
     state = load_state(checkpoint) if checkpoint else None
     return state.data if state and state.data_rules < DATA_RULES else None

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from jbert_recipes.commands.model_folder import quiet_transformers
-from jbert_recipes.publishing.contents import Contents
+from jbert_recipes.publishing.allow_list import Contents
 from jbert_recipes.publishing.entries import check_entries, learnt_entries, telling_entries
 from jbert_recipes.publishing.leaks import check_leaks
-from jbert_recipes.publishing.probe import check_loading, check_rows
+from jbert_recipes.publishing.load_check import check_loading, check_rows
+from jbert_recipes.publishing.save_model import quiet_transformers
 from jbert_recipes.publishing.upload import Repository, check_repo_id
 from jbert_recipes.tokens.loading import load_vocabulary
 

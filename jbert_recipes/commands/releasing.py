@@ -4,10 +4,10 @@ from pathlib import Path
 
 from jbert_recipes.commands.card import card
 from jbert_recipes.commands.push import push
+from jbert_recipes.config.base import Recipe
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import is_first_process, say
 from jbert_recipes.publishing.upload import Repository
-from jbert_recipes.training.recipes import Recipe
 
 
 def check_push(keys: Recipe) -> None:

@@ -4,17 +4,17 @@ import os
 from pathlib import Path
 from typing import Any
 
+from jbert_recipes.config.base import CardKeys
+from jbert_recipes.corpus.dataset_folder import check_out, write_dataset_folder
 from jbert_recipes.corpus.documents import Columns, ReadOptions
-from jbert_recipes.corpus.folder import check_out, write_dataset_folder
 from jbert_recipes.corpus.reading import read_documents
-from jbert_recipes.corpus.sources import find_source
-from jbert_recipes.corpus.terms import about_of
+from jbert_recipes.corpus.sources.licences import about_of
+from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.publishing.cards import dataset_card
 from jbert_recipes.text.sentences import SentenceRules
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.statistics import count_tokens
 from jbert_recipes.tokens.tokenize import to_ids, to_words
-from jbert_recipes.training.recipes import CardKeys
 
 
 def tokenize(

@@ -12,13 +12,13 @@ import pyarrow as pa
 from datasets.builder import Key
 
 from jbert_recipes.corpus.documents import SCHEMA, ReadOptions
-from jbert_recipes.corpus.files import File
-from jbert_recipes.corpus.formats.parts import Part
-from jbert_recipes.corpus.formats.standard import is_standard, standard_parts
-from jbert_recipes.corpus.labels.kinds import LabelledFiles
+from jbert_recipes.corpus.files.file import File
+from jbert_recipes.corpus.formats.annotated import LabelledFiles
+from jbert_recipes.corpus.formats.registry import is_standard, standard_parts
+from jbert_recipes.corpus.read_tasks import Part
 from jbert_recipes.corpus.reading import read_documents
-from jbert_recipes.corpus.scripts import About, Script
-from jbert_recipes.corpus.sources import Source, script_source
+from jbert_recipes.corpus.sources.resolve import Source, script_source
+from jbert_recipes.corpus.sources.scripts import About, Script
 
 
 class CorpusBuilder(datasets.ArrowBasedBuilder):  # type: ignore[misc]

@@ -1,9 +1,9 @@
 """The splits that the names of a source's files and folders give."""
 
-from jbert_recipes.corpus.formats.standard import is_table
-from jbert_recipes.corpus.labels.kinds import is_label_file
-from jbert_recipes.corpus.named_splits import named_splits
-from jbert_recipes.corpus.names import suffix_of
+from jbert_recipes.corpus.files.filenames import suffix_of
+from jbert_recipes.corpus.files.named_splits import named_splits
+from jbert_recipes.corpus.formats.annotated import is_label_file
+from jbert_recipes.corpus.formats.registry import is_table
 
 
 def file_splits(names: list[str]) -> dict[str, str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jbert_recipes.corpus.shards import Shards
+from jbert_recipes.storage.shards import Shards
 
 
 class UniqueIds:

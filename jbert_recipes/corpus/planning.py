@@ -7,14 +7,14 @@ from pathlib import Path
 
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.file_splits import file_splits
-from jbert_recipes.corpus.files import File
-from jbert_recipes.corpus.formats.parts import Part, ready
-from jbert_recipes.corpus.formats.standard import is_standard, is_table, standard_parts
-from jbert_recipes.corpus.labels.kinds import LabelledFiles, is_labelled
-from jbert_recipes.corpus.listing import Listing, list_files
-from jbert_recipes.corpus.named_splits import is_split_folder
-from jbert_recipes.corpus.scripts import script_failure
-from jbert_recipes.corpus.sources import Source
+from jbert_recipes.corpus.files.file import File
+from jbert_recipes.corpus.files.listing import Listing, list_files
+from jbert_recipes.corpus.files.named_splits import is_split_folder
+from jbert_recipes.corpus.formats.annotated import LabelledFiles, is_labelled
+from jbert_recipes.corpus.formats.registry import is_standard, is_table, standard_parts
+from jbert_recipes.corpus.read_tasks import Part, ready
+from jbert_recipes.corpus.sources.resolve import Source
+from jbert_recipes.corpus.sources.scripts import script_failure
 from jbert_recipes.errors import JbertError
 
 

@@ -11,22 +11,22 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jbert_recipes.corpus import shards
 from jbert_recipes.corpus.ambiguity import AmbiguousInput, MissingColumn
-from jbert_recipes.corpus.cache import cached
 from jbert_recipes.corpus.choices import recording
 from jbert_recipes.corpus.documents import Document, ReadOptions, to_table
-from jbert_recipes.corpus.formats.parts import AlreadyRead, Item, Part, Skipped
-from jbert_recipes.corpus.formats.standard import KINDS
+from jbert_recipes.corpus.files.filenames import is_packed, suffix_of
+from jbert_recipes.corpus.files.listing import Listing
+from jbert_recipes.corpus.formats.registry import KINDS
 from jbert_recipes.corpus.ids import UniqueIds, with_unique_ids
 from jbert_recipes.corpus.labels.reconciling import reconciled
-from jbert_recipes.corpus.listing import Listing
-from jbert_recipes.corpus.names import is_packed, suffix_of
 from jbert_recipes.corpus.planning import plan
+from jbert_recipes.corpus.read_tasks import AlreadyRead, Item, Part, Skipped
 from jbert_recipes.corpus.report import Report
-from jbert_recipes.corpus.shards import Shards, rewrite_shards, wake_workers, write_shards
-from jbert_recipes.corpus.sources import Source
+from jbert_recipes.corpus.sources.resolve import Source
 from jbert_recipes.errors import JbertError
+from jbert_recipes.storage import shards
+from jbert_recipes.storage.cache import cached
+from jbert_recipes.storage.shards import Shards, rewrite_shards, wake_workers, write_shards
 
 # A file costs this many bytes besides its own, so that tiny ones are shared out too.
 _OPENING = 1000

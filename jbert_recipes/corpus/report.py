@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 
 from jbert_recipes.corpus.choices import Choices
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.listing import Listing
-from jbert_recipes.corpus.names import is_litter, suffix_of
-from jbert_recipes.corpus.sources import Source
+from jbert_recipes.corpus.files.filenames import is_litter, suffix_of
+from jbert_recipes.corpus.files.listing import Listing
+from jbert_recipes.corpus.sources.resolve import Source
 from jbert_recipes.progress import say
 
 OTHER, PARTS, LITTER, BAD = "other files", "parts of files", "system files", "bad input"

@@ -11,29 +11,29 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from jbert_recipes.config.pretraining import Checkpointing, Phase, PretrainRecipe
 from jbert_recipes.errors import Interrupted, JbertError
-from jbert_recipes.pretraining.candidates import Candidates
-from jbert_recipes.pretraining.data import Data
-from jbert_recipes.pretraining.instances import Instances
-from jbert_recipes.pretraining.model import MLM, NSP, LeanBert, lean
-from jbert_recipes.pretraining.pace import Pacer, share_done
-from jbert_recipes.pretraining.recipe import Checkpointing, Phase, PretrainRecipe
-from jbert_recipes.pretraining.saving import Saver
+from jbert_recipes.modeling.dropout import set_dropout
+from jbert_recipes.modeling.loading import first_not_finite, save_stock
+from jbert_recipes.modeling.masked_lm import MLM, NSP, LeanBert, lean
+from jbert_recipes.modeling.sampled_softmax import Candidates
+from jbert_recipes.pretraining.checkpointing import State, read_training, write_checkpoint
+from jbert_recipes.pretraining.data.collator import Instances
+from jbert_recipes.pretraining.data.prepare import Data
+from jbert_recipes.pretraining.evaluation.mlm import Scorer
 from jbert_recipes.pretraining.schedule import peak_rate, rate_share, run_share
-from jbert_recipes.pretraining.scores import Scorer
-from jbert_recipes.pretraining.state import State, read_training, write_checkpoint
+from jbert_recipes.pretraining.time_budget import Pacer, share_done
 from jbert_recipes.progress import say
+from jbert_recipes.runs.output_dir import RunFolder
 from jbert_recipes.training.best import Best
+from jbert_recipes.training.checkpoint_saver import Saver
 from jbert_recipes.training.compiling import repays
-from jbert_recipes.training.dropout import set_dropout
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.lamb import Lamb
-from jbert_recipes.training.optimizers import make_optimizer
+from jbert_recipes.training.optim.lamb import Lamb
+from jbert_recipes.training.optim.param_groups import make_optimizer
 from jbert_recipes.training.reporting import Reporting
-from jbert_recipes.training.run_folder import RunFolder
+from jbert_recipes.training.signals import Stop, Stopper
 from jbert_recipes.training.stage import Done, Stage
-from jbert_recipes.training.stock import first_not_finite, save_stock
-from jbert_recipes.training.stopping import Stop, Stopper
 from jbert_recipes.training.trainer import train
 
 _VALIDATIONS, _VALIDATION_TOKENS = 20, 24_000

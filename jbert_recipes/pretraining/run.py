@@ -8,20 +8,20 @@ from typing import Any
 import torch
 from transformers import BertForPreTraining
 
+from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.errors import JbertError
-from jbert_recipes.pretraining.data import Data
-from jbert_recipes.pretraining.initial import bert_config, initial_model
+from jbert_recipes.pretraining.auto_config import settle, settle_model
+from jbert_recipes.pretraining.checkpointing import State, read_state
+from jbert_recipes.pretraining.data.prepare import Data
+from jbert_recipes.pretraining.init.from_pretrained import freeze_unused, load_masked_lm
+from jbert_recipes.pretraining.init.from_scratch import bert_config, initial_model
+from jbert_recipes.pretraining.init.vocabulary_transfer import transfer
 from jbert_recipes.pretraining.phases import Pretraining
-from jbert_recipes.pretraining.plan import settle, settle_model
-from jbert_recipes.pretraining.recipe import PretrainRecipe
-from jbert_recipes.pretraining.state import State, read_state
-from jbert_recipes.pretraining.trained import freeze_unused, load_masked_lm
-from jbert_recipes.pretraining.transfer import transfer
 from jbert_recipes.progress import say
+from jbert_recipes.runs.output_dir import RunFolder
 from jbert_recipes.tokens.vocabulary import Vocabulary
 from jbert_recipes.training.hardware import Hardware, start_hardware
 from jbert_recipes.training.reporting import Reporting
-from jbert_recipes.training.run_folder import RunFolder
 
 
 @dataclass(frozen=True)

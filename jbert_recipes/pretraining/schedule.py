@@ -1,7 +1,7 @@
 """The learning rate at each step of each phase."""
 
-from jbert_recipes.pretraining.pace import share_done
-from jbert_recipes.pretraining.recipe import PretrainRecipe
+from jbert_recipes.config.pretraining import PretrainRecipe
+from jbert_recipes.pretraining.time_budget import share_done
 from jbert_recipes.training.stage import warm_up_and_decay, warm_up_and_root
 
 

@@ -9,17 +9,17 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from jbert_recipes.bundled import bundled
-from jbert_recipes.corpus.files import File
-from jbert_recipes.corpus.scripts import About
-from jbert_recipes.disk import replacing
+from jbert_recipes.config.base import CardKeys
+from jbert_recipes.corpus.files.file import File
+from jbert_recipes.corpus.sources.scripts import About
 from jbert_recipes.hub import HubId
-from jbert_recipes.publishing.edits import Card
+from jbert_recipes.publishing.card_merge import Card
 from jbert_recipes.publishing.licences import inherited_licence
-from jbert_recipes.publishing.stored import StoredModel
 from jbert_recipes.publishing.verdict import verdict_on
+from jbert_recipes.runs.model_folder import StoredModel
+from jbert_recipes.storage.disk import replacing
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.saving import has_own_code
-from jbert_recipes.training.recipes import CardKeys
 
 _PIPELINES = {
     "pretrain": "fill-mask",

@@ -9,11 +9,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.corpus.people import possible_people
 from jbert_recipes.errors import JbertError
-from jbert_recipes.pretraining.recipe import PretrainRecipe
 from jbert_recipes.progress import say
-from jbert_recipes.publishing.stored import StoredModel
+from jbert_recipes.runs.model_folder import StoredModel
 from jbert_recipes.tokens.personal import is_long_number, may_identify
 
 MAY_HOLD_NAMES = "vocabulary_may_hold_names"  # a key of metrics.json

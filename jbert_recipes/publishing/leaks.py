@@ -14,13 +14,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from jbert_recipes.bundled import bundled
-from jbert_recipes.corpus.files import File
-from jbert_recipes.corpus.fingerprints import quoted
+from jbert_recipes.corpus.files.file import File
+from jbert_recipes.corpus.splits.fingerprints import quoted
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
-from jbert_recipes.publishing.contents import VOCABULARIES, Contents
-from jbert_recipes.publishing.edits import Card
-from jbert_recipes.publishing.stored import TEXT_RUNS
+from jbert_recipes.publishing.allow_list import VOCABULARIES, Contents
+from jbert_recipes.publishing.card_merge import Card
+from jbert_recipes.runs.model_folder import TEXT_RUNS
 from jbert_recipes.tokens.saving import own_code
 
 _TOKEN = "hf_[A-Za-z0-9]{30,}"

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import TypedDict
 
-from jbert_recipes.corpus.folder import read_card_header
+from jbert_recipes.corpus.dataset_folder import read_card_header
 from jbert_recipes.hub import hub_id
-from jbert_recipes.publishing.stored import StoredModel
+from jbert_recipes.runs.model_folder import StoredModel
 from jbert_recipes.tokens.model_files import model_file
 
 _HUB_LICENCE = re.compile(r"[a-z0-9][a-z0-9.-]*")

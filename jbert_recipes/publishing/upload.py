@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from jbert_recipes.corpus.cache import cache_folder
-from jbert_recipes.corpus.files import File
-from jbert_recipes.disk import file_digest, replacing
+from jbert_recipes.corpus.files.file import File
 from jbert_recipes.errors import JbertError
 from jbert_recipes.hub import LOG_IN, HubId, failure
 from jbert_recipes.progress import say
-from jbert_recipes.publishing.contents import Contents
-from jbert_recipes.publishing.edits import Card, named
+from jbert_recipes.publishing.allow_list import Contents
+from jbert_recipes.publishing.card_merge import Card, named
+from jbert_recipes.storage.cache import cache_folder
+from jbert_recipes.storage.disk import file_digest, replacing
 
 _WRITERS = ("write", "admin", "contributor")
 

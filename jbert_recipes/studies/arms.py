@@ -8,22 +8,22 @@ from pathlib import Path
 import numpy as np
 
 from jbert_recipes.commands.pretrain import check_recipe, pretraining_recipe
+from jbert_recipes.config.base import name_model
+from jbert_recipes.config.pretraining import SIZES, PretrainRecipe
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.overlap import overlapping
 from jbert_recipes.corpus.reading import read_documents
-from jbert_recipes.corpus.sampling import characters_of
-from jbert_recipes.corpus.shards import Shards
-from jbert_recipes.corpus.sources import Source, find_source
+from jbert_recipes.corpus.sources.resolve import Source, find_source
+from jbert_recipes.corpus.splits.contamination import overlapping
+from jbert_recipes.corpus.splits.sampling import characters_of
 from jbert_recipes.errors import JbertError, suggestion
-from jbert_recipes.pretraining.recipe import SIZES, PretrainRecipe
+from jbert_recipes.storage.shards import Shards
 from jbert_recipes.studies.labelled import UNPUBLISHED, StudyTask, take_options
 from jbert_recipes.studies.recipe import Arm, Keys, StudyRecipe, dotted
 from jbert_recipes.studies.store import key_for
-from jbert_recipes.tasks.task import Answer
+from jbert_recipes.tasks.base import Answer
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.loading import TEXT_KEYS, load_vocabulary
 from jbert_recipes.tokens.model_files import model_json
-from jbert_recipes.training.recipes import name_model
 
 BUDGETS = ("minutes", "steps", "epochs")
 _DEFAULT = Handling()

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from jbert_recipes.commands.evaluate import evaluate
-from jbert_recipes.commands.model_folder import TRAINING_TEXTS
-from jbert_recipes.corpus.splits import key_of
+from jbert_recipes.corpus.splits.grouped import key_of
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
+from jbert_recipes.publishing.save_model import TRAINING_TEXTS
 from jbert_recipes.studies.arms import Corpus, Pretrained
 from jbert_recipes.studies.store import write_rows
 from jbert_recipes.text.handling import Handling
-from jbert_recipes.tokens.auditing import count_words, inspect_documents, total
+from jbert_recipes.tokens.corpus_statistics import count_words, inspect_documents, total
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.tokenize import to_words
 

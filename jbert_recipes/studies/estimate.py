@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow.compute as pc
 
-from jbert_recipes.corpus.splits import Split
-from jbert_recipes.pretraining.recipe import HEAD_SIZE
+from jbert_recipes.config.base import Recipe
+from jbert_recipes.config.finetuning import FineTuningRecipe
+from jbert_recipes.config.pretraining import HEAD_SIZE
+from jbert_recipes.corpus.splits.grouped import Split
 from jbert_recipes.studies.arms import Pretrained, Shape
 from jbert_recipes.studies.labelled import StudyTask
-from jbert_recipes.tasks.recipe import FineTuningRecipe
-from jbert_recipes.training.recipes import Recipe
 
 if TYPE_CHECKING:
     from jbert_recipes.training.hardware import Hardware
@@ -35,7 +35,7 @@ class Estimator:
         return start_hardware(Recipe())
 
     def pretraining(self, arm: Pretrained) -> float:
-        from jbert_recipes.pretraining.plan import candidates_for, tokens_in
+        from jbert_recipes.pretraining.auto_config import candidates_for, tokens_in
 
         keys, shape = arm.keys, arm.shape
         characters = sum(corpus.characters for corpus in arm.corpora)

@@ -9,28 +9,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jbert_recipes.corpus.alike import alike_sets
-from jbert_recipes.corpus.cache import cached
+from jbert_recipes.config.base import Reading
+from jbert_recipes.config.finetuning import ClassifyRecipe, FineTuningRecipe, NerRecipe
+from jbert_recipes.config.loading import load_recipe, task_of_recipe, validate
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.reading import read_documents
-from jbert_recipes.corpus.shards import Shards, write_shards
-from jbert_recipes.corpus.sources import Source, find_source
-from jbert_recipes.corpus.splits import Split, Splits
+from jbert_recipes.corpus.sources.resolve import Source, find_source
+from jbert_recipes.corpus.splits.grouped import Split, Splits
+from jbert_recipes.corpus.splits.minhash import alike_sets
 from jbert_recipes.errors import JbertError
+from jbert_recipes.finetuning.prepare import reading_options
+from jbert_recipes.storage.cache import cached
+from jbert_recipes.storage.shards import Shards, write_shards
 from jbert_recipes.studies.recipe import Keys, TaskKeys, dotted
 from jbert_recipes.studies.store import key_for, write_rows
+from jbert_recipes.tasks.base import Answer, Task
 from jbert_recipes.tasks.baselines import baseline_answers
 from jbert_recipes.tasks.classification import Classification
-from jbert_recipes.tasks.labelled import examples_in, read_classes, rows_of
-from jbert_recipes.tasks.preparing import reading_options
-from jbert_recipes.tasks.recipe import ClassifyRecipe, FineTuningRecipe, NerRecipe
-from jbert_recipes.tasks.splitting import Splitter
-from jbert_recipes.tasks.tagging import Tagging
-from jbert_recipes.tasks.task import Answer, Task
+from jbert_recipes.tasks.dataset import examples_in, read_classes, rows_of
+from jbert_recipes.tasks.ner import Tagging
+from jbert_recipes.tasks.splits import Splitter
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.tokenize import to_words
-from jbert_recipes.training.recipe_files import load_recipe, task_of_recipe, validate
-from jbert_recipes.training.recipes import Reading
 
 _RECIPES: dict[str, type[FineTuningRecipe]] = {"ner": NerRecipe, "classify": ClassifyRecipe}
 # Whatever a recipe file says, a study publishes nothing.

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from jbert_recipes.errors import JbertError
+from jbert_recipes.runs.checkpoints import Checkpoints
+from jbert_recipes.runs.output_dir import SNAPSHOTS
 from jbert_recipes.studies import runs
 from jbert_recipes.studies.arms import Arms, Corpus, ModelArm, Pretrained, Ready, Shape
 from jbert_recipes.studies.corpora import corpus_figures, domain_scores
@@ -15,8 +17,6 @@ from jbert_recipes.studies.estimate import Estimator
 from jbert_recipes.studies.labelled import StudyTask
 from jbert_recipes.studies.recipe import NON_NEURAL, UNTRAINED, Keys, StudyRecipe
 from jbert_recipes.studies.store import Store, file_name, key_for
-from jbert_recipes.training.checkpoints import Checkpoints
-from jbert_recipes.training.run_folder import SNAPSHOTS
 
 
 @dataclass(eq=False)

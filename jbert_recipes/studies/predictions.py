@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from jbert_recipes.corpus.column_names import USUAL, fold
 from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.files import File
-from jbert_recipes.corpus.formats.column_names import USUAL, fold
+from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.formats.delimited import delimited_rows
 from jbert_recipes.corpus.formats.json_files import json_rows
-from jbert_recipes.corpus.formats.row import Row
 from jbert_recipes.corpus.formats.rows import documents_of
-from jbert_recipes.corpus.given import Predictions, checked_documents, given_documents
+from jbert_recipes.corpus.in_memory import Predictions, checked_documents, given_documents
+from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.studies.labelled import StudyTask
-from jbert_recipes.tasks.task import Answer
+from jbert_recipes.tasks.base import Answer
 
 
 def read_predictions(path: Path, task: StudyTask) -> list[Answer]:

@@ -8,11 +8,11 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, PositiveInt, model_validator
 
-from jbert_recipes.corpus.scripts import script_paths
+from jbert_recipes.config.base import Section, Seed
+from jbert_recipes.config.finetuning import Several
+from jbert_recipes.config.loading import read_recipe, validate
+from jbert_recipes.corpus.sources.scripts import script_paths
 from jbert_recipes.errors import JbertError, suggestion
-from jbert_recipes.tasks.recipe import Several
-from jbert_recipes.training.recipe_files import read_recipe, validate
-from jbert_recipes.training.recipes import Section, Seed
 
 Keys = dict[str, Any]
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from jbert_recipes.disk import replacing
 from jbert_recipes.publishing.cards import as_text
+from jbert_recipes.storage.disk import replacing
 from jbert_recipes.studies.figures import pretraining_figures, task_figures
 from jbert_recipes.studies.tables import pretraining_tables, task_tables
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from jbert_recipes.commands.finetune import PREDICTIONS, finetune
 from jbert_recipes.commands.load import load
-from jbert_recipes.commands.model_folder import quiet_transformers
 from jbert_recipes.commands.pretrain import pretrain
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.errors import JbertError
+from jbert_recipes.publishing.save_model import quiet_transformers
 from jbert_recipes.studies.arms import Pretrained
 from jbert_recipes.studies.labelled import StudyTask
 from jbert_recipes.studies.predictions import compact
@@ -56,7 +56,7 @@ def untrained_model(like: str, out: Path) -> dict[str, Any]:
     import torch
     from transformers import AutoModel
 
-    from jbert_recipes.training.stock import load_config, save_stock
+    from jbert_recipes.modeling.loading import load_config, save_stock
 
     shutil.rmtree(out, ignore_errors=True)
     torch.manual_seed(0)

@@ -8,10 +8,10 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock
 
-from jbert_recipes.disk import make_private, replacing
+from jbert_recipes.config.base import Recipe
 from jbert_recipes.errors import JbertError
-from jbert_recipes.training.recipes import Recipe
-from jbert_recipes.training.run_folder import CONDUCT_KEYS, hash_of
+from jbert_recipes.runs.output_dir import CONDUCT_KEYS, hash_of
+from jbert_recipes.storage.disk import make_private, replacing
 
 FORMAT_VERSION = 1
 

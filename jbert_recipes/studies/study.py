@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jbert_recipes.commands.finetune import Place
+from jbert_recipes.config.loading import given_only
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.report import not_reporting, reporting_once
 from jbert_recipes.errors import JbertError
@@ -18,7 +19,6 @@ from jbert_recipes.studies.report import write_report
 from jbert_recipes.studies.results import Results
 from jbert_recipes.studies.running import describe_plan, left_to_do, run_jobs, splits_folder
 from jbert_recipes.studies.store import Store
-from jbert_recipes.training.recipe_files import given_only
 
 
 @reporting_once()

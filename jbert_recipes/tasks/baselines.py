@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from jbert_recipes.tasks.task import Answer
+from jbert_recipes.tasks.base import Answer
 
 _LONGEST_ENTRY = 100
 NAMES = {"classify": "TF-IDF", "ner": "dictionary"}

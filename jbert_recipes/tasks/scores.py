@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from jbert_recipes.tasks.task import Answer
+from jbert_recipes.tasks.base import Answer
 
 Floats = NDArray[np.float64]
 

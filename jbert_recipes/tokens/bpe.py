@@ -6,13 +6,13 @@ from pathlib import Path
 
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
-from jbert_recipes.corpus.cache import cached
-from jbert_recipes.corpus.shards import Shards
+from jbert_recipes.storage.cache import cached
+from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.normalising import NORMALISERS
 from jbert_recipes.tokens.selection import Selection
 from jbert_recipes.tokens.shared_words import count_words, shared_words
-from jbert_recipes.tokens.subwords import SPECIAL_TOKENS, Subwords
+from jbert_recipes.tokens.vocab_txt import SPECIAL_TOKENS, Subwords
 from jbert_recipes.tokens.wordpiece import LONGEST_WORD
 
 _BASIC_CHARACTERS = [

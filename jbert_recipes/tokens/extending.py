@@ -6,9 +6,9 @@ from typing import Any
 
 from jbert_recipes.errors import JbertError
 from jbert_recipes.text.handling import Handling
-from jbert_recipes.tokens.foreign import FastTokenizer
+from jbert_recipes.tokens.hf_tokenizers import FastTokenizer
 from jbert_recipes.tokens.pieces import mid_text_ids
-from jbert_recipes.tokens.subwords import SPECIAL_TOKENS, Subwords
+from jbert_recipes.tokens.vocab_txt import SPECIAL_TOKENS, Subwords
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
 

@@ -8,12 +8,12 @@ from typing import Any
 from jbert_recipes.errors import JbertError, require
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.mecab import DICTIONARY_FILES
-from jbert_recipes.tokens import known
-from jbert_recipes.tokens.foreign import FastTokenizer, SlowTokenizer
+from jbert_recipes.tokens import checkpoint_quirks as known
+from jbert_recipes.tokens.hf_tokenizers import FastTokenizer, SlowTokenizer
 from jbert_recipes.tokens.model_files import check_model, model_file, model_json
 from jbert_recipes.tokens.published import as_published, from_pretrained, with_full_width
 from jbert_recipes.tokens.saving import HANDLING_KEY, SUBWORDS_FILE
-from jbert_recipes.tokens.subwords import (
+from jbert_recipes.tokens.vocab_txt import (
     NAMED_TOKENS,
     SPECIAL_TOKENS,
     STOCK_CONFIG,

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from jbert_recipes.corpus.shards import Shards
+from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.normalising import NORMALISERS
 from jbert_recipes.text.sentences import SentenceRules, blank_dropped, split_sentences

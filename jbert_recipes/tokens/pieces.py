@@ -2,7 +2,7 @@
 
 from jbert_recipes.errors import JbertError
 from jbert_recipes.text.normalising import NORMALISERS
-from jbert_recipes.tokens.foreign import FastTokenizer
+from jbert_recipes.tokens.hf_tokenizers import FastTokenizer
 from jbert_recipes.tokens.vocabulary import ROLES, Vocabulary
 
 # Letters that hardly any subword continues, rarest first.

@@ -15,7 +15,7 @@ from tokenizers.processors import TemplateProcessing
 from jbert_recipes.errors import JbertError, first_line
 from jbert_recipes.garbage import collecting_rarely
 from jbert_recipes.text.normalising import full_width
-from jbert_recipes.tokens.foreign import FastTokenizer
+from jbert_recipes.tokens.hf_tokenizers import FastTokenizer
 from jbert_recipes.tokens.model_files import model_file, model_json, stock_arguments
 from jbert_recipes.tokens.vocabulary import ROLES
 

@@ -8,7 +8,7 @@ plain transformers applies it.
 
 import json
 
-from jbert_recipes.tokens.foreign import FastTokenizer
+from jbert_recipes.tokens.hf_tokenizers import FastTokenizer
 
 _KANJI, _HIRAGANA, _KATAKANA = r"\p{Han}", r"\p{Hiragana}", r"\p{Katakana}ーｰﾞﾟ"
 _PARTICLES = "のはがをにでともやへか"

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from jbert_recipes.corpus.alike import separable
-from jbert_recipes.corpus.shards import Shards
-from jbert_recipes.corpus.splits import Keys, Split, Splits, draw_splits, least_keys, mix
+from jbert_recipes.corpus.splits.grouped import Keys, Split, Splits, draw_splits, least_keys, mix
+from jbert_recipes.corpus.splits.minhash import separable
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
+from jbert_recipes.storage.shards import Shards
 from jbert_recipes.tokens.tokenize import starts_of
 
 Ints = NDArray[np.int64]

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from jbert_recipes.corpus.people import Division, possible_people, without_large_parts
-from jbert_recipes.corpus.shards import Shards
-from jbert_recipes.corpus.splits import Split
+from jbert_recipes.corpus.splits.grouped import Split
+from jbert_recipes.storage.shards import Shards
 from jbert_recipes.tokens.personal import Risk, is_long_number, marks_a_person, risks
 from jbert_recipes.tokens.selection import Ints, Selection
 from jbert_recipes.tokens.tokenize import unnest

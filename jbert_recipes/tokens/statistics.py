@@ -4,8 +4,8 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from jbert_recipes.corpus.shards import Shards
 from jbert_recipes.errors import JbertError
+from jbert_recipes.storage.shards import Shards
 from jbert_recipes.tokens.tokenize import unnest
 
 

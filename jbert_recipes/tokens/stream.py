@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from jbert_recipes.corpus.cache import cached
-from jbert_recipes.corpus.shards import Shards
-from jbert_recipes.corpus.splits import Split
+from jbert_recipes.corpus.splits.grouped import Split
+from jbert_recipes.storage.cache import cached
+from jbert_recipes.storage.shards import Shards
 from jbert_recipes.tokens.selection import Selection
 from jbert_recipes.tokens.statistics import long_sentences
 from jbert_recipes.tokens.tokenize import starts_of, unnest

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from jbert_recipes.corpus.shards import Shards
-from jbert_recipes.corpus.splits import key_of
+from jbert_recipes.corpus.splits.grouped import key_of
+from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules, split_sentences
 from jbert_recipes.tokens.vocabulary import Vocabulary

@@ -8,11 +8,11 @@ import torch
 from torch import nn
 
 from jbert_recipes.errors import first_line
+from jbert_recipes.modeling.inputs import Batch, Sizes, to_inputs
+from jbert_recipes.modeling.losses import LOSS
 from jbert_recipes.progress import say
-from jbert_recipes.training.batches import Batch, Sizes, to_inputs
+from jbert_recipes.storage.arrays import IGNORE
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.objectives import LOSS
-from jbert_recipes.training.order import IGNORE
 from jbert_recipes.training.stage import Stage
 
 _SAMPLE = 2048

@@ -14,10 +14,10 @@ import torch.distributed as distributed
 from accelerate import PartialState
 from joblib import cpu_count
 
+from jbert_recipes.config.base import Recipe
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.training.devices import can_use_gpu
-from jbert_recipes.training.recipes import Recipe
 
 T = TypeVar("T")
 

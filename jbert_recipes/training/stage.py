@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from jbert_recipes.training.batches import BatchMaker
-from jbert_recipes.training.objectives import Objective
+from jbert_recipes.modeling.inputs import BatchMaker
+from jbert_recipes.modeling.losses import Objective
 
 
 @dataclass

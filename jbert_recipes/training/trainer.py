@@ -12,14 +12,14 @@ from torch.optim.lr_scheduler import LambdaLR
 from transformers import PrinterCallback, Trainer, TrainingArguments
 
 from jbert_recipes.errors import JbertError
+from jbert_recipes.modeling.inputs import Sizes, to_inputs
+from jbert_recipes.modeling.losses import LOSS
 from jbert_recipes.progress import bar
-from jbert_recipes.training.batches import Sizes, to_inputs
+from jbert_recipes.training.auto_batch_size import fit_rows, within_gpu_memory
+from jbert_recipes.training.callbacks import Monitor
 from jbert_recipes.training.compiling import Shapes, compiled
-from jbert_recipes.training.feed import Feed, Share
+from jbert_recipes.training.dataloader import Feed, Share
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.memory import fit_rows, within_gpu_memory
-from jbert_recipes.training.monitor import Monitor
-from jbert_recipes.training.objectives import LOSS
 from jbert_recipes.training.reporting import Reporting
 from jbert_recipes.training.stage import Stage
 

@@ -8,15 +8,15 @@ from itertools import chain, islice
 from typing import Any
 
 from jbert_recipes.corpus.choices import record_format
+from jbert_recipes.corpus.column_names import text_columns
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.files import File, check_decoded
-from jbert_recipes.corpus.formats.column_names import text_columns
-from jbert_recipes.corpus.formats.grid import HEADER_ROWS, Line, find_header, rows_of
-from jbert_recipes.corpus.formats.parts import Item
-from jbert_recipes.corpus.formats.row import Row
+from jbert_recipes.corpus.files.file import File, check_decoded
+from jbert_recipes.corpus.files.filenames import suffix_of
+from jbert_recipes.corpus.files.limits import MAX_DOCUMENT_BYTES
+from jbert_recipes.corpus.formats.header_detection import HEADER_ROWS, Line, find_header, rows_of
 from jbert_recipes.corpus.formats.rows import documents_of
-from jbert_recipes.corpus.limits import MAX_DOCUMENT_BYTES
-from jbert_recipes.corpus.names import suffix_of
+from jbert_recipes.corpus.read_tasks import Item
+from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 
 _SEPARATORS = {",": "comma", "\t": "tab", ";": "semicolon", "|": "bar"}

@@ -9,22 +9,22 @@ from collections.abc import Iterator
 from typing import Any, TypeGuard
 
 from jbert_recipes.corpus.ambiguity import AmbiguousInput
-from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.files import File
-from jbert_recipes.corpus.formats.column_names import (
+from jbert_recipes.corpus.column_names import (
     USUAL,
     columns_named,
     fold,
     reserved_names,
     text_columns,
 )
-from jbert_recipes.corpus.formats.grid import Line, rows_of
-from jbert_recipes.corpus.formats.parts import Item, Skipped
-from jbert_recipes.corpus.formats.row import Row
+from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.files.file import File
+from jbert_recipes.corpus.files.limits import MAX_WHOLE_BYTES, Expansion, check_size
+from jbert_recipes.corpus.files.named_splits import named_splits
+from jbert_recipes.corpus.formats.header_detection import Line, rows_of
 from jbert_recipes.corpus.formats.rows import documents_of
 from jbert_recipes.corpus.formats.text_column import guess_text_column
-from jbert_recipes.corpus.limits import MAX_WHOLE_BYTES, Expansion, check_size
-from jbert_recipes.corpus.named_splits import named_splits
+from jbert_recipes.corpus.read_tasks import Item, Skipped
+from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError, first_line
 
 _MOST_CELLS = 20_000_000

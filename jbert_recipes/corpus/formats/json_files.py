@@ -6,14 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 from jbert_recipes.corpus.ambiguity import ambiguous
+from jbert_recipes.corpus.column_names import text_columns, unique_names
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.files import File, check_decoded
-from jbert_recipes.corpus.formats.column_names import text_columns, unique_names
-from jbert_recipes.corpus.formats.parts import Item, Skipped
-from jbert_recipes.corpus.formats.row import Row
+from jbert_recipes.corpus.files.file import File, check_decoded
+from jbert_recipes.corpus.files.limits import MAX_WHOLE_BYTES
+from jbert_recipes.corpus.files.named_splits import is_split_folder, named_splits
 from jbert_recipes.corpus.formats.rows import documents_of
-from jbert_recipes.corpus.limits import MAX_WHOLE_BYTES
-from jbert_recipes.corpus.named_splits import is_split_folder, named_splits
+from jbert_recipes.corpus.read_tasks import Item, Skipped
+from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 
 _DECODER = json.JSONDecoder(strict=False)

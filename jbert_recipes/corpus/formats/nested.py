@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from jbert_recipes.corpus.formats.column_names import fold
-from jbert_recipes.corpus.formats.parts import Skipped
-from jbert_recipes.corpus.formats.row import Row
+from jbert_recipes.corpus.column_names import fold
+from jbert_recipes.corpus.read_tasks import Skipped
+from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 
 

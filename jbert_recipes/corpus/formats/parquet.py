@@ -7,14 +7,14 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from jbert_recipes.corpus.column_names import unique_names
+from jbert_recipes.corpus.dataset_folder import is_shard
 from jbert_recipes.corpus.documents import SCHEMA, ReadOptions
-from jbert_recipes.corpus.files import File
-from jbert_recipes.corpus.folder import is_shard
-from jbert_recipes.corpus.formats.column_names import unique_names
-from jbert_recipes.corpus.formats.parts import Item
-from jbert_recipes.corpus.formats.row import Row
+from jbert_recipes.corpus.files.file import File
+from jbert_recipes.corpus.files.limits import MAX_WHOLE_BYTES, Expansion, check_size
 from jbert_recipes.corpus.formats.rows import documents_of
-from jbert_recipes.corpus.limits import MAX_WHOLE_BYTES, Expansion, check_size
+from jbert_recipes.corpus.read_tasks import Item
+from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError, first_line
 
 _BATCH_BYTES, _BATCH_ROWS = 4_000_000, 1000

@@ -11,7 +11,8 @@ import pypdfium2
 import pypdfium2.raw as pdfium
 
 from jbert_recipes.corpus.choices import record_format
-from jbert_recipes.corpus.files import File
+from jbert_recipes.corpus.files.file import File
+from jbert_recipes.corpus.files.limits import MAX_WHOLE_BYTES, check_size
 from jbert_recipes.corpus.formats.content import Content
 from jbert_recipes.corpus.formats.vertical import (
     WIDEST_SPACING,
@@ -21,7 +22,6 @@ from jbert_recipes.corpus.formats.vertical import (
     join_lines,
     page_lines,
 )
-from jbert_recipes.corpus.limits import MAX_WHOLE_BYTES, check_size
 from jbert_recipes.errors import JbertError, first_line
 from jbert_recipes.text.compatibility import replace_look_alikes
 

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from jbert_recipes.corpus.ambiguity import MissingColumn, ambiguous, listed
 from jbert_recipes.corpus.choices import record_column
-from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.formats.column_names import (
+from jbert_recipes.corpus.column_names import (
     USUAL,
     columns_for,
     columns_named,
@@ -18,18 +17,19 @@ from jbert_recipes.corpus.formats.column_names import (
     pair_columns,
     text_columns,
 )
+from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.files.limits import check_size
 from jbert_recipes.corpus.formats.nested import are_sentences, records_in, unnested
-from jbert_recipes.corpus.formats.parts import Item, Skipped
-from jbert_recipes.corpus.formats.row import Row
 from jbert_recipes.corpus.formats.split_column import SplitColumn
 from jbert_recipes.corpus.formats.text_column import guess_text_column
 from jbert_recipes.corpus.labels.cells import parsed, scalar
 from jbert_recipes.corpus.labels.classes import ClassReader, needs_more_rows
-from jbert_recipes.corpus.labels.counting import Placed, settled
 from jbert_recipes.corpus.labels.exports import from_export
-from jbert_recipes.corpus.labels.layouts import from_words, span_columns, spans_of
+from jbert_recipes.corpus.labels.offset_units import Placed, settled
+from jbert_recipes.corpus.labels.span_columns import from_words, span_columns, spans_of
 from jbert_recipes.corpus.labels.spans import placings
-from jbert_recipes.corpus.limits import check_size
+from jbert_recipes.corpus.read_tasks import Item, Skipped
+from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 
 _SAMPLE = 200  # the first rows, which show how a table is laid out

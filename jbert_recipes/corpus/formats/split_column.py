@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from jbert_recipes.corpus.ambiguity import ambiguous
+from jbert_recipes.corpus.column_names import USUAL, columns_named
 from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.formats.column_names import USUAL, columns_named
-from jbert_recipes.corpus.formats.row import Row
+from jbert_recipes.corpus.files.filenames import split_named
 from jbert_recipes.corpus.labels.cells import scalar
-from jbert_recipes.corpus.names import split_named
+from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 
 _WAY_OUT = "write train, validation or test"

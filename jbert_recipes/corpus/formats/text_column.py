@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from jbert_recipes.corpus.ambiguity import ambiguous
+from jbert_recipes.corpus.column_names import USUAL, fold, reserved_names, text_columns
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.formats.column_names import USUAL, fold, reserved_names, text_columns
 from jbert_recipes.corpus.formats.nested import are_sentences, records_in
-from jbert_recipes.corpus.formats.row import Row
+from jbert_recipes.corpus.row import Row
 
 SENTENCE = 10  # Japanese characters
 # A column of paragraphs is the text, or failing that, one of sentences. For each: its least average

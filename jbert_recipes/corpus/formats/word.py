@@ -10,10 +10,10 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any
 
-from jbert_recipes.corpus.archives import DAMAGE
-from jbert_recipes.corpus.files import File
+from jbert_recipes.corpus.files.archives import DAMAGE
+from jbert_recipes.corpus.files.file import File
+from jbert_recipes.corpus.files.limits import MAX_WHOLE_BYTES, Expansion, check_size
 from jbert_recipes.corpus.formats.content import Content
-from jbert_recipes.corpus.limits import MAX_WHOLE_BYTES, Expansion, check_size
 from jbert_recipes.errors import JbertError, first_line
 
 type Element = Any  # of lxml

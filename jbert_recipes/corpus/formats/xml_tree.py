@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
-from jbert_recipes.corpus.files import File
+from jbert_recipes.corpus.files.file import File
 from jbert_recipes.errors import JbertError
 
 NO_ROOT = "jbert-lines"

@@ -6,8 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from jbert_recipes.corpus.ambiguity import ambiguous
-from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.formats.column_names import (
+from jbert_recipes.corpus.column_names import (
     USUAL,
     WORD_COLUMNS,
     columns_for,
@@ -16,8 +15,9 @@ from jbert_recipes.corpus.formats.column_names import (
     missing_column,
     reserved_names,
 )
-from jbert_recipes.corpus.formats.row import Row
+from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.labels.cells import is_flat, parsed, scalar
+from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 
 # How pandas, databases and spreadsheets write an empty cell.

@@ -6,19 +6,19 @@ from typing import Any
 
 from jbert_recipes.corpus.ambiguity import ambiguous
 from jbert_recipes.corpus.choices import record_format
-from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.formats.column_names import (
+from jbert_recipes.corpus.column_names import (
     SPAN_COLUMNS,
     USUAL,
     columns_for,
     fold,
     text_columns,
 )
+from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.formats.markup import html_text
-from jbert_recipes.corpus.formats.parts import Skipped
-from jbert_recipes.corpus.formats.row import Row
 from jbert_recipes.corpus.formats.text_column import japanese_length
 from jbert_recipes.corpus.labels.cells import parsed
+from jbert_recipes.corpus.read_tasks import Skipped
+from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 
 DISAGREED = "tasks whose annotations differ, of which the ground truth or else the last is used"

@@ -1,0 +1,1 @@
+"""Recipes: every key with its description, and loading them from YAML."""

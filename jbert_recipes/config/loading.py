@@ -1,0 +1,159 @@
+"""Loading a recipe: YAML, then overrides, then strict validation."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from jbert_recipes.bundled import bundled
+from jbert_recipes.config.base import FORMAT_VERSION, CardKeys, Recipe
+from jbert_recipes.corpus.files.file import File
+from jbert_recipes.errors import JbertError, suggestion
+
+R = TypeVar("R", bound=Recipe)
+M = TypeVar("M", bound=BaseModel)
+
+
+def load_recipe[R: Recipe](
+    kind: type[R],
+    name: str | os.PathLike[str],
+    overrides: Mapping[str, Any],
+    defaults: str | None = None,
+) -> R:
+    """A bundled recipe or a YAML file, with dotted keys such as `phases.0.length` overridden.
+
+    Keys that it leaves out are taken from the bundled recipe `defaults`, if that has them.
+    """
+    task = kind.model_fields["task"].default
+    path, written = read_recipe(name, task)
+    if defaults:
+        written = _over(read_recipe(defaults, task)[1], written)
+    values = validate(kind, written, f"{name}: ").model_dump()
+    # A model folder's recipe names the dictionary that lies beside it.
+    for key in ("dictionary", "user_dictionary"):
+        if (dictionary := values["text"][key]) and (path.parent / dictionary).exists():
+            values["text"][key] = str(path.parent / dictionary)
+    for key, value in overrides.items():
+        *parents, last = (int(part) if part.isdecimal() else part for part in key.split("."))
+        try:
+            section = values
+            for part in parents:
+                section = section[part]  # type: ignore[index]
+            section[last]  # type: ignore[index]
+        except KeyError, IndexError, TypeError:
+            raise JbertError(_unknown_key(key, values)) from None
+        section[last] = value  # type: ignore[index]
+    return validate(kind, values, "")
+
+
+def read_recipe(name: str | os.PathLike[str], task: str) -> tuple[Path, dict[str, Any]]:
+    """The file, and its keys as they are written."""
+    path = _find(name, Path(), task)
+    written = _resolved(path, task)
+    if written.get("task", task) != task:
+        raise JbertError(f"{name} is a recipe for `jbert {written['task']}`, not `jbert {task}`")
+    if written.get("format", FORMAT_VERSION) != FORMAT_VERSION:
+        raise JbertError(f"{name} has format {written['format']}, which needs a later release")
+    return path, written
+
+
+def task_of_recipe(name: str | os.PathLike[str], default: str) -> str:
+    return str(_resolved(_find(name, Path(), default), default).get("task", default))
+
+
+def given_only(values: Mapping[str, Any]) -> dict[str, Any]:
+    """An option that is None was not given, and so overrides nothing."""
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def card_keys(language: str | None, license: str | None) -> CardKeys:
+    return validate(Recipe, {"card": {"language": language, "license": license}}, "").card
+
+
+def _find(name: str | os.PathLike[str], folder: Path, task: str) -> Path:
+    pattern = "studies/*.yaml" if task == "study" else "*.yaml"
+    recipes = {path.stem: path for path in bundled("recipes").glob(pattern)}
+    path = recipes.get(name, folder / name) if isinstance(name, str) else folder / name
+    if not path.is_file():
+        fitting = [stem for stem, file in recipes.items() if _resolved(file, task)["task"] == task]
+        raise JbertError(f"no such recipe or file, {name}: {suggestion(path.name, fitting)}")
+    return path
+
+
+def _resolved(path: Path, task: str, above: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A file's keys, over those of the recipe that it is based on."""
+    if path.resolve() in above:
+        raise JbertError(f"{path} is based on itself")
+    written = _read(path)
+    if (base := written.pop("based_on", None)) is None:
+        return written
+    lower = _resolved(_find(str(base), path.parent, task), task, (*above, path.resolve()))
+    return dict(_over(lower, written))
+
+
+def _over(lower: Any, upper: Any) -> Any:
+    """Sections merge, and so do a list and a section that has some of its numbers for keys."""
+    if isinstance(lower, dict) and isinstance(upper, dict):
+        return lower | {key: _over(lower.get(key), value) for key, value in upper.items()}
+    if isinstance(lower, list) and isinstance(upper, dict) and set(upper) <= {*range(len(lower))}:
+        return [_over(own, upper[n]) if n in upper else own for n, own in enumerate(lower)]
+    return upper
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        written = yaml.safe_load(File.at(path).read_text())
+    except yaml.YAMLError as error:
+        raise JbertError(f"{path} is not YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(written, dict):
+        raise JbertError(f"{path} should hold keys and values, such as `seed: 1`")
+    return written
+
+
+def validate[M: BaseModel](kind: type[M], values: dict[str, Any], where: str) -> M:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as failure:
+        errors = failure.errors()
+    first = errors[0]
+    if first["type"] == "extra_forbidden":
+        raise JbertError(
+            where
+            + _unknown_key(".".join(map(str, first["loc"])), kind.model_construct().model_dump())
+        )
+    # A value that fits no member of a union has an error for each, under the member's name.
+    key = _key_at(first["loc"], values)
+    reasons = [error["msg"] for error in errors if _key_at(error["loc"], values) == key]
+    reason = " or ".join(r.removeprefix("Input should be ") for r in dict.fromkeys(reasons))
+    if first["type"] in ("value_error", "missing"):
+        raise JbertError(
+            f"{where}{reason.removeprefix('Value error, ')}" + (f" ({key})" if key else "")
+        )
+    raise JbertError(f"{where}{key} cannot be {first['input']!r}; expected {reason}")
+
+
+def _key_at(location: tuple[Any, ...], values: Any) -> str:
+    parts = []
+    for part in location:
+        if not isinstance(values, dict if isinstance(part, str) else list | tuple):
+            break
+        parts.append(str(part))
+        values = values.get(part) if isinstance(values, dict) else values[part]
+    return ".".join(parts)
+
+
+def _unknown_key(key: str, values: dict[str, Any]) -> str:
+    known = list(_keys(values))
+    # A right name in the wrong section is likelier than a misspelling of something else.
+    misplaced = [k for k in known if k.rpartition(".")[2] == key.rpartition(".")[2]]
+    return f"there is no key {key}: {suggestion(key, misplaced or known)}"
+
+
+def _keys(section: Any, prefix: str = "") -> Iterator[str]:
+    for name, value in section.items() if isinstance(section, dict) else enumerate(section):
+        yield f"{prefix}{name}"
+        if isinstance(value, dict | list):
+            yield from _keys(value, f"{prefix}{name}.")

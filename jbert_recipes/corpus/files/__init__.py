@@ -1,0 +1,1 @@
+"""Listing a source's files, unpacking archives, and decoding text."""

@@ -1,0 +1,130 @@
+"""Unpacking archives end to end into one spool file.
+
+Workers can then read members in any order, and no path is ever made from a member's name.
+"""
+
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from jbert_recipes.corpus.files.file import DECOMPRESS, File, readable_name
+from jbert_recipes.corpus.files.filenames import TARS, is_litter, is_packed, suffix_of
+from jbert_recipes.corpus.files.limits import MAX_NESTING, Expansion
+from jbert_recipes.errors import JbertError
+
+DAMAGE = (
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    lzma.LZMAError,
+    zlib.error,
+    EOFError,
+    OSError,  # gzip's and bz2's
+    RuntimeError,  # zipfile's, for a password or an unknown compression
+    UnicodeError,  # in a zip's names
+)
+_BLOCK, _HEADER = 2**20, 512
+
+Member = tuple[str, int | None, Callable[[], IO[bytes]]]  # its name, size and content
+
+
+@dataclass
+class Unpacked:
+    files: list[File] = field(default_factory=list)
+    others: list[str] = field(default_factory=list)
+
+
+class Spool:
+    def __init__(self, path: Path, sink: IO[bytes], wants: Callable[[str], bool]) -> None:
+        self._path, self._sink, self._wants = path, sink, wants
+
+    def unpack(self, file: File, prefix: str) -> Unpacked:
+        """The wanted members, named after `prefix`, and the names of the rest."""
+        found = Unpacked()
+        self._unpack(file, prefix, Expansion(file.name, file.size), 1, found)
+        return found
+
+    def _unpack(
+        self, file: File, prefix: str, expansion: Expansion, depth: int, found: Unpacked
+    ) -> None:
+        if depth > MAX_NESTING:
+            raise JbertError(
+                f"{file.name} is packed more than {MAX_NESTING} deep, which is the limit"
+            )
+        inner: list[File] = []
+        for name, blocks in self._contents(file, prefix, expansion):
+            if is_litter(name) or not (self._wants(name) or is_packed(name)):
+                found.others.append(name)
+                continue
+            start = self._sink.tell()
+            self._sink.writelines(blocks)
+            member = File(name, self._path, start, self._sink.tell() - start)
+            (found.files if self._wants(name) else inner).append(member)
+        self._sink.flush()
+        for member in inner:
+            self._unpack(member, f"{member.name}/", expansion, depth + 1, found)
+
+    def _contents(
+        self, file: File, prefix: str, expansion: Expansion
+    ) -> Iterator[tuple[str, Iterator[bytes]]]:
+        """Errors of reading are the archive's. Those of writing, such as a full disk, are not."""
+
+        def blocks(member: Member) -> Iterator[bytes]:
+            try:
+                with member[2]() as stream:
+                    while block := stream.read(_BLOCK):
+                        expansion.add(len(block) if member[1] is None else 0)
+                        yield block
+            except DAMAGE as error:
+                raise JbertError(f"{file.name} cannot be unpacked: {error}") from error
+
+        try:
+            with file.open() as packed:
+                for member in _members(file.name, packed, prefix):
+                    expansion.add(_HEADER + (member[1] or 0))
+                    yield member[0], blocks(member)
+        except DAMAGE as error:
+            raise JbertError(f"{file.name} cannot be unpacked: {error}") from error
+
+
+def _members(name: str, packed: IO[bytes], prefix: str) -> Iterator[Member]:
+    if name.lower().endswith(TARS):
+        yield from _tar_members(packed, prefix)
+    elif suffix_of(name) == ".zip":
+        with zipfile.ZipFile(packed) as archive:
+            for entry in archive.infolist():
+                if not entry.is_dir():
+                    encoding = "utf-8" if entry.flag_bits & 0x800 else "cp437"
+                    own = readable_name(entry.orig_filename.encode(encoding)).replace("\\", "/")
+                    yield prefix + own, entry.file_size, partial(archive.open, entry)
+    else:
+        suffix = suffix_of(name)
+        yield name[: -len(suffix)], None, partial(DECOMPRESS[suffix], packed)
+
+
+def _tar_members(packed: IO[bytes], prefix: str) -> Iterator[Member]:
+    with tarfile.open(fileobj=packed, encoding="latin-1") as tar:
+        for member in tar:
+            if member.isfile() or member.islnk():
+                raw = member.name.encode("utf-8" if "path" in member.pax_headers else "latin-1")
+                name = prefix + readable_name(raw).removeprefix("./")
+                yield name, None if member.islnk() else member.size, partial(_extract, tar, member)
+        # tarfile takes a header that is cut off or spoilt for the end, which is a block of zeros.
+        tar.fileobj.seek(tar.offset)
+        if tar.fileobj.read(_HEADER) != bytes(_HEADER):
+            raise tarfile.ReadError("it is cut short or damaged")
+
+
+def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
+    try:
+        stream = tar.extractfile(member)
+    except KeyError:
+        stream = None
+    if stream is None:
+        raise tarfile.ReadError(f"{member.name} links to nothing")
+    return stream

@@ -1,0 +1,94 @@
+"""The splits that the names of files, folders, sheets or lists give."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+
+from jbert_recipes.corpus.ambiguity import ambiguous
+from jbert_recipes.corpus.files.filenames import (
+    HELD_OUT,
+    has_split_word,
+    split_named,
+    split_word,
+    suffix_of,
+)
+
+_LETTER = re.compile(r"[^\W\d_]")
+_SHARD_NUMBER = re.compile(r"-of-\d+(?:-[0-9a-f]+)?")
+
+
+def named_splits(
+    names: list[str],
+    holds_many: Callable[[str], bool] = lambda _: True,
+    are_classes: Callable[[list[str]], bool] = lambda _: False,
+    inside: str = "",
+) -> dict[str, str]:
+    """Return the split of each name, or nothing if the names give no splits.
+
+    The names are paths, or the sheets or lists `inside` one file. `holds_many` tells a set of
+    examples from one document, and `are_classes` whether the folders may be labels.
+
+    A split's word in a name, as in `blood_test.txt`, may be an accident. It is surely meant if it
+    is the whole name of a file or folder, or if two names differ only by such words. Beside splits
+    that are surely meant, a file that names none stops the run.
+    """
+    if not has_split_word("\n".join(names)):
+        return {}
+    folders = {folder for name in names for folder in name.split("/")[:-1]}
+    depth = None if any(split_named(folder) == "train" for folder in folders) else 1
+    words = {name: word for name in names if (word := _word(name, depth))}
+    if all(name.rpartition("/")[2].startswith("開発.") or name == "開発" for name in words):
+        return {}  # alone, this is a department
+    splits = {name: split for name, (split, _) in words.items()}
+    by_rest = defaultdict[str, set[str]](set)
+    for split, rest in words.values():
+        by_rest[rest].add(split)
+    sure = [name for name, (_, rest) in words.items() if not rest or len(by_rest[rest]) > 1]
+
+    if unnamed := [name for name in names if name not in splits]:
+        has_several = len({splits[name] for name in sure}) > 1 and not are_classes(names)
+        if has_several or any(map(holds_many, sure)):
+            raise ambiguous(
+                f"{inside}[{unnamed[0]}]" if inside else unnamed[0],
+                f"beside {sure[0]}, this",
+                ["training data", "held-out data"],
+                "put train, validation or test in its name, or move it elsewhere",
+            )
+        return {}
+    named = set(splits.values())
+    if len(named) < 2 or not (sure or "train" in named):
+        return {}
+    return {
+        name: _held_out_split(f"{inside}[{name}]" if inside else name, named)
+        if split == HELD_OUT
+        else split
+        for name, split in splits.items()
+    }
+
+
+def is_split_folder(name: str) -> bool:
+    """Whether a folder's name is a split's and nothing else, as `dev` or `test_data.zip` is."""
+    return bool((word := split_word(name)) and not _rest(word[1]))
+
+
+def _word(name: str, depth: int | None) -> tuple[str, str] | None:
+    """The split that a path names, in its first `depth` folders or its file, and what is left."""
+    *folders, file = name.split("/")
+    word = split_word(next(filter(is_split_folder, folders[:depth]), file))
+    return word and (word[0], _rest(word[1]))
+
+
+def _rest(name: str) -> str:
+    """A name without its suffix, or "" if that leaves only numbers and marks."""
+    stem = _SHARD_NUMBER.sub("", name.removesuffix(suffix_of(name)))
+    return stem if _LETTER.search(stem) else ""
+
+
+def _held_out_split(name: str, named: set[str]) -> str:
+    """A name such as `eval` stands for whichever held-out split the other files leave."""
+    for split in ("test", "validation"):
+        if split not in named:
+            return split
+    raise ambiguous(
+        name, "this", ["validation data", "test data"], "put one of those words in its name"
+    )

@@ -1,0 +1,190 @@
+"""A word and its tag on each line, and a blank line after each sentence: IOB columns, CoNLL-U."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from jbert_recipes.corpus.choices import record_format
+from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.files.file import File, check_decoded
+from jbert_recipes.corpus.labels.bio import (
+    OUTSIDE,
+    Tag,
+    Word,
+    parse_tag,
+    tag_of,
+    tagged_document,
+)
+from jbert_recipes.corpus.read_tasks import Item, Skipped
+from jbert_recipes.errors import JbertError
+
+Lines = list[tuple[int, str]]
+
+_CONLLU_WORD = re.compile(r"\d+(?:\t[^\t]*){8}\t([^\t]*[=_][^\t]*)")
+_CONLLU_TAG = re.compile(r"(?:\A|\|)(?:NE|NER|name)=([^|]+)", re.I)
+_COMMENT = re.compile(r"#\s*([\w ]+?)\s*(?:=\s*(.*))?")
+_BLANK = " \t\r\n\ufeff,;"  # a spreadsheet writes an empty row as its separators
+_WORD_NAMES = ("token", "tokens", "word", "words", "単語")
+_TAG_NAMES = ("tag", "tags", "ner", "ner_tags", "label", "タグ", "ラベル")
+_SENTENCE_NAMES = ("sentence", "sentence_id", "sent_id", "sentence #", "文id")
+_MOST_ABOVE = 5  # lines of title and header
+
+
+class Layout(NamedTuple):
+    separator: str
+    word: int = 0
+    tag: int = -1
+    sentence: int | None = None  # a column that numbers them, in place of blank lines
+
+
+def is_conllu(head: list[str]) -> bool:
+    words = [line.rstrip() for line in head if line.strip() and not line.startswith("#")]
+    return bool(words) and sum(map(bool, map(_CONLLU_WORD.fullmatch, words))) > len(words) / 2
+
+
+def layout_of(head: list[str]) -> Layout | None:
+    """The one under which nearly every line has a tag, if there is one. A header has the say."""
+    lines = [line for line in head if line.strip(_BLANK) and not line.startswith("# ")]
+    for separator in "\t,; ":
+        rows = [_cells(line, separator) for line in lines]
+        headed = [_named(cells, separator) for cells in rows[:_MOST_ABOVE]]
+        others = [Layout(separator), Layout(separator, 0, 1), Layout(separator, 1, 0)]
+        for layout in [*filter(None, headed), *others]:
+            tags = [tag for cells in rows if (tag := _tag_in(cells, layout))]
+            if OUTSIDE in tags and len(tags) >= max(
+                0.6 * len(rows), 0.95 * len(rows) - _MOST_ABOVE
+            ):
+                return layout
+    return None
+
+
+def _named(cells: list[str], separator: str) -> Layout | None:
+    word, tag, sentence = (
+        next((n for n, cell in enumerate(cells) if cell.lower() in names), None)
+        for names in (_WORD_NAMES, _TAG_NAMES, _SENTENCE_NAMES)
+    )
+    return None if word is None or tag is None else Layout(separator, word, tag, sentence)
+
+
+def _tag_in(cells: list[str], layout: Layout) -> Tag | None:
+    is_whole = len(cells) > max(1, layout.word, layout.tag, layout.sentence or 0)
+    return parse_tag(cells[layout.tag]) if is_whole else None
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = line.lstrip("\ufeff").rstrip(f" \t\r\n{separator}")
+    if separator == " ":
+        return re.split(" +", line.lstrip(" "))
+    # A bare quotation mark is a word, and a doubled one is a spreadsheet's.
+    if '"' in line and line.count('"') % 2 == 0 and not line.startswith(f'"{separator}'):
+        return [cell.strip(" ") for cell in next(csv.reader([line], delimiter=separator))]
+    return [cell.strip(" ") for cell in line.split(separator)]
+
+
+def _blocks(file: File) -> Iterator[Lines]:
+    numbered = enumerate(file.lines(), 1)
+    for is_filled, lines in groupby(numbered, lambda line: bool(line[1].strip(_BLANK))):
+        if is_filled:
+            yield list(lines)
+
+
+def _sentence(file: File, lines: Lines, group: str | None) -> Document:
+    number = lines[0][0]
+    check_decoded("".join(line for _, line in lines), file.name, number)
+    return Document(f"{file.name}:{number}", "", f"{file.name}, line {number}", group=group)
+
+
+def read_columns(file: File, layout: Layout, options: ReadOptions) -> Iterator[Item]:
+    """`-DOCSTART-` begins a group."""
+    record_format("tag columns")
+    group = None
+    for lines in _sentences(file, layout):
+        if isinstance(lines, Skipped):
+            yield lines
+            continue
+        if lines[0][1].startswith("-DOCSTART-"):
+            group, lines = f"{file.name}:{lines[0][0]}", lines[1:]
+        try:
+            if lines:
+                document = _sentence(file, lines, group)
+                words = [_word(file, *line, layout, document.notes) for line in lines]
+                yield tagged_document(document, words, options)
+        except JbertError as error:
+            yield error
+
+
+def _sentences(file: File, layout: Layout) -> Iterator[Lines | Skipped]:
+    """Without comments, or a title and a header above the first word."""
+    above, sentence = 0, ""
+    for block in _blocks(file):
+        lines: Lines = []
+        for number, line in block:
+            cells = _cells(line, layout.separator)
+            if line.startswith("-DOCSTART-") and lines:
+                yield lines
+                lines = []
+            if _tag_in(cells, layout):
+                above = _MOST_ABOVE
+                if layout.sentence is not None and cells[layout.sentence] not in ("", sentence):
+                    yield from [lines] * bool(lines)
+                    lines, sentence = [], cells[layout.sentence]
+            elif _is_comment(line, cells) or _named(cells, layout.separator):
+                continue
+            elif above < _MOST_ABOVE and _is_heading(cells, len(block)):
+                above += 1
+                yield Skipped(f"{file.name}, line {number}, a title or a header")
+                continue
+            lines.append((number, line))
+        yield from [lines] * bool(lines)
+
+
+def _is_comment(line: str, cells: list[str]) -> bool:
+    """`#将棋` with a mistyped tag is a word, and not a comment."""
+    return line.startswith("# ") or (line.startswith("#") and (len(cells) != 2 or "=" in line))
+
+
+def _is_heading(cells: list[str], block: int) -> bool:
+    is_header = any(cell.strip().lower() in _WORD_NAMES + _TAG_NAMES for cell in cells)
+    return not cells[0].startswith("-DOCSTART-") and (len(cells) == 1 or block == 1 or is_header)
+
+
+def _word(file: File, number: int, line: str, layout: Layout, notes: list[str]) -> Word:
+    cells, origin = _cells(line, layout.separator), f"{file.name}, line {number}"
+    if len(cells) <= max(1, layout.word, layout.tag):
+        raise JbertError(f"{origin}: expected a word and then its tag")
+    if len(cells) > 2:
+        used = (layout.word, layout.tag % len(cells))
+        if any(cell.startswith("B-") for n, cell in enumerate(cells) if n not in used):
+            notes.append("B tags in another column, not used")
+    return Word(cells[layout.word] or " ", tag_of(cells[layout.tag], origin))
+
+
+def read_conllu(file: File, options: ReadOptions) -> Iterator[Item]:
+    """Tags are `NE=` in the last column, and `# newdoc` begins a group."""
+    record_format("CoNLL-U")
+    group = None
+    for lines in _blocks(file):
+        matches = (_COMMENT.fullmatch(line.strip()) for _, line in lines)
+        comments = {match[1]: match[2] for match in matches if match}
+        if "newdoc" in comments or "newdoc id" in comments:
+            group = comments.get("newdoc id") or f"{file.name}:{lines[0][0]}"
+        try:
+            document = _sentence(file, lines, group)
+            document.id = comments.get("sent_id") or document.id
+            if words := list(_conllu_words(file, lines)):
+                yield tagged_document(document, words, options)
+        except JbertError as error:
+            yield error
+
+
+def _conllu_words(file: File, lines: Iterable[tuple[int, str]]) -> Iterator[Word]:
+    for number, line in lines:
+        cells, origin = line.rstrip().split("\t"), f"{file.name}, line {number}"
+        if line.startswith("#") or re.fullmatch(r"\d+[-.]\d+", cells[0]):
+            continue
+        if len(cells) != 10:
+            raise JbertError(f"{origin}: a CoNLL-U line has 10 columns, and not {len(cells)}")
+        tag = tag_of(match[1], origin) if (match := _CONLLU_TAG.search(cells[9])) else OUTSIDE
+        yield Word(cells[1], tag, "" if "SpaceAfter=No" in cells[9] else " ")

@@ -1,0 +1,186 @@
+"""Finding the header in a grid of cells, as CSV files and sheets have."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from statistics import fmean
+
+from jbert_recipes.corpus.ambiguity import ambiguous
+from jbert_recipes.corpus.column_names import (
+    columns_named,
+    fold,
+    reserved_names,
+    text_columns,
+    unique_names,
+)
+from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.formats.text_column import SENTENCE, japanese_length
+from jbert_recipes.corpus.read_tasks import Skipped
+from jbert_recipes.corpus.row import Row
+from jbert_recipes.errors import JbertError
+
+HEADER_ROWS = 50  # the header is looked for among this many
+SHORT_ROW = "rows with fewer cells than the header, whose last cells are taken for blank"
+_MOST_TITLES = 5  # rows above a header that are as full as the data's rows
+_SENTENCE = re.compile(r".{41}|.*。\s*\Z", re.DOTALL)  # too long for a name, or with a full stop
+_VERB_ENDING = re.compile(r".{4}[たすいんねよるだう!?！？]\Z")
+_NUMBER = re.compile(r"\d[\d\s.,:/年月日-]*")  # or a date
+
+Line = tuple[int, list[str]]  # its number, and its cells
+
+
+def find_header(lines: list[list[str]], options: ReadOptions) -> int:
+    """The row that names the text column, or else the first that is as full as the data's."""
+    full = _full_rows(lines)
+    for place, cells in enumerate(lines):
+        if names := text_columns(cells, options):
+            above = sum(row < place for row in full)
+            is_sure = above <= _MOST_TITLES and _usual_names(cells, options) > 1
+            if above and not is_sure and _is_data(cells, names[0], lines[place + 1 :], above):
+                break
+            return place
+    return full[0]
+
+
+def _usual_names(cells: list[str], options: ReadOptions) -> int:
+    """How many different names such as `id` and `label` a row has."""
+    return len(reserved_names(options) & {fold(cell) for cell in cells if len(cell) <= 200})
+
+
+def _full_rows(lines: list[list[str]]) -> list[int]:
+    filled = [sum(bool(cell.strip()) for cell in cells) for cells in lines]
+    usual = max(Counter(filled).most_common(), key=lambda pair: (pair[1], pair[0]))[0]
+    # pandas leaves the name of its index blank.
+    blank_first = [len(cells) > 1 and not cells[0] for cells in lines]
+    return [place for place, count in enumerate(filled) if count + blank_first[place] >= usual]
+
+
+def _is_data(cells: list[str], name: str, below: list[list[str]], full_above: int) -> bool:
+    """Whether a row with a cell that says `text` is only data, as in a column of message types."""
+    column = cells.index(name)
+    is_repeated = any(row[column : column + 1] == [name] and row != cells for row in below)
+    others = [cell for cell in cells if cell != name]
+    return is_repeated or full_above > _MOST_TITLES or not _looks_like_names(others)
+
+
+def _looks_like_names(cells: list[str]) -> bool:
+    return not any(_SENTENCE.match(cell) or _NUMBER.fullmatch(cell.strip()) for cell in cells)
+
+
+def rows_of(
+    lines: Iterable[Line | JbertError], name: str, unit: str, options: ReadOptions
+) -> Iterator[Row | JbertError]:
+    """The rows below the header. Blank rows are passed over, and those above it are counted."""
+    remaining = _less_blanks(lines, options.verbatim)
+    first: list[Line | JbertError] = []
+    whole: list[Line] = []
+    for line in remaining:
+        first.append(line)
+        whole += [line] if not isinstance(line, JbertError) and line[1] else []
+        if len(whole) == HEADER_ROWS:
+            break
+    if not whole:
+        yield from (line for line in first if isinstance(line, JbertError))
+        return
+    place = find_header([cells for _, cells in whole], options)
+    number, header = whole[place]
+    _check_header(whole, place, f"{name}, {unit} {number}", unit, options)
+    start = first.index(whole[place])
+    if above := place + sum(isinstance(line, JbertError) for line in first[:start]):
+        yield Skipped(f"{name}: {above} row(s) above the header in {unit} {number}")
+    names = unique_names(header)
+    has_ids = bool(columns_named(tuple(names), ("id",)))
+    # A row may lack its last cells, but not its text.
+    needed = min((names.index(n) + 1 for n in text_columns(names, options)), default=len(names))
+    for line in chain(first[start + 1 :], remaining):
+        if isinstance(line, JbertError):
+            yield line
+            continue
+        number, cells = line
+        origin = f"{name}, {unit} {number}"
+        if not cells:
+            if not has_ids:  # then a row's place is all that ties an answer to it
+                yield Row(origin, f"{name}:{number}", dict.fromkeys(names, ""))
+        elif cells == ["```"]:
+            yield Skipped(f"{origin}: the end of a Markdown code block")
+        elif len(cells) < needed or any(map(str.strip, cells[len(names) :])):
+            yield JbertError(
+                f"{origin}: {len(cells)} cell(s) under a header of {len(names)}; "
+                "a text that holds the separator or a line break needs quotes"
+            )
+        elif [cell.lstrip("\ufeff") for cell in cells] != header:  # as in files joined end to end
+            values = dict(zip(names, chain(cells, [""] * len(names)), strict=False))
+            notes = (SHORT_ROW,) if len(cells) < len(names) else ()
+            yield Row(origin, f"{name}:{number}", values, notes=notes)
+
+
+def _less_blanks(lines: Iterable[Line | JbertError], keep: bool) -> Iterator[Line | JbertError]:
+    """A blank row that is kept has no cells. Empty lines at the end are never rows."""
+    blanks: list[Line] = []
+    for line in lines:
+        if isinstance(line, JbertError) or any(map(str.strip, line[1])):
+            yield from blanks
+            yield line
+            blanks = []
+        elif keep:
+            blanks.append((line[0], []))
+            if line[1] == [""]:  # as pandas writes the blank row of a single column
+                yield from blanks
+                blanks = []
+
+
+def _check_header(
+    lines: list[Line], place: int, origin: str, unit: str, options: ReadOptions
+) -> None:
+    """Stop if the header may be a document, which would then be lost."""
+    number, header = lines[place]
+    rows = [cells for _, cells in lines]
+    below, usual = rows[place + 1 :], _usual_names(header, options)
+    if names := text_columns(header, options):
+        if options.text_column or len(header) == 1 or usual > 1:
+            return
+        top = _full_rows(rows)[0]
+        is_adjoining = top < place and lines[place - 1][0] == number - 1
+        if is_adjoining and all(rows[top]) and _looks_like_names(rows[top]):
+            texts = _column(below, header.index(names[0]), header)
+            has_text = texts and fmean(map(japanese_length, texts)) >= SENTENCE
+            if has_text and not (_usual_names(rows[top], options) or _is_like_data(header, below)):
+                return
+            places = [f"{unit} {lines[top][0]}", f"{unit} {number}"]
+            raise ambiguous(origin, "the header", places, "name its text with --text-column")
+    elif _usual_names(header, ReadOptions()):
+        return
+    elif any(map(_SENTENCE.match, header)):
+        raise JbertError(
+            f"{origin}: this is not a header; add a first row that names the columns, "
+            "or if it is one, name the text with --text-column"
+        )
+    elif not options.text_column and _is_like_data(header, below):
+        way_out = "name the text with --text-column, or add a first row that names the columns"
+        raise ambiguous(origin, "this row", ["the header", "a document"], way_out)
+
+
+def _column(rows: list[list[str]], column: int, header: list[str]) -> list[str]:
+    return [row[column] for row in rows if row[column:] and row[column] and row != header]
+
+
+def _is_like_data(header: list[str], rows: list[list[str]]) -> bool:
+    """Whether a cell of the header is like the cells below it, or is the end of a sentence."""
+    columns = [_column(rows, column, header) for column in range(len(header))]
+    for cell, below in zip(header, columns, strict=True):
+        is_word = bool(cell.strip()) and not any(map(str.isdigit, cell))
+        if is_word and len(below) > 2 and all(map(_NUMBER.fullmatch, below)):
+            return False  # it names a column of numbers or dates
+    for column, (cell, below) in enumerate(zip(header, columns, strict=True)):
+        if not below or not cell:
+            continue
+        length, usual = japanese_length(cell), fmean(map(japanese_length, below))
+        is_long = length >= max(SENTENCE, usual / 3) or (length >= 0.7 * usual >= 0.7 * SENTENCE)
+        if is_long or (usual >= SENTENCE and _VERB_ENDING.search(cell)):
+            return True
+        # pandas names columns by their numbers, and those may be among the values too.
+        are_numbers = _NUMBER.fullmatch(cell) and _NUMBER.fullmatch(below[0])
+        if cell != str(column) and (cell in below or are_numbers):
+            return True
+    return False

@@ -1,0 +1,165 @@
+"""The kinds of file that any corpus may hold."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+from jbert_recipes.corpus.ambiguity import MissingColumn
+from jbert_recipes.corpus.choices import record_format
+from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.files.file import File
+from jbert_recipes.corpus.files.filenames import suffix_of
+from jbert_recipes.corpus.files.limits import MAX_MARKUP_BYTES
+from jbert_recipes.corpus.formats.aozora import aozora_content, is_aozora
+from jbert_recipes.corpus.formats.content import Content
+from jbert_recipes.corpus.formats.delimited import read_delimited
+from jbert_recipes.corpus.formats.excel import read_excel
+from jbert_recipes.corpus.formats.inline_xml import read_inline
+from jbert_recipes.corpus.formats.json_files import read_json, read_json_lines
+from jbert_recipes.corpus.formats.knp import read_knp
+from jbert_recipes.corpus.formats.markup import html_content, markdown_content
+from jbert_recipes.corpus.formats.parquet import read_arrow, read_parquet
+from jbert_recipes.corpus.formats.statute import find_laws, statute_content
+from jbert_recipes.corpus.formats.word import word_content
+from jbert_recipes.corpus.formats.xml_tree import read_tree
+from jbert_recipes.corpus.read_tasks import Item, Part, Skipped, part_or_parts
+from jbert_recipes.errors import JbertError
+from jbert_recipes.text.compatibility import replace_radicals
+
+KINDS = "text, Markdown, JSON, CSV, Excel, Parquet, PDF, Word, XML, KNP or HTML"
+
+type ContentReader = Callable[[File, ReadOptions], Content]
+type ItemReader = Callable[[File, ReadOptions], Iterator[Item]]
+
+
+def _text(file: File, options: ReadOptions) -> Content:
+    text = file.read_text()
+    if not options.verbatim and is_aozora(text):
+        record_format("Aozora Bunko")
+        return aozora_content(text)
+    return Content(text)
+
+
+def _html(file: File, options: ReadOptions) -> Content:
+    return html_content(file.read_text(MAX_MARKUP_BYTES))
+
+
+def _markdown(file: File, options: ReadOptions) -> Content:
+    return markdown_content(file.read_text(MAX_MARKUP_BYTES))
+
+
+def _pdf(file: File, options: ReadOptions) -> Content:
+    from jbert_recipes.corpus.formats.pdf import pdf_content  # which loads PDFium
+
+    return pdf_content(file)
+
+
+def _word(file: File, options: ReadOptions) -> Content:
+    return word_content(file)
+
+
+def _old_word(file: File, options: ReadOptions) -> Iterator[Item]:
+    yield Skipped(f"{file.name} is in Word's old format, which is not read; save it as .docx")
+
+
+def refuse_webanno(file: File, head: Iterable[str]) -> None:
+    """Stop if a file's first lines are WebAnno TSV, which would be taken for a table."""
+    if next(iter(head), "").startswith("#FORMAT=WebAnno"):
+        raise JbertError(
+            f"{file.name} is WebAnno TSV, which is not read; in INCEpTION or WebAnno, export the "
+            "documents as CoNLL 2002"
+        )
+
+
+def _tsv(file: File, options: ReadOptions) -> Iterator[Item]:
+    refuse_webanno(file, file.lines())
+    return read_delimited(file, options)
+
+
+def read_xml(file: File, options: ReadOptions) -> Iterator[Item]:
+    """Read an e-Gov statute, or text with inline entity tags."""
+    with file.open() as stream:
+        is_dump = b"<mediawiki" in stream.read(1000)
+    if is_dump:
+        yield Skipped(f"{file.name} is a Wikipedia dump; give it as wikipedia_ja:PATH")
+    elif not (laws := find_laws(root := read_tree(file))):
+        yield from read_inline(file, options, root)
+    elif options.spans == "required":
+        yield Skipped(f"{file.name} has no entity labels")
+    else:
+        record_format("e-Gov statute")
+        yield from _read_whole(lambda *_: statute_content(laws), file, options)
+
+
+# One document to a file.
+_WHOLE: dict[str, ContentReader] = {
+    ".txt": _text,
+    ".pdf": _pdf,
+    **dict.fromkeys((".docx", ".docm"), _word),
+    **dict.fromkeys((".md", ".markdown"), _markdown),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), _html),
+}
+_TABLES: dict[str, ItemReader] = {
+    ".json": read_json,
+    ".parquet": read_parquet,
+    ".arrow": read_arrow,
+    **dict.fromkeys((".jsonl", ".ndjson"), read_json_lines),
+    ".csv": read_delimited,
+    ".tsv": _tsv,
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls"), read_excel),
+}
+# Any number of documents to a file.
+_SEVERAL: dict[str, ItemReader] = {
+    **_TABLES,
+    ".xml": read_xml,
+    ".knp": lambda file, _: read_knp(file),
+    ".doc": _old_word,
+}
+
+
+def is_standard(name: str) -> bool:
+    return (suffix := suffix_of(name)) in _WHOLE or (suffix in _SEVERAL and suffix != ".arrow")
+
+
+def is_table(name: str) -> bool:
+    return suffix_of(name) in _TABLES
+
+
+def standard_parts(file: File, options: ReadOptions) -> Iterator[Part]:
+    if read := _WHOLE.get(suffix_of(file.name)):
+        yield Part(file.size, partial(_read_whole, read, file, options))
+    else:
+        yield from part_or_parts(file.size, partial(_read_several, file, options))
+
+
+def _read_several(file: File, options: ReadOptions) -> Iterator[Item]:
+    for item in _SEVERAL[suffix_of(file.name)](file, options):
+        if isinstance(item, Document):  # text that was copied from a PDF has radicals too
+            item.text = replace_radicals(item.text)
+            item.text_pair = item.text_pair and replace_radicals(item.text_pair)
+        yield item
+
+
+def _read_whole(read: ContentReader, file: File, options: ReadOptions) -> list[Item]:
+    if options.group_column not in (None, "", "folder"):
+        raise MissingColumn(
+            f"{file.name} is not a table, and has no column {options.group_column}; "
+            "--group-column folder makes each top folder a group",
+            "group",
+        )
+    text, title, left_out = read(file, options)
+    skipped = [Skipped(f"{file.name}: {', '.join(left_out)}")] if left_out else []
+    by_folder = bool(options.group_column)
+    return [file_document(file, replace_radicals(text), title, by_folder), *skipped]
+
+
+def file_document(
+    file: File, text: str, title: str | None = None, by_folder: bool = False
+) -> Document:
+    """A file as one document. In a corpus of one level of folders, its folder is its label.
+
+    With `by_folder`, its top folder is its group.
+    """
+    folder = file.name.rpartition("/")[0]
+    label = folder if folder and "/" not in folder else None
+    group = file.name.partition("/")[0] if by_folder else None
+    return Document(file.name.rpartition(".")[0], text, file.name, title, group, label)

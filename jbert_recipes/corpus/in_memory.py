@@ -1,0 +1,64 @@
+"""Documents from a path, or from rows that a program holds."""
+
+import os
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.formats.rows import documents_of
+from jbert_recipes.corpus.read_tasks import Skipped
+from jbert_recipes.corpus.reading import stream_documents
+from jbert_recipes.corpus.row import Row
+from jbert_recipes.corpus.sources.resolve import find_source
+from jbert_recipes.errors import JbertError
+from jbert_recipes.progress import say
+
+Given = str | os.PathLike[str] | Iterable[str | Mapping[str, Any]]
+
+
+def given_documents(data: Given, options: ReadOptions) -> Iterator[Document]:
+    """A row is a text or a mapping of columns. Without an id, it has its number, from 1."""
+    if isinstance(data, str | os.PathLike):
+        return stream_documents(find_source(data, labelled=True), options)
+    if hasattr(data, "to_dict") and hasattr(data, "columns"):  # iterating gives its columns' names
+        data = data.fillna("").to_dict("records")  # type: ignore[attr-defined]
+    return checked_documents(documents_of(_rows(data, options), options))
+
+
+def _rows(data: Iterable[Any], options: ReadOptions) -> Iterator[Row]:
+    for number, row in enumerate(data, 1):
+        is_blank = row is None or (isinstance(row, float) and row != row)  # pandas' empty cell
+        if isinstance(row, Mapping):
+            values = {str(name): value for name, value in row.items()}
+        else:
+            values = {options.text_column or "text": None if is_blank else row}
+        yield Row(f"row {number}", str(number), values)
+
+
+def checked_documents(items: Iterable[Document | JbertError]) -> Iterator[Document]:
+    """The documents among a reader's items. Raises the first error, and says what was skipped."""
+    skipped = []
+    for item in items:
+        if isinstance(item, Skipped):
+            skipped.append(str(item))
+        elif isinstance(item, JbertError):
+            raise item
+        else:
+            yield item
+    if skipped:
+        say(f"Skipped ({len(skipped):,}): {'; '.join(skipped[:3])}")
+
+
+class Predictions:
+    """A file's documents, to be matched by their text; where several have one text, in order."""
+
+    def __init__(self, name: object, documents: Iterable[Document]) -> None:
+        self._name, self._waiting = name, defaultdict[str, deque[Document]](deque)
+        for document in documents:
+            self._waiting[document.text].append(document)
+
+    def take(self, text: str, whose: str) -> dict[str, Any]:
+        if not self._waiting[text]:
+            raise JbertError(f"{self._name} has no prediction for {whose}")
+        return vars(self._waiting[text].popleft())

@@ -1,0 +1,164 @@
+"""How a row holds its entities: as a list of spans, or as a list of words and a list of tags."""
+
+import json
+from collections.abc import Container
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from jbert_recipes.corpus.ambiguity import ambiguous
+from jbert_recipes.corpus.choices import record_column
+from jbert_recipes.corpus.column_names import (
+    SPAN_COLUMNS,
+    WORD_COLUMNS,
+    columns_for,
+    columns_named,
+)
+from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.labels.bio import Word, parse_tag, tag_of, tagged_document
+from jbert_recipes.corpus.labels.cells import is_flat, parsed
+from jbert_recipes.corpus.labels.spans import Span
+from jbert_recipes.corpus.row import Row
+from jbert_recipes.errors import JbertError
+
+NOT_SPANS = "lists that hold neither spans nor classes, not read"
+
+_TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner", "label")
+_KEYS = (
+    ("start", "start_offset", "begin", "start_char"),
+    ("end", "end_offset", "end_char"),
+    ("label", "labels", "type", "tag", "entity_group", "hypertextlabels"),
+    ("text", "name", "surface"),
+)
+
+
+class RowSpans(NamedTuple):
+    column: str
+    spans: list[Span]
+    is_plain: bool  # whether they have the keys `start` and `label`, which Python programs write
+
+
+def from_words(row: Row, options: ReadOptions) -> Row:
+    """A row of words and tags, as `datasets` has them, with its text and entities made from those.
+
+    A row of any other kind is returned as it is.
+    """
+    values, names = row.values, tuple(row.values)
+    if not (words := columns_named(names, WORD_COLUMNS)) or options.text_column:
+        return row
+    texts = columns_named(names, ("text",))
+    if (texts and options.spans == "unused") or not is_flat(listed := parsed(values[words[0]])):
+        return row
+    # The option may name a column of classes, unless only entities are wanted.
+    chosen = columns_for(names, options.label_column)
+    if not chosen or (options.spans != "required" and not is_flat(parsed(values[chosen[0]]))):
+        chosen = columns_named(names, _TAG_COLUMNS)
+    if not (lists := {name: tags for name in chosen if is_flat(tags := parsed(values[name]))}):
+        return row
+    column, tags = next(iter(lists.items()))
+    for other, others in lists.items() if options.spans != "unused" else ():
+        if others != tags and others and all(parse_tag(str(tag)) for tag in others):
+            way_out = "choose one with --label-column"
+            raise ambiguous(row.origin, "the column of tags", [column, other], way_out)
+    record_column("text", words[0])
+    document = _tagged(listed, tags, row.origin, options)
+    rest = {name: value for name, value in values.items() if name not in texts}
+    return row._replace(
+        values=rest | {"text": document.text, column: None},
+        extras={**row.extras, "entities": document.entities},
+        notes=(*row.notes, *document.notes),
+    )
+
+
+def _tagged(words: list[Any], tags: list[Any], origin: str, options: ReadOptions) -> Document:
+    if len(words) != len(tags):
+        raise JbertError(f"{origin}: {len(words)} words, but {len(tags)} tags")
+    if options.spans == "unused":
+        tags = ["O"] * len(words)
+    if not all(isinstance(tag, str) for tag in tags):
+        raise JbertError(
+            f"{origin}: the tags are numbers, and this file lacks their names; "
+            "save the dataset with to_parquet or save_to_disk, which keep them"
+        )
+    pairs = [Word(str(word), tag_of(tag, origin)) for word, tag in zip(words, tags, strict=True)]
+    return tagged_document(Document("", ""), pairs, options)
+
+
+def span_columns(
+    names: tuple[str, ...], class_columns: Container[str], options: ReadOptions
+) -> tuple[str, ...]:
+    """The columns that may hold spans. A column that the user names is the only one."""
+    chosen = options.label_column
+    if chosen and options.spans != "required":
+        # It may be the column of classes, in a table that has entities as well.
+        chosen = None if any(n in class_columns for n in columns_for(names, chosen)) else chosen
+    return columns_for(names, chosen, SPAN_COLUMNS)
+
+
+def spans_of(
+    row: Row,
+    columns: tuple[str, ...],
+    class_columns: Container[str],
+    options: ReadOptions,
+    notes: list[str],
+) -> RowSpans | None:
+    """The row's spans, or None if none of the `columns` holds a list of them.
+
+    Raises `AmbiguousInput` if two columns differ, as a prediction and its correction do.
+    """
+    found: list[RowSpans] = []
+    for column in columns:
+        items = parsed(row.values[column])
+        if not isinstance(items, list) or (is_flat(items) and (items or column in class_columns)):
+            continue
+        spans = [_spans(item) for item in items]
+        if all(spans):
+            is_plain = bool(items) and isinstance(first := items[0], dict) and "label" in first
+            every = [span for some in spans for span in some]
+            found.append(RowSpans(column, every, is_plain and "start" in first))
+        elif any(map(_is_like_a_span, items)) or (options.spans == "required" and not found):
+            shown = json.dumps(items[spans.index([])], ensure_ascii=False, default=str)[:80]
+            raise JbertError(
+                f"{row.origin}: expected a span's start, end and label, and not {shown}"
+            )
+        else:
+            notes.append(NOT_SPANS)
+    for other in found[1:]:
+        if {span[:3] for span in other.spans} != {span[:3] for span in found[0].spans}:
+            readings, way_out = [found[0].column, other.column], "choose one with --label-column"
+            raise ambiguous(row.origin, "the column of entities", readings, way_out)
+    return found[0] if found else None
+
+
+def _is_like_a_span(item: Any) -> bool:
+    if isinstance(item, dict):
+        return any(key in item for key in (*_KEYS[0], "span"))
+    return isinstance(item, list | tuple) and bool(item) and _whole(item[0]) is not None
+
+
+def _spans(item: Any) -> list[Span]:
+    """None for what is not a span, and several for one with several labels."""
+    if isinstance(item, dict):
+        fields = [next((item[key] for key in keys if key in item), None) for keys in _KEYS]
+        if isinstance(pair := item.get("span"), list) and len(pair) == 2:
+            fields[:2] = pair
+    elif isinstance(item, list | tuple) and len(item) in (3, 4):
+        fields = [*item, None][:4]
+    else:
+        return []
+    start, end = (_whole(number) for number in fields[:2])
+    labels = fields[2] if isinstance(fields[2], list) else [fields[2]]
+    if start is None or end is None or not is_flat(labels):
+        return []
+    names = [str(label).strip() for label in labels]
+    quote = fields[3] if isinstance(fields[3], str) else None
+    is_text = all(name.encode(errors="ignore").decode() == name for name in names)
+    return [Span(start, end, name, quote) for name in names if name and is_text]
+
+
+def _whole(value: Any) -> int | None:
+    if type(value) is int:
+        return value
+    with suppress(TypeError, ValueError, OverflowError):
+        if float(value).is_integer():
+            return int(float(value))
+    return None

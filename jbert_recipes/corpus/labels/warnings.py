@@ -1,0 +1,40 @@
+"""Counting and telling what was irregular about the labels."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import pyarrow.compute as pc
+
+from jbert_recipes.corpus.labels.attributes import IGNORED, JOINED
+from jbert_recipes.errors import JbertError, suggestion
+from jbert_recipes.progress import say
+from jbert_recipes.storage.shards import Shards
+
+Note = tuple[str, str]  # what, and where
+
+
+def notes_in(documents: Shards) -> Iterator[Note]:
+    for table in documents:
+        noted = table.filter(pc.greater(pc.list_value_length(table["notes"]), 0))
+        for row in noted.select(["origin", "notes"]).to_pylist():
+            yield from ((note, row["origin"]) for note in row["notes"])
+
+
+def report_notes(notes: Iterable[Note], chosen: Iterable[str] = ()) -> dict[str, int]:
+    """Say each kind once, with its first place. Only the counts are returned, and stored.
+
+    Each attribute that was `chosen` has to occur.
+    """
+    counts, first = Counter[str](), dict[str, str]()
+    for note, origin in notes:
+        counts[note] += 1
+        first.setdefault(note, origin)
+    others = [note.removeprefix(IGNORED) for note in counts if note.startswith(IGNORED)]
+    for name in chosen:
+        if JOINED + name not in counts:
+            hint = f": {suggestion(name, others)}" if others else ""
+            raise JbertError(f"no entity has the attribute {name}{hint}")
+    for note, count in counts.items():
+        hint = "; --attribute joins one to the label" if note.startswith(IGNORED) else ""
+        say(f"Labels: {note} ({count:,}, first in {first[note]}){hint}")
+    return dict(counts)

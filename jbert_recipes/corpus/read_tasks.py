@@ -1,0 +1,73 @@
+"""A piece of reading that a worker can do by itself."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from jbert_recipes.corpus.documents import Document
+from jbert_recipes.errors import JbertError
+from jbert_recipes.storage import shards
+
+# A reader yields an error for a bad row that it can go on from, and raises one if it cannot.
+Item = Document | JbertError
+Change = Callable[[Document], Document | None]
+
+
+class Skipped(JbertError):
+    """Something that holds no documents, and is counted without being bad input."""
+
+
+class Part(NamedTuple):
+    size: int  # in bytes, roughly
+    read: Callable[[], Iterable[Item]]
+
+    def then(self, change: Change) -> Part:
+        """The same, with each document changed, or left out where `change` gives None."""
+        return Part(self.size, partial(_changed, self.read, change))
+
+
+@dataclass(frozen=True)
+class AlreadyRead:
+    items: list[Item]
+
+    def __call__(self) -> list[Item]:
+        return self.items
+
+
+def ready(items: Iterable[Item]) -> Iterator[Part]:
+    """Parts of what is being read here, for a file too large for one worker."""
+    batch: list[Item] = []
+    size = 0
+    try:
+        for item in items:
+            batch.append(item)
+            size += 100 + (3 * len(item.text) if isinstance(item, Document) else 0)
+            if size >= shards.SHARD_BYTES:
+                yield Part(size, AlreadyRead(batch))
+                batch, size = [], 0
+    except JbertError as error:
+        batch.append(error)
+    yield Part(size, AlreadyRead(batch))
+
+
+def is_small(size: int) -> bool:
+    return size <= shards.SHARD_BYTES // 2
+
+
+def part_or_parts(size: int, read: Callable[[], Iterable[Item]]) -> Iterator[Part]:
+    """A small file goes to a worker whole, and a large one is read here as it is needed."""
+    if is_small(size):
+        yield Part(size, read)
+    else:
+        yield from ready(read())
+
+
+def _changed(read: Callable[[], Iterable[Item]], change: Change) -> Iterator[Item]:
+    for item in read():
+        try:
+            changed = change(item) if isinstance(item, Document) else item
+        except JbertError as error:
+            changed = error
+        if changed is not None:
+            yield changed

@@ -1,0 +1,83 @@
+"""A dataset on the Hub as a local folder. Only data files are fetched, and never a script."""
+
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from jbert_recipes.corpus.dataset_folder import read_card_header
+from jbert_recipes.corpus.files.filenames import is_packed
+from jbert_recipes.corpus.formats.annotated import is_labelled
+from jbert_recipes.errors import JbertError, suggestion
+from jbert_recipes.hub import HubId, failure, hub_id
+from jbert_recipes.storage.cache import cached
+from jbert_recipes.storage.disk import link
+
+_NEVER = ["*.py", "dataset_infos.json", ".*", "*.png", "*.jpg", "*.wav", "*.mp3", "*.mp4"]
+
+
+def hub_dataset(text: str) -> HubId | None:
+    """A mistyped path of a data file is not looked for on the Hub, which would learn its name."""
+    return None if is_labelled(text) or is_packed(text) else hub_id(text)
+
+
+def pull_dataset(name: HubId) -> Path:
+    """Ours stays a dataset folder. Another's has its README, and a folder for each split."""
+    snapshot = _download(name, ["README.md"])
+    header = read_card_header(snapshot)
+    splits = _patterns(name, header)
+    _download(name, [pattern for own in splits.values() for pattern in own])
+    if "jbert_format" in header:
+        return snapshot
+
+    # The snapshot may also hold other configs' files.
+    def build(folder: Path) -> None:
+        for path in sorted(snapshot.rglob("*")):
+            own = path.relative_to(snapshot).as_posix()
+            if own == "README.md":
+                link(path, folder / own)
+            elif path.is_file() and not any(fnmatch(own, pattern) for pattern in _NEVER):
+                for split, patterns in splits.items():
+                    if any(fnmatch(own, pattern) for pattern in patterns):
+                        link(path, folder / split / own)
+
+    return cached("hub", (str(snapshot), splits), build, lasting=True)
+
+
+def _download(name: HubId, patterns: list[str]) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        options: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": _NEVER}
+        return Path(
+            snapshot_download(name.repo, repo_type="dataset", revision=name.revision, **options)
+        )
+    except Exception as error:  # the HTTP client's own errors come through as they are
+        raise JbertError(
+            f"no such file or folder: {name.repo}, and as a Hub dataset, {failure(error)}"
+        ) from error
+
+
+def _patterns(name: HubId, header: dict[str, Any]) -> dict[str, list[str]]:
+    """By split, the files of the chosen config. With no splits named, the key is empty."""
+    try:
+        configs = {str(own["config_name"]): own for own in header.get("configs") or []}
+        usual = [key for key, own in configs.items() if own.get("default") or key == "default"]
+        chosen = name.config or next(iter(usual or (configs if len(configs) == 1 else ())), None)
+        if (configs or chosen) and chosen not in configs:
+            hint = suggestion(chosen or "", configs) if configs else "it has none"
+            raise JbertError(f"name one of {name.repo}'s configs, as {name.repo}:CONFIG: {hint}")
+        config = configs[chosen] if chosen else {}
+        files = _several(config.get("data_files") or "*")
+        by_split = {own["split"]: own["path"] for own in files if isinstance(own, dict)}
+        base = f"{config['data_dir']}/" if config.get("data_dir") else ""
+        return {
+            split: [base + pattern.replace("**/", "*") for pattern in _several(own)]
+            for split, own in (by_split or {"": files}).items()
+            if not split or split.isidentifier()
+        }
+    except LookupError, TypeError, AttributeError:
+        raise JbertError(f"the `configs` in the README.md of {name.repo} are damaged") from None
+
+
+def _several(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,122 @@
+"""From a CORPUS argument to a source that exists."""
+
+import hashlib
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from jbert_recipes.corpus.dataset_folder import Header, read_header
+from jbert_recipes.corpus.files.listing import Entries, digest, on_disk
+from jbert_recipes.corpus.formats.annotated import is_label_file, is_labelled
+from jbert_recipes.corpus.formats.registry import is_standard
+from jbert_recipes.corpus.sources.download import download, is_url
+from jbert_recipes.corpus.sources.hub_datasets import hub_dataset, pull_dataset
+from jbert_recipes.corpus.sources.scripts import About, Script, script_paths
+from jbert_recipes.errors import JbertError, suggestion
+
+
+@dataclass(frozen=True)
+class Source:
+    """A corpus that exists, and has not been read yet."""
+
+    path: Path | None
+    script: Script | None
+    sha256: str
+    header: Header | None = None  # if it is a dataset folder, which `script` has already built
+    labelled: bool = False  # whether the label formats are read, and given splits
+    hub: str | None = None  # its id, if it was pulled
+    entries: Entries = field(default_factory=list, compare=False, repr=False)  # as they were hashed
+
+    @property
+    def script_name(self) -> str | None:
+        return self.script.bundled_name if self.script else None
+
+    @property
+    def about(self) -> About | None:
+        return self.script.about if self.script else None
+
+    @property
+    def is_synthetic(self) -> bool:
+        return bool(self.script and getattr(self.script.kind, "SYNTHETIC_ID", None))
+
+
+def find_source(corpus: str | os.PathLike[str], labelled: bool = False) -> Source:
+    """Resolve `PATH`, `SCRIPT:PATH`, `SCRIPT` or a Hub id. An existing path wins."""
+    text = os.fspath(corpus)
+    if text and (path := Path(text).expanduser()).exists() and not _is_script(path):
+        return _path_source(path, labelled or (path.is_file() and is_label_file(path.name)))
+    script, rest = split_script(text)
+    if script is None and (pulled := hub_dataset(text)):
+        return replace(_path_source(pull_dataset(pulled), labelled), hub=text)
+    if script is None:
+        name, colon, rest = text.partition(":")
+        if colon and rest and Path(rest).expanduser().exists() and len(name) > 1:
+            known = suggestion(name, script_paths())
+            raise JbertError(f"there is no dataset script {name}: {known}")
+        raise JbertError(f"no such file or folder: {text}")
+    return script_source(script, rest)
+
+
+def split_script(text: str) -> tuple[Script | None, str | None]:
+    """The bundled name or the `.py` file that the text starts with, and the path after it."""
+    name, _, rest = text.partition(":")
+    if path := script_paths().get(name):
+        return Script(path), rest or None
+    own, _, rest = f"{text}:".partition(".py:")
+    if _is_script(path := Path(f"{own}.py").expanduser()) and own != f"{text}:":
+        return Script(path.absolute()), rest.removesuffix(":") or None
+    return None, None
+
+
+def script_source(script: Script, place: str | None, may_download: bool = False) -> Source:
+    if place is None and not script.is_ours:  # which finds its own data
+        return Source(None, script, _with_code(script, ""))
+    if place is None and script.kind.SYNTHETIC_ID:
+        return Source(None, script, _with_code(script, script.kind.SYNTHETIC_ID))
+    if place is None or (is_url(place) and may_download):
+        path = download(_urls(script, place, may_download))
+    elif pulled := hub_dataset(place):
+        return replace(script_source(script, str(pull_dataset(pulled))), hub=place)
+    elif not (path := Path(place).expanduser()).exists():
+        raise JbertError(f"no such file or folder: {place}")
+    if read_header(path):
+        return _path_source(path)
+    content = digest(path, entries := on_disk(path), lambda name: True)
+    return Source(path, script, _with_code(script, content), entries=entries)
+
+
+def _urls(script: Script, place: str | None, may_download: bool) -> list[str]:
+    name, urls = script.path.stem, script.builder().urls() if script.is_ours else []
+    if place:  # a folder's address stands for a mirror of the script's own files
+        mirrored = [place + url.rpartition("/")[2] for url in urls]
+        return mirrored if place.endswith("/") and urls else [place]
+    if urls and may_download:
+        return urls
+    if urls:
+        raise JbertError(f"give the corpus as {name}:PATH, or get it with `jbert dataset {name}`")
+    about = script.kind.ABOUT
+    how = "with --source PATH" if may_download else f"as {name}:PATH"
+    where = f" It is to be had from {about.homepage}" if about.homepage else ""
+    raise JbertError(f"{name} cannot be downloaded, so give your copy {how}. {about.terms}{where}")
+
+
+def _with_code(script: Script, content: str) -> str:
+    """A bundled script is recorded by its name, and a user's by its share in the hash."""
+    if script.bundled_name:
+        return content
+    return hashlib.sha256(content.encode() + script.path.read_bytes()).hexdigest()
+
+
+def _path_source(path: Path, labelled: bool = False) -> Source:
+    entries = on_disk(path)
+    if header := read_header(path):
+        known = script_paths().get(header.script or "")
+        names = {file.relative_to(path).as_posix() for _, file in header.files(path)}
+        content = digest(path, entries, names.__contains__)
+        return Source(path, Script(known) if known else None, content, header, entries=entries)
+    wants = is_labelled if labelled else is_standard
+    return Source(path, None, digest(path, entries, wants), labelled=labelled, entries=entries)
+
+
+def _is_script(path: Path) -> bool:
+    return path.suffix == ".py" and path.is_file()

@@ -1,0 +1,1 @@
+"""Splits that keep groups and near duplicates together, and overlap between corpora."""

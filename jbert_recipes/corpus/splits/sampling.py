@@ -1,0 +1,34 @@
+"""A random sample of documents with as many characters as another corpus has."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jbert_recipes.corpus.splits.grouped import key_of, mix
+from jbert_recipes.errors import JbertError
+from jbert_recipes.storage.shards import Shards
+
+
+def characters_of(table: pa.Table) -> np.ndarray:
+    return np.asarray(pc.utf8_length(table["text"]).to_numpy(), np.int64)
+
+
+def matched_sample(documents: Shards, characters: int, seed: int) -> Iterator[pa.Table]:
+    """Whole documents, drawn by their ids and kept in order. One that would overshoot is passed."""
+    sizes = np.concatenate([characters_of(table) for table in documents])
+    if sizes.sum() < characters:
+        raise JbertError(f"{sizes.sum():,} characters are too few to match {characters:,}")
+    keys = np.array(
+        [key_of(f"{seed}:{own}") for own in documents.columns("id")["id"].to_pylist()], np.uint64
+    )
+    chosen, left = np.zeros(len(sizes), bool), characters
+    for row in mix(keys).argsort(kind="stable"):
+        if 0 < sizes[row] <= left:
+            chosen[row], left = True, left - sizes[row]
+    if not chosen.any():
+        raise JbertError(f"every document is longer than the {characters:,} characters to match")
+    for table in documents:
+        yield table.filter(chosen[: len(table)])
+        chosen = chosen[len(table) :]

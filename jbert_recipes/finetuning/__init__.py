@@ -1,0 +1,1 @@
+"""Fine-tuning a model for any task: the data, the seeds and folds, and checkpoints."""

@@ -1,0 +1,1 @@
+"""Loading transformers models, and computing their outputs and losses without padding."""

@@ -1,0 +1,20 @@
+"""The architectures that have a fast path."""
+
+from typing import Any
+
+from jbert_recipes.modeling.architectures.bert import Bert
+from jbert_recipes.modeling.architectures.deberta import Deberta
+from jbert_recipes.modeling.architectures.modernbert import ModernBert
+from jbert_recipes.modeling.unpadded import Encoder
+
+_BY_MODEL_TYPE: dict[str, type[Encoder[Any]]] = {
+    **dict.fromkeys(("bert", "roberta", "xlm-roberta", "camembert", "luke"), Bert),
+    "deberta-v2": Deberta,
+    "modernbert": ModernBert,
+}
+
+
+def fast_encoder(model: Any) -> Encoder[Any] | None:
+    """Return the fast path for a transformers model, or None if it has to run its own code."""
+    kind = _BY_MODEL_TYPE.get(model.config.model_type)
+    return kind(model) if kind and kind.supports(model.config) else None

@@ -1,0 +1,127 @@
+"""Loading a checkpoint with transformers' classes, and what its config says about it.
+
+Every model is loaded here, so that nothing but its own files is downloaded and no code of its
+authors, or from the Hub, is run.
+"""
+
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
+
+import torch
+from accelerate.utils import patch_environment
+from torch import nn
+from transformers import AutoConfig, BertConfig
+from transformers.models.auto.tokenization_auto import MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS
+
+from jbert_recipes.errors import JbertError, first_line
+from jbert_recipes.modeling.positions import renumber_positions
+from jbert_recipes.tokens.checkpoint_quirks import counts_positions_from_zero
+from jbert_recipes.tokens.model_files import model_json, stock_arguments
+from jbert_recipes.tokens.vocabulary import Host, Vocabulary
+
+# These fetch a CUDA kernel from the Hub when they are built, and no setting prevents it.
+_TYPES_THAT_FETCH_CODE = ("mra", "yoso")
+
+
+def load_config(model: str, **changes: Any) -> Any:
+    """Return the config of a folder or Hub id, with `changes`. A model built from it is safe.
+
+    Whatever attention the config names is replaced by torch's, because transformers would fetch
+    flash attention, or any repository that is named there, from the Hub and import it.
+    """
+    config = _read_config(model, changes)
+    if config.model_type in _TYPES_THAT_FETCH_CODE:
+        raise JbertError(f"{model} is a {config.model_type} model, which runs code from the Hub")
+    if getattr(config, "quantization_config", None):  # so do several of the quantizers
+        raise JbertError(f"{model} is quantized; use the model that it was made from")
+    if config._attn_implementation != "eager":
+        config._attn_implementation = None
+    config._experts_implementation = None
+    return config
+
+
+def _read_config(model: str, changes: dict[str, Any]) -> Any:
+    if Path(model).is_dir():
+        written = model_json(model, "config.json") or model_json(model, "bert_config.json")
+        if written is None:
+            raise JbertError(f"cannot load a model from {model}: it has no config.json")
+        if "model_type" not in written:  # the original BERT layout, which the Kyoto BERT has
+            return BertConfig.from_dict(written, **changes)
+    try:
+        return AutoConfig.from_pretrained(**stock_arguments(model), **changes)
+    except Exception as error:
+        raise JbertError(f"cannot load a model from {model}: {first_line(error)}") from error
+
+
+def load_stock(kind: Any, model: str, config: Any) -> tuple[Any, list[str]]:
+    """Load `model` as the transformers class `kind`, in fp32 on the CPU.
+
+    `config` comes from `load_config`. Returns the model, and the names of the weights outside
+    its encoder that the checkpoint lacks. Weights that are not finite are an error.
+    """
+    try:
+        # The first stops kernels that layers fetch for themselves. The second stops the thread
+        # that asks a service on the Hub to convert a .bin checkpoint; it has no argument.
+        with patch_environment(USE_HUB_KERNELS="NO", DISABLE_SAFETENSORS_CONVERSION="1"):
+            stock, loading = kind.from_pretrained(
+                **stock_arguments(model),
+                config=config,
+                dtype=torch.float32,
+                use_kernels=False,
+                weights_only=True,
+                ignore_mismatched_sizes=True,
+                output_loading_info=True,
+            )
+    except UnpicklingError as error:  # torch's message advises loading the file unsafely
+        raise JbertError(
+            f"cannot load a model from {model}: its .bin file is damaged, or holds Python objects "
+            "besides the weights"
+        ) from error
+    except Exception as error:  # damaged files raise whatever their parser does
+        raise JbertError(f"cannot load a model from {model}: {first_line(error)}") from error
+    fresh = sorted([*loading["missing_keys"], *(key for key, *_ in loading["mismatched_keys"])])
+    encoder = f"{stock.base_model_prefix}."
+    if lost := [key for key in fresh if key.startswith(encoder) and "pooler" not in key]:
+        raise JbertError(f"{model} lacks weights that its config calls for, such as {lost[0]}")
+    # The weights may be mapped from their file, which pruning or the user is free to delete.
+    for weight in stock.parameters():
+        weight.data = weight.data.clone(memory_format=torch.contiguous_format)
+    if name := first_not_finite(stock):
+        raise JbertError(
+            f"{model} has weights that are not finite (NaN or infinity), in {name}; "
+            "its file is damaged, or its training diverged"
+        )
+    if counts_positions_from_zero(model):
+        renumber_positions(stock)
+    return stock, fresh
+
+
+def first_not_finite(model: nn.Module) -> str | None:
+    """Return the name of the first parameter that holds a NaN or an infinity, if any does."""
+    weights = dict(model.named_parameters())
+    # A sum keeps both, and needs no mask of the weights' size.
+    are_finite = torch.stack([weight.data.sum() for weight in weights.values()]).isfinite().tolist()
+    return next((name for name, ok in zip(weights, are_finite, strict=True) if not ok), None)
+
+
+def first_position(stock: Any) -> int:
+    """RoBERTa and its kin number positions from after the padding id."""
+    return int(getattr(getattr(stock.base_model, "embeddings", None), "padding_idx", -1) + 1)
+
+
+def context_length(stock: Any) -> int:
+    return int(stock.config.max_position_embeddings) - first_position(stock)
+
+
+def save_stock(folder: Path, stock: Any, vocabulary: Vocabulary) -> None:
+    stock.save_pretrained(folder)
+    vocabulary.save(folder, as_host(stock))
+
+
+def as_host(stock: Any, max_length: int | None = None) -> Host:
+    return Host(
+        max_length or context_length(stock),
+        getattr(stock.config, "type_vocab_size", 0) > 1,
+        stock.config.model_type not in MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS,
+    )

@@ -1,0 +1,50 @@
+"""What a model tells the trainer: for each objective, a summed loss, a hit count and a count."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from jbert_recipes.modeling.inputs import BatchMaker, to_inputs
+from jbert_recipes.storage.arrays import IGNORE, Ints
+from jbert_recipes.training.hardware import Hardware
+
+LOSS, RIGHT, COUNT = range(3)
+
+
+@dataclass(frozen=True)
+class Objective:
+    prefix: str  # of its metrics' names
+    labels: str  # the batch's key
+    weight: float = 1.0  # of its mean loss in the sum that is trained on
+
+
+def tally(logits: Tensor, labels: Tensor) -> Tensor:
+    """One objective's row. Sums, so that batches and processes add up before any division."""
+    loss = F.cross_entropy(logits.float(), labels, reduction="sum", ignore_index=IGNORE)
+    return torch.stack([loss, (logits.argmax(1) == labels).sum(), (labels != IGNORE).sum()])
+
+
+def to_metrics(tallies: Tensor, objectives: Iterable[Objective]) -> dict[str, float]:
+    metrics = {}
+    for objective, (loss, right, count) in zip(objectives, tallies.tolist(), strict=True):
+        if count:
+            metrics[f"{objective.prefix}loss"] = loss / count
+            metrics[f"{objective.prefix}accuracy"] = right / count
+    return metrics
+
+
+@torch.no_grad()
+def infer(
+    model: nn.Module, make_batch: BatchMaker, positions: Ints, length: int, hardware: Hardware
+) -> list[Tensor]:
+    """The model's output for each micro-batch of these positions."""
+    model.eval()
+    size = max(1, hardware.micro_batch_tokens // length)
+    with hardware.autocast():
+        return [
+            model(**to_inputs(make_batch(positions[start : start + size]), hardware.device))
+            for start in range(0, len(positions), size)
+        ]

@@ -1,0 +1,132 @@
+"""Instances, made a batch at a time.
+
+An instance is a function of the seed and its position alone, so it is the same at any batch size,
+on any number of processes, and after a resume.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from jbert_recipes.config.pretraining import Phase, PretrainRecipe
+from jbert_recipes.pretraining.data.masking import Masks
+from jbert_recipes.pretraining.data.nsp_pairs import Pairing, Pairs
+from jbert_recipes.pretraining.data.packing import Packing
+from jbert_recipes.pretraining.data.windows import Windows
+from jbert_recipes.storage.arrays import Ints
+from jbert_recipes.tokens.stream import TokenStream
+from jbert_recipes.tokens.vocabulary import SpecialIds
+
+_SAMPLE = np.arange(256)
+
+
+@dataclass
+class Instances:
+    """An endless sequence of instances. The recipe's keys of the same names describe the fields."""
+
+    stream: TokenStream
+    special: SpecialIds
+    length: int
+    mask_rate: float
+    seed: int
+    negatives: str | None = "other_document"  # None for no NSP
+    layout: str = "windows"
+    max_masks: int | None = None
+    whole_words: bool = False
+    weights: Sequence[float] | None = None
+
+    @classmethod
+    def for_training(
+        cls,
+        recipe: PretrainRecipe,
+        phase: Phase,
+        stream: TokenStream,
+        special: SpecialIds,
+        seed: int,
+    ) -> Instances:
+        return cls(
+            stream,
+            special,
+            int(phase.length),
+            recipe.mask_rate,
+            seed,
+            recipe.negatives if recipe.nsp else None,
+            recipe.instances,
+            phase.max_masks,
+            recipe.whole_words,
+            recipe.weights,
+        )
+
+    def __post_init__(self) -> None:
+        self._masks = Masks(self.special, self.seed, self.mask_rate, self.max_masks)
+        corpora = self.stream.corpora
+        parts = [corpora == n for n in range(len(self.weights))] if self.weights else [corpora >= 0]
+        self._pairings = [self._pairing(part, number) for number, part in enumerate(parts)]
+        self.per_pass = sum(pairing.per_pass for pairing in self._pairings)
+        # Weights are shares of tokens, and a corpus of short documents has short instances.
+        sizes = [(p.first + p.second).mean() for p in (each[_SAMPLE] for each in self._pairings)]
+        self._shares = np.divide(self.weights or [1], sizes)
+
+    @cached_property
+    def longest(self) -> int:
+        """No instance has more tokens."""
+        segments = 2 if self.negatives else 1
+        return min(self.length, segments * int(self.stream.document_tokens.max()) + 8)
+
+    def mean_length(self) -> float:
+        return float(self.batch(_SAMPLE)["attention_mask"].sum(1).mean())
+
+    def batch(self, positions: Ints) -> dict[str, Ints]:
+        """The instances at these positions, as the padded batch that `BertForPreTraining` takes."""
+        table = np.empty((len(Pairs._fields), len(positions)), np.int64)
+        for pairing, rows, places in self._divide(positions):
+            table[:, rows] = pairing[places]
+        pairs = Pairs(*table)
+
+        lengths = (pairs.first + pairs.second + 2 + (pairs.second > 0))[:, None]
+        column = np.arange(min(self.length, -(-int(lengths.max()) // 8) * 8))
+        separator = pairs.first[:, None] + 1
+        real, in_second = column < lengths, column > separator
+        second_origin = pairs.second_start[:, None] - separator
+        source = np.where(in_second, second_origin, pairs.first_start[:, None]) + column - 1
+        ids = self.stream.tokens.take(source, mode="clip").astype(np.int64)
+        is_separator = (column == separator) | (column == lengths - 1)
+        ids[is_separator] = self.special.sep
+        ids[~real] = self.special.pad
+        ids[:, 0] = self.special.cls
+
+        maskable, starts = real & ~is_separator & (column > 0), None
+        if self.whole_words:
+            assert self.stream.word_starts is not None
+            starts = self.stream.word_starts.take(source, mode="clip") > 0
+        # The original BERT counts [CLS] and [SEP] in the length that the rate applies to.
+        counted = (maskable if self.layout == "windows" else real).sum(1)
+        labels = self._masks.apply(ids, maskable, counted, positions, starts)
+        return {
+            "input_ids": ids,
+            "attention_mask": real.astype(np.int64),
+            "token_type_ids": (in_second & real).astype(np.int64),
+            "labels": labels,
+            "next_sentence_label": pairs.label,
+        }
+
+    def _pairing(self, documents: np.ndarray, number: int) -> Pairing:
+        stream, seed = self.stream, self.seed + number * 2**40
+        opening, closing = stream.document_starts[:-1], stream.document_starts[1:]
+        place = (stream.sentence_starts, opening[documents], closing[documents])
+        if self.layout == "windows":
+            return Windows(*place, self.length - 3, seed, self.negatives)
+        return Packing(*place, self.length - 3, seed, self.negatives, self.layout != "packed")
+
+    def _divide(self, positions: Ints) -> Iterator[tuple[Pairing, Ints, Ints]]:
+        """Deal the positions out evenly: each corpus's rows, and their places in its sequence."""
+        rows = np.arange(len(positions))
+        for number, pairing in enumerate(self._pairings):
+            share = self._shares[number] / self._shares[number:].sum()
+            before = (positions * share).astype(np.int64)
+            own = ((positions + 1) * share).astype(np.int64) > before
+            if own.any():
+                yield pairing, rows[own], before[own]
+            rows, positions = rows[~own], (positions - before)[~own]

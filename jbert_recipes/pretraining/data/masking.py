@@ -1,0 +1,63 @@
+"""Choosing the tokens to predict, and hiding them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jbert_recipes.pretraining.data.rng import Purpose, below, uniform
+from jbert_recipes.storage.arrays import IGNORE, Ints
+from jbert_recipes.tokens.vocabulary import SpecialIds
+
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Masks:
+    special: SpecialIds
+    seed: int
+    rate: float
+    most: int | None
+
+    def apply(
+        self, ids: Ints, maskable: Flags, lengths: Ints, positions: Ints, starts: Flags | None
+    ) -> Ints:
+        """Mask `ids` in place, 80/10/10, and return the labels.
+
+        A row gets `rate` of its `lengths`, and at least one. With the `starts` of words, it gets
+        whole words, as many as come nearest to that.
+        """
+        most = np.minimum(maskable.sum(1), self.most or ids.shape[1])
+        counts = np.rint(self.rate * lengths).astype(np.int64).clip(1, most)
+        keys = np.where(maskable, uniform(self.seed, Purpose.MASKING, positions, ids.shape[1]), 2)
+        if starts is None:
+            order = keys.argsort(1)
+        else:
+            order, counts = _whole_words(keys, starts | ~np.roll(maskable, 1, 1), counts, most)
+        row, rank = np.nonzero(np.arange(counts.max()) < counts[:, None])
+        column = order[row, rank]
+        labels = np.full_like(ids, IGNORE)
+        labels[row, column] = original = ids[row, column]
+
+        draw = uniform(self.seed, Purpose.REPLACING, positions, int(counts.max()))[row, rank]
+        ordinary = self.special.ordinary
+        random = ordinary[below(draw * 10 % 1, len(ordinary))]
+        ids[row, column] = np.select(
+            [draw < 0.8, draw < 0.9], [self.special.mask, random], original
+        )
+        return labels
+
+
+def _whole_words(
+    keys: NDArray[np.float64], starts: Flags, counts: Ints, most: Ints
+) -> tuple[Ints, Ints]:
+    """The columns with whole words in random order, and for each row a count that ends a word."""
+    column = np.arange(keys.shape[1])
+    word = np.maximum.accumulate(np.where(starts | (keys > 1), column, 0), 1)
+    order = np.take_along_axis(keys, word, 1).argsort(1, kind="stable")
+    ends = np.diff(np.take_along_axis(word, order, 1), append=-1) != 0
+    allowed = ends & (column < most[:, None])
+    # Ties go to either side by turns, so that the rate is kept on average.
+    aim = counts + np.where(order[:, 0] % 2, 0.25, -0.25)
+    nearest = np.where(allowed, abs(column + 1 - aim[:, None]), np.inf).argmin(1) + 1
+    return order, np.where(allowed.any(1), nearest, most)

@@ -1,0 +1,117 @@
+"""Pairs of whole sentences, gathered as the original BERT and NVIDIA's gather them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from jbert_recipes.pretraining.data.nsp_pairs import CONSECUTIVE, RANDOM, Pairing, Pairs
+from jbert_recipes.pretraining.data.rng import Floats, Purpose, below, uniform
+from jbert_recipes.storage.arrays import IGNORE, Ints
+
+_SHORT_SHARE = 0.1  # of documents, which get a random target length
+# Documents are packed side by side, a chunk at a time, so a very long one is packed in sections.
+_SECTION_SENTENCES = 2000
+
+Table = NDArray[np.int32]
+
+
+@dataclass
+class Packing(Pairing):
+    """Sentences are gathered up to a target length, and cut in two at a random boundary.
+
+    Half the time the second part comes from elsewhere, and the sentences that it replaces are put
+    back. Too long a pair loses tokens from random ends of its longer side.
+
+    The original makes every chunk of one sentence a negative, so that long sentences give well
+    over half. Here such a chunk takes in its neighbour, and the half that the papers state holds.
+    """
+
+    single_sentences: bool = False  # each segment is one sentence
+
+    def __post_init__(self) -> None:
+        self._pass, self._table = 0, self._pack(0)
+        self._per_pass = len(self._table)
+
+    @property
+    def per_pass(self) -> int:
+        return self._per_pass
+
+    def __getitem__(self, positions: Ints) -> Pairs:
+        passes, places = np.divmod(positions, self.per_pass)
+        chunks = np.empty((len(positions), self._table.shape[1]), np.int64)
+        for number in np.unique(passes).tolist():
+            if self._pass != number:
+                self._pass, self._table = number, self._pack(number)
+            # Passes differ a little in their number of chunks, and all are given the first one's.
+            chunks[passes == number] = self._table[places[passes == number] % len(self._table)]
+        first, cut, end, label = chunks[:, 0], chunks[:, 1], chunks[:, 2], chunks[:, 4]
+        at, draws = self.sentences, uniform(self.seed, Purpose.PAIRING, positions, 4).T
+
+        documents = self.opening.searchsorted(first, "right") - 1
+        if self.negatives == "same_document":
+            start, limit = self.elsewhere_in(documents, first, cut, draws[0])
+        else:
+            count = len(self.opening)
+            others = (documents + 1 + below(draws[0], count - 1)) % count
+            limit = self.closing[others]
+            start = self.opening[others] + below(draws[1], limit - self.opening[others])
+        enough = at.searchsorted(at[start] + chunks[:, 3] - (at[cut] - at[first]))
+        second = np.where(label == RANDOM, start, cut)
+        end = np.where(label == RANDOM, np.minimum(np.maximum(enough, start + 1), limit), end)
+
+        a, b = at[cut] - at[first], at[end] - at[second]
+        kept_a = np.minimum(a, np.maximum(self.room - b, (self.room + 1) // 2))
+        kept_b = np.minimum(b, self.room - kept_a)
+        return Pairs(
+            at[first] + _heads(a - kept_a, draws[2]),
+            kept_a,
+            at[second] + _heads(b - kept_b, draws[3]),
+            kept_b,
+            label,
+        )
+
+    def _pack(self, number: int) -> Table:
+        """A pass's chunks, shuffled: first sentence, cut, end, target length and label."""
+        at, keys = self.sentences, number * len(self.sentences)
+        draws = uniform(self.seed, Purpose.TARGETS, keys + self.opening, 2).T
+        targets = np.where(draws[0] < _SHORT_SHARE, 2 + below(draws[1], self.room - 1), self.room)
+        if self.single_sentences:
+            targets[:] = 0
+
+        sections = -((self.opening - self.closing) // _SECTION_SENTENCES)
+        document = np.arange(len(sections)).repeat(sections)
+        index = np.arange(len(document)) - (sections.cumsum() - sections)[document]
+        following = self.opening[document] + index * _SECTION_SENTENCES
+        stop = np.minimum(following + _SECTION_SENTENCES, self.closing[document])
+        chunks = []
+        while len(document):
+            opening, closing = self.opening[document], self.closing[document]
+            first, target = following, targets[document]
+            end = np.minimum(np.maximum(at.searchsorted(at[first] + target), first + 1), stop)
+            paired = (closing - opening > 1) & self.has_negatives
+            if self.negatives == "same_document":
+                paired &= closing - opening > 2
+            alone = paired & (end - first == 1)
+            last = alone & (end == closing)
+            first, end = first - last, end + (alone & ~last)
+
+            draws = uniform(self.seed, Purpose.PACKING, keys + following, 2).T
+            cut = np.where(paired, first + 1 + below(draws[0], end - first - 1), end)
+            if self.negatives == "same_document":  # which needs a sentence to spare
+                cut -= paired & (first == opening) & (cut == closing - 1)
+            label = np.where(paired, np.where(draws[1] < 0.5, RANDOM, CONSECUTIVE), IGNORE)
+            chunks.append(np.stack([first, cut, end, target, label], 1).astype(np.int32))
+
+            following = np.where((label == RANDOM) & ~last, cut, end)
+            left = following < stop
+            document, following, stop = document[left], following[left], stop[left]
+        table = np.concatenate(chunks)
+        return table[np.random.default_rng([self.seed, number]).permutation(len(table))]
+
+
+def _heads(tosses: Ints, draw: Floats) -> Ints:
+    """How many of these tosses of a coin came up heads, by the normal approximation."""
+    heads = tosses / 2 + np.sqrt(tosses) / 2 * ndtri(draw.clip(1e-9))
+    return np.asarray(np.rint(heads).clip(0, tosses), np.int64)

@@ -1,0 +1,1 @@
+"""Held-out scores of a masked language model."""

@@ -1,0 +1,63 @@
+"""MLM and NSP scores on held-out text."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+
+from jbert_recipes.config.pretraining import MAX_LENGTH
+from jbert_recipes.modeling.losses import infer, to_metrics
+from jbert_recipes.modeling.masked_lm import OBJECTIVES
+from jbert_recipes.pretraining.data.collator import Instances
+from jbert_recipes.progress import bar
+from jbert_recipes.tokens.stream import TokenStream
+from jbert_recipes.tokens.vocabulary import SpecialIds
+from jbert_recipes.training.auto_batch_size import within_gpu_memory
+from jbert_recipes.training.hardware import Hardware
+
+# BERT's rate, single subwords and one fixed draw, whatever a run trained with.
+_MASK_RATE, _SEED = 0.15, 2**32
+_MICRO_BATCHES_PER_ROUND = 4
+
+
+@dataclass
+class Scorer:
+    model: nn.Module
+    special: SpecialIds
+    hardware: Hardware
+    negatives: str | None
+    layout: str = "windows"
+    between_rounds: Callable[[], None] = lambda: None
+
+    def score(
+        self, stream: TokenStream, length: int, tokens: int, passes: int = 1
+    ) -> dict[str, float]:
+        """On about `tokens` tokens, or all there are. The processes share the work."""
+        hardware = self.hardware
+        instances = Instances(
+            stream, self.special, length, _MASK_RATE, _SEED, self.negatives, self.layout
+        )
+        # Few documents fill a context of thousands.
+        each = max(min(length, MAX_LENGTH), instances.mean_length())
+        count = min(passes * instances.per_pass, math.ceil(tokens / each))
+        rows = max(1, hardware.micro_batch_tokens // instances.longest)
+        size = rows * hardware.processes * _MICRO_BATCHES_PER_ROUND
+        total = torch.zeros(len(OBJECTIVES), 3, dtype=torch.float64, device=hardware.device)
+        with (
+            within_gpu_memory(hardware),
+            bar("Scoring", count, "instance", leave=False) as progress,
+        ):
+            for start in range(0, count, size):
+                self.between_rounds()
+                positions = np.arange(start, min(start + size, count))
+                own = positions[hardware.rank :: hardware.processes]
+                for tallies in infer(self.model, instances.batch, own, instances.longest, hardware):
+                    total += tallies
+                progress.update(len(positions))
+        total = hardware.total(total)
+        if not total.isfinite().all():
+            raise hardware.not_finite("the held-out loss is")
+        return to_metrics(total, OBJECTIVES)

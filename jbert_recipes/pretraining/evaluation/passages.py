@@ -1,0 +1,56 @@
+"""Passages of raw text with words to hide, chosen without regard to any model."""
+
+import heapq
+from collections.abc import Iterator
+from functools import partial
+
+import pyarrow as pa
+
+from jbert_recipes.corpus.splits.grouped import key_of
+from jbert_recipes.storage.shards import Shards
+from jbert_recipes.text.cutting import cut
+from jbert_recipes.text.handling import Handling, Span
+from jbert_recipes.text.sentences import SentenceRules, split_sentences
+
+# Even at a token for each of its bytes, a passage fits in 512.
+PASSAGE_CHARACTERS = 160
+_WORD_RATE = 0.15
+
+Passage = list[str]
+
+
+def choose_passages(documents: Shards, count: int, workers: int | None) -> list[Passage]:
+    """Runs of sentences, drawn by their hashes, so in whatever order the documents come."""
+    best = documents.map("passages", (PASSAGE_CHARACTERS, count), partial(_best, count), workers)
+    found = (text for table in best for text in table["passage"].to_pylist())
+    return [text.split("\n") for text in heapq.nsmallest(count, set(found), key=key_of)]
+
+
+def _best(count: int, documents: pa.Table) -> pa.Table:
+    passages = {passage for text in documents["text"].to_pylist() for passage in _passages(text)}
+    return pa.table({"passage": pa.array(heapq.nsmallest(count, passages, key_of), pa.string())})
+
+
+def _passages(text: str) -> Iterator[str]:
+    own: Passage = []
+    for sentence in split_sentences(text, SentenceRules()):
+        for piece in cut(sentence, PASSAGE_CHARACTERS, "、， "):
+            if sum(map(len, own)) + len(piece) > PASSAGE_CHARACTERS:
+                yield "\n".join(own)
+                own = []
+            own.append(piece)
+    if own:
+        yield "\n".join(own)
+
+
+def hidden_spans(passage: Passage) -> list[list[Span]]:
+    """For each sentence, the words to hide. They are MeCab's, whatever the model's are."""
+    words = [
+        (number, (spans[0][0], spans[-1][1]))
+        for number, sentence in enumerate(passage)
+        for _, spans in Handling().words(sentence)
+    ]
+    text = "".join(passage)
+    count = max(1, round(_WORD_RATE * len(words)))
+    chosen = sorted(heapq.nsmallest(count, set(words), lambda word: key_of(f"{word}{text}")))
+    return [[span for own, span in chosen if own == number] for number in range(len(passage))]

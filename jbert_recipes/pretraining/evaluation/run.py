@@ -1,0 +1,87 @@
+"""`jbert evaluate` for a pretrained model."""
+
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jbert_recipes.config.base import Recipe
+from jbert_recipes.config.loading import load_recipe
+from jbert_recipes.config.pretraining import PretrainRecipe
+from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.reading import read_documents
+from jbert_recipes.corpus.sources.resolve import find_source
+from jbert_recipes.errors import JbertError
+from jbert_recipes.pretraining.evaluation.passages import PASSAGE_CHARACTERS, choose_passages
+from jbert_recipes.progress import say
+from jbert_recipes.publishing.save_model import TRAINING_TEXTS, quiet_transformers
+from jbert_recipes.storage.shards import Shards
+from jbert_recipes.text.sentences import SentenceRules
+from jbert_recipes.tokens.loading import load_vocabulary
+from jbert_recipes.tokens.selection import select_all
+from jbert_recipes.tokens.stream import TokenStream, to_streams
+from jbert_recipes.tokens.tokenize import to_ids, to_words
+from jbert_recipes.tokens.vocabulary import Vocabulary
+
+
+def masked_scores(
+    model: str,
+    data: str | os.PathLike[str],
+    tokens: int,
+    length: int,
+    options: ReadOptions,
+    precision: str,
+    workers: int | None,
+) -> dict[str, Any]:
+    if length < 8 or tokens < 1:
+        raise JbertError("the length must be at least 8, and the tokens at least 1")
+    source, keys = find_source(data), load_recipe(PretrainRecipe, "fast", {"precision": precision})
+    vocabulary = load_vocabulary(model)
+    documents = read_documents(source, options, workers)
+    words = to_words(documents, SentenceRules(), vocabulary.handling, workers)
+    stream = to_streams(to_ids(words, vocabulary, workers), select_all(words)).test
+    if not len(stream.own_tokens):
+        raise JbertError(f"{model}'s tokenizer finds no tokens in {os.fspath(data)}")
+
+    figures: dict[str, Any] = stream.statistics(vocabulary.special)
+    figures["tokens_per_sentence"] = figures["tokens"] / figures["sentences"]
+    if (seen := Path(model, TRAINING_TEXTS)).is_file():
+        overlap = int(np.isin(words.columns("raw_key")["raw_key"], np.load(seen)).sum())
+        figures["trained_on_documents"] = overlap
+        if overlap:
+            say(f"The model was trained on {overlap:,} of these documents, which flatters it.")
+    with quiet_transformers():
+        scores = _score(model, keys, vocabulary, documents, stream, tokens, length, workers)
+    return scores | figures | {"synthetic": source.is_synthetic}
+
+
+def _score(
+    model: str,
+    keys: Recipe,
+    vocabulary: Vocabulary,
+    documents: Shards,
+    stream: TokenStream,
+    tokens: int,
+    length: int,
+    workers: int | None,
+) -> dict[str, Any]:
+    from jbert_recipes.modeling.loading import context_length
+    from jbert_recipes.modeling.masked_lm import lean
+    from jbert_recipes.pretraining.evaluation.mlm import Scorer
+    from jbert_recipes.pretraining.evaluation.whole_words import whole_word_scores
+    from jbert_recipes.pretraining.init.from_pretrained import load_masked_lm
+    from jbert_recipes.training.hardware import start_hardware
+
+    stock, nsp = load_masked_lm(model, vocabulary.special)
+    passages = choose_passages(documents, math.ceil(tokens / PASSAGE_CHARACTERS), workers)
+    hardware = start_hardware(keys)
+    network, limit = lean(stock).to(hardware.device), context_length(stock)
+    scorer = Scorer(network, vocabulary.special, hardware, "other_document" if nsp else None)
+    length = min(length, limit)
+    return {
+        **scorer.score(stream, length, tokens),
+        **whole_word_scores(network, vocabulary, passages, limit, hardware),
+        "length": length,
+    }

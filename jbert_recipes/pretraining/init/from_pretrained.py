@@ -1,0 +1,105 @@
+"""A trained masked LM, to score or to pretrain further."""
+
+from typing import Any
+
+import numpy as np
+import yaml
+from transformers import AutoModelForMaskedLM, BertForMaskedLM, BertForPreTraining
+
+from jbert_recipes.errors import JbertError
+from jbert_recipes.modeling.inputs import to_inputs
+from jbert_recipes.modeling.loading import load_config, load_stock
+from jbert_recipes.modeling.losses import LOSS
+from jbert_recipes.modeling.masked_lm import lean
+from jbert_recipes.progress import say
+from jbert_recipes.storage.arrays import IGNORE
+from jbert_recipes.tokens.model_files import model_file
+from jbert_recipes.tokens.vocabulary import SpecialIds
+
+_NSP = ("cls.seq_relationship.", "bert.pooler.")
+_UNUSED_IN_LUKE = ("entity_predictions.", "luke.pooler.")
+
+
+def load_masked_lm(
+    model: str, special: SpecialIds, nsp: bool | str = "auto", to_train: bool = False
+) -> tuple[Any, bool]:
+    """Return the model, and whether to use NSP: by default, only if its head has been trained.
+
+    A DeBERTa that was published without a masked-LM head gets a new one, if it is `to_train`.
+    """
+    config = load_config(model)
+    if special.size > getattr(config, "vocab_size", 0):
+        raise JbertError(f"{model}'s tokenizer has more entries than the model has embeddings")
+    is_bert = config.model_type == "bert"
+    if config.model_type == "deberta-v2":
+        stock, fresh = _load_deberta(model, config, to_train)
+    elif config.model_type == "luke":
+        stock, fresh = _load_luke(model, config)
+    else:
+        kind = BertForPreTraining if is_bert else AutoModelForMaskedLM
+        stock, fresh = load_stock(kind, model, config)
+    if headless := [key for key in fresh if not key.startswith(_NSP)]:
+        raise JbertError(f"{model} is not a masked language model: it has no {headless[0]}")
+
+    can_pair = is_bert and config.type_vocab_size > 1
+    if nsp is True and not can_pair:
+        raise JbertError(f"{model} cannot take NSP, which only BERTs have; --set nsp=false")
+    if nsp == "auto":
+        nsp = can_pair and not fresh and not _was_trained_without_nsp(model)
+    if is_bert and fresh and not nsp:  # a random head must not be saved as if it were trained
+        stock, _ = load_stock(BertForMaskedLM, model, config)
+    return stock, bool(nsp)
+
+
+def _load_deberta(model: str, config: Any, to_train: bool) -> tuple[Any, list[str]]:
+    """Load DeBERTa with whichever of its two kinds of head the checkpoint has weights for.
+
+    Microsoft's training code writes the kind that needs `legacy: false`, but not that key.
+    """
+    is_fine_tuned = any(
+        "For" in name and "MaskedLM" not in name for name in config.architectures or ()
+    )
+    for legacy in (config.legacy, not config.legacy):
+        config.legacy = legacy
+        stock, fresh = load_stock(AutoModelForMaskedLM, model, config)
+        if not fresh:
+            return stock, fresh
+    if to_train and not is_fine_tuned:  # V3 learns to detect replaced tokens, and needs no head
+        say(f"{model} has no masked-LM head, so a new one is trained.")
+        return stock, []
+    return stock, fresh
+
+
+def _load_luke(model: str, config: Any) -> tuple[Any, list[str]]:
+    """Load LUKE with the output layer that it was trained with.
+
+    That is the word embeddings, which a safetensors file stores once. transformers 5 no longer
+    ties the two, and would leave the output layer random.
+    """
+    stock, fresh = load_stock(AutoModelForMaskedLM, model, config)
+    if (name := "lm_head.decoder.weight") in fresh and config.tie_word_embeddings:
+        stock.get_parameter(name).data.copy_(stock.get_input_embeddings().weight.data)
+        fresh.remove(name)
+    return stock, [key for key in fresh if not key.startswith(_UNUSED_IN_LUKE)]
+
+
+def _was_trained_without_nsp(model: str) -> bool:
+    path = model_file(model, "recipe.yaml")
+    recipe = yaml.safe_load(path.read_bytes()) if path else None
+    return isinstance(recipe, dict) and recipe.get("nsp") is False
+
+
+def freeze_unused(stock: Any, special: SpecialIds) -> None:
+    """Processes would wait for ever for the gradient of a weight that MLM never touches."""
+    ids = np.array([[special.cls, special.mask, special.sep]])
+    batch = {
+        "input_ids": ids,
+        "attention_mask": np.ones_like(ids),
+        "token_type_ids": np.zeros_like(ids),
+        "labels": np.where(ids == special.mask, special.unk, IGNORE),
+        "next_sentence_label": np.zeros_like(ids[:, 0]),
+    }
+    lean(stock)(**to_inputs(batch, stock.device))[:, LOSS].sum().backward()
+    for weight in stock.parameters():
+        weight.requires_grad_(weight.grad is not None)
+        weight.grad = None

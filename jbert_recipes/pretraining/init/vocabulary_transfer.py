@@ -1,0 +1,62 @@
+"""Moving a trained model to another vocabulary: each new entry starts from its old pieces."""
+
+import copy
+from itertools import accumulate
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from jbert_recipes.modeling.loading import first_position
+from jbert_recipes.storage.arrays import Ints
+from jbert_recipes.tokens.pieces import old_pieces
+from jbert_recipes.tokens.vocabulary import Vocabulary
+
+
+@torch.no_grad()
+def transfer(stock: Any, old: Vocabulary, new: Vocabulary, frequencies: Ints) -> Any:
+    """A model with `stock`'s weights and the new entries, which occur this often in the domain."""
+    pieces = [ids or [old.special.unk] for ids in old_pieces(old, new)]
+    flat = torch.tensor([number for ids in pieces for number in ids])
+    starts = torch.tensor([0, *accumulate(map(len, pieces))][:-1])
+
+    def mean_of_pieces(table: Tensor) -> Tensor:
+        means = F.embedding_bag(flat, table.view(len(table), -1), starts, mode="mean")
+        return means.view(len(pieces), *table.shape[1:])
+
+    # A word is rarer than its pieces were, and so is a piece whose words now have entries. The
+    # output bias moves by the log of that ratio, which is zero for an entry that has not changed.
+    counts = torch.from_numpy(frequencies).float() + 0.1
+    uses = counts.repeat_interleave(torch.tensor(list(map(len, pieces))))
+    old_counts = torch.zeros(old.special.size).index_add_(0, flat, uses).clamp(min=0.1)
+    rarer = counts.log() - mean_of_pieces(old_counts.log())
+
+    weights = stock.state_dict()
+    for name in _vocabulary_tables(stock):
+        weights[name] = mean_of_pieces(weights[name]) + (rarer if weights[name].ndim == 1 else 0)
+
+    config = copy.deepcopy(stock.config)
+    config.vocab_size = new.special.size
+    roles = {"pad": "pad", "cls": "cls", "bos": "cls", "sep": "sep", "eos": "sep"}
+    for name, role in roles.items():
+        if name == "pad" or getattr(config, f"{name}_token_id", None) is not None:
+            setattr(config, f"{name}_token_id", getattr(new.special, role))
+    if first := first_position(stock):
+        # Positions are numbered from after the padding id, and move with it.
+        shift = new.special.pad + 1 - first
+        config.max_position_embeddings += shift
+        name = f"{stock.base_model_prefix}.embeddings.position_embeddings.weight"
+        weights[name] = F.pad(weights[name], (0, 0, shift, 0))
+    moved = type(stock)(config)
+    moved.load_state_dict(weights)
+    return moved
+
+
+def _vocabulary_tables(stock: Any) -> list[str]:
+    """The weights that grow with the vocabulary, whatever this architecture calls them."""
+    config = copy.deepcopy(stock.config)
+    config.vocab_size += 1
+    with torch.device("meta"):
+        grown = type(stock)(config).state_dict()
+    return [name for name, own in stock.state_dict().items() if own.shape != grown[name].shape]

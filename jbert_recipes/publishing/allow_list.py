@@ -1,0 +1,95 @@
+"""The allow-list: which of a folder's files may leave the machine."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from jbert_recipes.corpus.dataset_folder import read_card_header, read_header
+from jbert_recipes.corpus.sources.licences import NO_DERIVATIVES
+from jbert_recipes.corpus.sources.scripts import About, Script, script_paths
+from jbert_recipes.errors import JbertError
+from jbert_recipes.runs.model_folder import StoredModel
+from jbert_recipes.text.kytea import SAVED_MODEL
+from jbert_recipes.text.mecab import DICTIONARY_FILES, SAVED_DICTIONARY
+from jbert_recipes.tokens.saving import SUBWORDS_FILE, own_code
+
+VOCABULARIES = (
+    *"vocab.txt vocab.json merges.txt tokenizer.json spiece.model spm.model".split(),
+    *("sentencepiece.bpe.model", "tokenizer.model", SUBWORDS_FILE, SAVED_MODEL),
+    *(f"{SAVED_DICTIONARY}/{name}" for name in DICTIONARY_FILES),
+)
+_OF_BOTH = ("README.md", "LICENSE")
+_OF_A_MODEL = (
+    *"config.json model.safetensors.index.json recipe.yaml metrics.json curves.csv".split(),
+    *"curves.png tokenizer_config.json special_tokens_map.json added_tokens.json".split(),
+    *VOCABULARIES,
+)
+_WEIGHTS = re.compile(r"model(-\d{5}-of-\d{5})?\.safetensors")
+_SHARD = re.compile(r"data/[\w-]+\.parquet")
+
+
+@dataclass(frozen=True)
+class Contents:
+    folder: Path
+    files: list[str]
+    model: StoredModel | None  # None for a dataset folder
+
+    @classmethod
+    def of(cls, folder: Path) -> Contents:
+        if not folder.is_dir():
+            raise JbertError(f"no such model or dataset folder: {folder}")
+        if header := read_header(folder):
+            shards = [path.relative_to(folder).as_posix() for _, path in header.files(folder)]
+            return cls(folder, [n for n in _OF_BOTH if (folder / n).is_file()] + shards, None)
+        model = StoredModel.open(folder)
+        paths = [*folder.glob("*"), *folder.glob(f"{SAVED_DICTIONARY}/*")]
+        names = sorted(path.relative_to(folder).as_posix() for path in paths if path.is_file())
+        files = [name for name in names if _is_of_a_model(name)]
+        for needed in ("README.md", "config.json", "tokenizer_config.json"):
+            if needed not in files:
+                again = f"; `jbert card {folder}` writes it" * (needed == "README.md")
+                raise JbertError(f"{folder} has no {needed}{again}")
+        if not any(map(_WEIGHTS.fullmatch, files)):
+            raise JbertError(f"{folder} has no model.safetensors")
+        return cls(folder, files, model)
+
+    @property
+    def kind(self) -> str:
+        return "model" if self.model else "dataset"
+
+    @property
+    def left_out(self) -> list[str]:
+        """At the top level, with a folder as one entry."""
+        sent = {name.partition("/")[0] for name in self.files}
+        others = (path for path in sorted(self.folder.iterdir()) if path.name not in sent)
+        return [path.name + "/" * path.is_dir() for path in others]
+
+    def replaces(self, name: str) -> bool:
+        """Whether a file in the repository is of an earlier push, and would be loaded with this."""
+        is_ours = _is_of_a_model(name) if self.model else _SHARD.fullmatch(name)
+        return bool(is_ours) and name not in (*self.files, *_OF_BOTH)
+
+    def check_may_be_public(self) -> None:
+        if self.model:
+            return check_public_model(self.model.lineage)
+        header = read_card_header(self.folder)
+        path = script_paths().get(str(header.get("jbert_script")))
+        about = Script(path).about if path else None
+        forbids = about.forbids if about else header.get("jbert_forbids", "nothing")
+        if forbids != "nothing" or NO_DERIVATIVES.search(str(header.get("license"))):
+            terms = about.terms if about else "Its corpus's terms forbid that."
+            raise JbertError(f"{self.folder} may not be made public. {terms} Leave out --public.")
+        return None
+
+
+def check_public_model(corpora: list[About]) -> None:
+    for about in corpora:
+        if about.forbids == "derivatives":
+            raise JbertError(
+                "the model may not be made public, since it derives from a corpus whose licence "
+                f"forbids that ({about.description}. {about.terms}) It can be pushed privately."
+            )
+
+
+def _is_of_a_model(name: str) -> bool:
+    return name in (*_OF_BOTH, *_OF_A_MODEL, *own_code()) or bool(_WEIGHTS.fullmatch(name))

@@ -1,0 +1,154 @@
+"""A model's ids and outputs for fixed sentences, and the check that stock classes repeat them."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jbert_recipes.corpus.splits.grouped import key_of
+from jbert_recipes.errors import JbertError, first_line
+from jbert_recipes.progress import say
+from jbert_recipes.publishing.allow_list import Contents
+from jbert_recipes.storage.disk import link
+from jbert_recipes.tokens.offsets import locate_sentences
+from jbert_recipes.tokens.saving import has_own_code, names_own_code, own_code
+from jbert_recipes.tokens.vocabulary import Vocabulary
+
+# They are in no corpus, and have what normalising and analysers treat differently.
+SENTENCES = ("今日は２０個のﾘﾝｺﾞを東京へ送りました。", "Ａ社とB㍿の契約は、3.5年で終わるだろう。")
+
+_LONGEST, _OUTPUTS, _TOLERANCE = 30, 8, 2e-3
+_STOCK = {
+    "pretrain": "AutoModelForMaskedLM",
+    "classify": "AutoModelForSequenceClassification",
+    "ner": "AutoModelForTokenClassification",
+}
+
+
+def record_probe(stock: Any, vocabulary: Vocabulary) -> dict[str, Any]:
+    """From the model as it was trained, before it is saved."""
+    ids = probe_ids(vocabulary)
+    return {"entries": _entries_hash(vocabulary), "ids": ids, "outputs": _outputs(stock.cpu(), ids)}
+
+
+def probe_ids(vocabulary: Vocabulary) -> list[list[int]]:
+    special = vocabulary.special
+    rows = (locate_sentences([sentence], vocabulary).ids.tolist() for sentence in SENTENCES)
+    return [[special.cls, *row, special.sep] for row in rows]
+
+
+def _entries_hash(vocabulary: Vocabulary) -> str:
+    """Two sentences touch few entries, so those that have an order are hashed as well."""
+    return f"{key_of(str(vocabulary.word_pieces())):016x}"
+
+
+def _outputs(stock: Any, ids: list[list[int]]) -> list[list[float]]:
+    """A few logits of each sentence, spread over them all."""
+    import torch
+
+    from jbert_recipes.modeling.loading import context_length
+
+    length, found = min(_LONGEST, context_length(stock)), []
+    for row in ids:
+        with torch.no_grad():
+            logits = stock.eval()(input_ids=torch.tensor([row[:length]]))[0].flatten().double()
+        found.append(
+            logits[np.linspace(0, len(logits) - 1, _OUTPUTS, dtype=int)].round(decimals=5).tolist()
+        )
+    return found
+
+
+def check_loading(contents: Contents, vocabulary: Vocabulary) -> Any:
+    """Load just the files that would be pushed, as a stranger would. Gives the stock tokenizer."""
+    import transformers
+
+    from jbert_recipes.modeling.loading import load_config, load_stock
+
+    assert contents.model is not None
+    recorded, folder = contents.model.metrics.get("probe", {}), contents.folder
+    if not recorded:
+        say("The folder has no recorded outputs, so only its loading and its ids are checked.")
+    with _alone(contents) as copy:
+        try:
+            tokenizer = _tokenizer(copy)
+            ids = [tokenizer(sentence, verbose=False)["input_ids"] for sentence in SENTENCES]
+            kind = getattr(transformers, _STOCK[contents.model.recipe.task])
+            stock, missing = load_stock(kind, str(copy), load_config(str(copy)))
+            outputs = _outputs(stock, ids)
+        except JbertError as error:
+            raise JbertError(str(error).replace(str(copy), str(folder))) from error
+        except Exception as error:  # damaged files raise whatever their parser does
+            reason = first_line(error).replace(str(copy), str(folder))
+            raise JbertError(f"stock classes cannot load {folder}: {reason}") from error
+    if missing:
+        raise JbertError(f"the weights in {folder} lack {missing[0]}")
+    is_same = recorded.get("entries", entries := _entries_hash(vocabulary)) == entries
+    if ids != recorded.get("ids", probe_ids(vocabulary)) or not is_same:
+        raise JbertError(f"the tokenizer in {folder} no longer gives the ids of its training")
+    if not np.allclose(outputs, recorded.get("outputs", outputs), _TOLERANCE, _TOLERANCE):
+        raise JbertError(f"the model in {folder} no longer gives the outputs that were recorded")
+    return tokenizer
+
+
+def check_rows(contents: Contents) -> None:
+    """Stock `load_dataset` has to find every row."""
+    import pyarrow.parquet as pq
+    from datasets import config as datasets_config
+    from datasets import load_dataset
+
+    shards = [contents.folder / name for name in contents.files if name.endswith(".parquet")]
+    with _alone(contents) as copy:
+        counts, datasets_config.HF_UPDATE_DOWNLOAD_COUNTS = (
+            datasets_config.HF_UPDATE_DOWNLOAD_COUNTS,
+            False,
+        )
+        try:
+            splits = load_dataset(str(copy), streaming=True, cache_dir=str(copy.parent / "cache"))
+            found = sum(
+                len(rows) for own in splits.values() for rows in own.with_format("arrow").iter(4096)
+            )
+            expected = sum(pq.read_metadata(path).num_rows for path in shards)
+        except Exception as error:
+            raise JbertError(
+                f"`load_dataset` cannot open {contents.folder}: {first_line(error)}"
+            ) from error
+        finally:
+            datasets_config.HF_UPDATE_DOWNLOAD_COUNTS = counts
+    if found != expected:
+        raise JbertError(
+            f"`load_dataset` finds {found:,} of the {expected:,} rows in {contents.folder}"
+        )
+
+
+def _tokenizer(folder: Path) -> Any:
+    """The folder may be pulled, so its code runs only if it is exactly this package's."""
+    from transformers import AutoTokenizer
+
+    if not has_own_code(folder):
+        return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    code = {path.name: path.read_text("utf-8") for path in folder.glob("*.py")}
+    if code == own_code() and names_own_code(folder):
+        return AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
+    from jbert_recipes.tokens.tokenizer import JbertTokenizer
+
+    say(
+        "The folder's tokenizer code is not this release's, so the installed code stands in for it."
+    )
+    return JbertTokenizer.from_pretrained(folder)
+
+
+@contextmanager
+def _alone(contents: Contents) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        copy = Path(scratch, "release")
+        for name in contents.files:
+            if name.endswith((".safetensors", ".parquet")):
+                link(contents.folder.absolute() / name, copy / name)
+            else:
+                (copy / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(contents.folder / name, copy / name)
+        yield copy

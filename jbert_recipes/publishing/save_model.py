@@ -1,0 +1,80 @@
+"""Writing a model folder, for every training command."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+
+from jbert_recipes.config.base import Recipe
+from jbert_recipes.corpus.splits.fingerprints import write_runs
+from jbert_recipes.errors import JbertError, first_line
+from jbert_recipes.garbage import collecting_rarely
+from jbert_recipes.publishing.cards import write_model_card
+from jbert_recipes.publishing.load_check import record_probe
+from jbert_recipes.publishing.provenance import Origins
+from jbert_recipes.publishing.verdict import verdict_on
+from jbert_recipes.runs.model_folder import TEXT_RUNS
+from jbert_recipes.runs.output_dir import write_json
+from jbert_recipes.tokens.vocabulary import Vocabulary
+
+TRAINING_TEXTS = "local/training_texts.npy"  # a pretrained model's, hashed
+FINGERPRINTS = "local/fingerprints.npy"  # of a fine-tuned model's
+_LIBRARIES = ("jbert-recipes", "torch", "transformers", "tokenizers", "accelerate", "datasets")
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Its loading reports and bars would bury ours; what matters in them is checked in code.
+
+    Import torch and the model classes inside this, where that is quicker.
+    """
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        with collecting_rarely():
+            yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def write_model_folder(
+    folder: Path,
+    stock: Any,
+    vocabulary: Vocabulary,
+    max_length: int | None,
+    recipe: Recipe,
+    origins: Origins,
+    metrics: dict[str, Any],
+    splits: dict[str, Any],
+) -> None:
+    """Write all but the curves, which come first, and complete `metrics` with the run's facts."""
+    from jbert_recipes.modeling.loading import as_host
+
+    versions = {name: version(name) for name in _LIBRARIES}
+    versions |= vocabulary.handling.versions() if vocabulary.handling else {}
+    recipe.reading, recipe.versions = origins.reading, versions
+    metrics |= {
+        "versions": versions,
+        **origins.facts,
+        "probe": record_probe(stock, vocabulary),
+    }
+    if verdict := verdict_on(metrics):
+        metrics["warning"] = verdict.english
+    try:
+        stock.save_pretrained(folder)
+    except SafetensorError as error:
+        raise JbertError(f"cannot write the weights to {folder}: {first_line(error)}") from error
+    vocabulary.save(folder, as_host(stock, max_length))
+    (folder / "recipe.yaml").write_text(recipe.to_yaml(), "utf-8")
+    write_json(folder / "metrics.json", metrics)
+    write_model_card(folder, recipe.card, vocabulary.handling)
+    write_json(folder / "local" / "splits.json", splits)
+    write_runs(origins.runs, folder / TEXT_RUNS)

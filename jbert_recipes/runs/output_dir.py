@@ -1,0 +1,127 @@
+"""The `--out` folder: held by one run at a time, never overwritten, never left half-written."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from jbert_recipes.config.base import Recipe
+from jbert_recipes.errors import JbertError
+from jbert_recipes.progress import is_first_process, say
+from jbert_recipes.runs.checkpoints import Checkpoints
+from jbert_recipes.storage.disk import flush, make_private
+
+FORMAT_VERSION = 1
+SNAPSHOTS = "local/snapshots"
+# These say how a run is carried out, not what it is, so they may change when it is resumed.
+CONDUCT_KEYS = ("checkpoint", "compile", "micro_batch_tokens", "report_to", "card", "push")
+
+
+class RunFolder:
+    """The same recipe, with the same other `inputs`, in the same folder is the same run."""
+
+    def __init__(self, path: Path, recipe: Recipe, *inputs: object) -> None:
+        self.path = path
+        choices = recipe.choices()
+        settings = {k: v for k, v in choices.items() if k not in (*CONDUCT_KEYS, "corpus")}
+        self._hashes = {
+            "request": hash_of([choices, *inputs]),
+            "corpus": hash_of(choices.get("corpus")),
+            "settings": hash_of([settings, *inputs]),
+        }
+        self._local = path / "local"
+        self._record = self._local / "run.json"
+        self._lock = self._local / "lock"
+        self.staging = self._local / "staging"
+        self.logs = self._local / "logs"
+        self.checkpoints = Checkpoints(path / "checkpoints")
+        self.snapshots = Checkpoints(path / SNAPSHOTS)
+
+    def finished_metrics(self) -> dict[str, Any] | None:
+        """The metrics, if this run has already finished here."""
+        metrics = self.path / "metrics.json"
+        if not metrics.exists():
+            return None
+        self._check_is_ours()
+        say(f"This run has already finished in {self.path}.")
+        return dict(json.loads(metrics.read_text("utf-8")))
+
+    @contextmanager
+    def hold(self) -> Iterator[None]:
+        """Hold the folder. Files written to `staging` move into it when the block succeeds."""
+        if not is_first_process():
+            yield
+            return
+        if not self._lock.exists():
+            self._check_is_ours()
+        created = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
+        make_private(self._local)
+        try:
+            held = FileLock(self._lock).acquire(timeout=0)
+        except Timeout:
+            raise JbertError(f"{self.path} is in use by a run that is still going") from None
+        leave_nothing = False
+        try:
+            with held:
+                self._check_is_ours()
+                leave_nothing = not self._record.exists()
+                record = {"format": FORMAT_VERSION, **self._hashes}
+                write_json(partial := self._record.with_suffix(".partial"), record)
+                partial.replace(self._record)
+                shutil.rmtree(self.staging, ignore_errors=True)
+                (self.staging / "local").mkdir(parents=True)
+                yield
+                leave_nothing = False
+                self._publish()
+        finally:
+            if leave_nothing and not self.checkpoints.every():
+                self.checkpoints.clear()
+                shutil.rmtree(self._local, ignore_errors=True)
+                with suppress(OSError):
+                    for folder in created:
+                        folder.rmdir()
+
+    def _publish(self) -> None:
+        flush(self.staging)
+        files = [file for file in self.staging.rglob("*") if file.is_file()]
+        # metrics.json marks the run as finished, so it goes last.
+        for file in sorted(files, key=lambda file: file.name == "metrics.json"):
+            target = self.path / file.relative_to(self.staging)
+            target.parent.mkdir(exist_ok=True)
+            # safetensors writes for the owner alone, whatever the umask says.
+            with suppress(PermissionError):  # on a file system with no modes
+                shutil.copymode(self.staging / "metrics.json", file)
+            file.replace(target)
+        shutil.rmtree(self.staging)
+
+    def _check_is_ours(self) -> None:
+        if self._record.exists():
+            record = json.loads(self._record.read_text("utf-8"))
+            differing = {name for name, own in self._hashes.items() if record.get(name) != own}
+            if differing == {"request", "corpus"}:
+                raise JbertError(
+                    f"the corpus has changed since the run in {self.path} began; "
+                    "give it as it was, or choose another --out"
+                )
+            if differing >= {"request", "settings"}:
+                raise JbertError(
+                    f"{self.path} holds a run with other data or settings; choose another --out"
+                )
+        elif self.path.is_file() or any(
+            entry not in (self._local, self._lock, self._record.with_suffix(".partial"))
+            for entry in self.path.rglob("*")
+        ):
+            raise JbertError(f"{self.path} exists and is not an empty folder; choose another --out")
+
+
+def hash_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def write_json(path: Path, value: object) -> None:
+    path.write_text(json.dumps(value, ensure_ascii=False, indent=2) + "\n", "utf-8")

@@ -1,0 +1,1 @@
+"""The cache, Arrow shards with their parallel map, and helpers for files and arrays."""

@@ -1,0 +1,85 @@
+"""The cache of documents, words and ids: folders named by a hash of all that decides them."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+
+from jbert_recipes.errors import JbertError
+from jbert_recipes.progress import say
+
+
+def cache_root() -> Path:
+    """`jbert` under HF_HOME. It holds users' text, so only its owner may enter."""
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    root = Path(os.environ.get("HF_HOME") or caches / "huggingface").expanduser() / "jbert"
+    try:
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if root.stat().st_mode & 0o077:
+            root.chmod(0o700)
+    except OSError as error:
+        raise JbertError(
+            f"cannot keep a private cache in {root} ({error.strerror}); "
+            "set HF_HOME to a folder of your own"
+        ) from None
+    return root.absolute()
+
+
+def cache_folder(stage: str, inputs: object, lasting: bool = False) -> Path:
+    """`inputs` is hashed by its `repr`, along with the code that prepares data unless `lasting`."""
+    key = hashlib.sha256(repr((inputs, lasting or _code_digest())).encode()).hexdigest()[:32]
+    return cache_root() / f"{stage}-{key}"
+
+
+def cached(
+    stage: str, inputs: object, build: Callable[[Path], None], lasting: bool = False
+) -> Path:
+    """Return the folder that `build` fills for these inputs. It is never seen half done.
+
+    It is built once, and again if any of its files is later missing or has another size.
+    """
+    folder = cache_folder(stage, inputs, lasting)
+    manifest = folder.with_suffix(".files")
+    with FileLock(folder.with_suffix(".lock")):
+        if folder.exists():
+            # Downloads outlive releases, and the first releases wrote no manifest.
+            if _is_whole(folder, manifest) or (lasting and not manifest.exists()):
+                return folder
+            say(f"The cache {folder} is incomplete, so it is made again.")
+            shutil.rmtree(folder)
+        partial = folder.with_suffix(".partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir(mode=0o700)
+        try:
+            build(partial)
+            manifest.write_text(json.dumps(_sizes(partial)))
+            partial.rename(folder)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+    return folder
+
+
+def _sizes(folder: Path) -> dict[str, int]:
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
+
+
+def _is_whole(folder: Path, manifest: Path) -> bool:
+    try:
+        sizes: dict[str, int] = json.loads(manifest.read_text())
+        return all((folder / name).stat().st_size == size for name, size in sizes.items())
+    except OSError, ValueError:
+        return False
+
+
+@cache
+def _code_digest() -> str:
+    package = Path(__file__).parent.parent
+    folders = ("storage", "text", "corpus", "tokens", "pretraining/evaluation")
+    sources = sorted(path for name in folders for path in (package / name).rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -1,0 +1,187 @@
+"""Arrow tables in shards of a few megabytes, and the parallel map that makes them.
+
+A worker holds one shard at a time, so memory does not grow with the corpus.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from importlib import import_module
+from itertools import chain, islice
+from pathlib import Path
+from threading import Thread
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pyarrow as pa
+from filelock import FileLock, Timeout
+from joblib import Parallel, cpu_count, delayed
+
+from jbert_recipes.progress import bar
+from jbert_recipes.storage.cache import cache_folder
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+SHARD_BYTES = 2_000_000
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
+
+Job = TypeVar("Job")
+
+
+class Shards:
+    """The shards of one cache folder, or of several end to end."""
+
+    def __init__(self, *folders: Path) -> None:
+        self.folders = folders
+
+    @classmethod
+    def joined(cls, parts: Iterable[Shards]) -> Shards:
+        return cls(*(folder for part in parts for folder in part.folders))
+
+    @property
+    def key(self) -> str:
+        """Stands for the content in the cache keys of later stages."""
+        return "+".join(folder.name for folder in self.folders)
+
+    @property
+    def paths(self) -> list[Path]:
+        # `datasets` writes what is made from `dataset()` beside them, as cache-….arrow.
+        return [path for folder in self.folders for path in sorted(folder.glob("[0-9]*.arrow"))]
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        return map(read_shard, self.paths)
+
+    def columns(self, *names: str) -> pa.Table:
+        """These columns of every shard, copied so that no shard stays in memory."""
+        return pa.concat_tables(
+            table.select(names).take(pa.array(range(len(table)), pa.int64())) for table in self
+        )
+
+    def dataset(self) -> Dataset:
+        """The shards as one memory-mapped `datasets.Dataset`."""
+        from datasets import Dataset, concatenate_datasets
+
+        return concatenate_datasets([Dataset.from_file(str(path)) for path in self.paths])
+
+    def map(
+        self, stage: str, inputs: object, work: Callable[[pa.Table], pa.Table], workers: int | None
+    ) -> Shards:
+        """Apply `work` to each shard that the cache has no whole result for, under these `inputs`.
+
+        Processes and machines that share the cache share the work, and a killed map carries on.
+        """
+        folders = []
+        for source in self.folders:
+            folders.append(folder := cache_folder(stage, (source.name, inputs)))
+            folder.mkdir(mode=0o700, exist_ok=True)
+            # First whatever is free; then wait for the rest, and redo any whose taker has died.
+            for wait in (False, True):
+                todo = [path for path in Shards(source).paths if not _is_whole(folder / path.name)]
+                tasks = (delayed(_take)(work, path, folder / path.name, wait) for path in todo)
+                with bar(stage.capitalize(), len(todo), "shard") as progress:
+                    _run(tasks, progress, 1 if wait else workers)
+        return Shards(*folders)
+
+
+def read_shard(path: Path) -> pa.Table:
+    with pa.memory_map(str(path)) as source:
+        return pa.ipc.open_stream(source).read_all()
+
+
+def write_shards[Job](
+    folder: Path,
+    stage: str,
+    work: Callable[[Job], pa.Table],
+    jobs: Iterable[Job],
+    expected: int,
+    workers: int | None,
+    is_light: Callable[[Job], bool] = lambda job: False,
+) -> None:
+    """Write one shard for each job. A light one costs less to do here than to send to a worker."""
+
+    def write(job: Job, path: Path) -> None:
+        _write(work(job), path)
+
+    def tasks(progress: Any) -> Iterator[object]:
+        for number, job in enumerate(jobs):
+            path = folder / f"{number:07}.arrow"
+            if is_light(job):
+                write(job, path)
+                progress.update()
+            else:
+                yield delayed(write)(job, path)
+
+    with bar(stage.capitalize(), expected, "shard") as progress:
+        _run(tasks(progress), progress, workers)
+
+
+def rewrite_shards(folder: Path, change: Callable[[Shards], Iterable[pa.Table] | None]) -> None:
+    """Replace each shard of a folder that is being built, unless `change` returns None."""
+    paths = (shards := Shards(folder)).paths
+    if (tables := change(shards)) is not None:
+        for path, table in zip(paths, tables, strict=True):
+            _write(table, path.with_suffix(".partial"))
+        del table, tables  # Windows cannot replace a file that is mapped
+        for path in paths:
+            path.with_suffix(".partial").replace(path)
+
+
+def wake_workers(workers: int | None) -> None:
+    """Have them start, without waiting, for work that is known to be coming."""
+    parallel = _parallel(workers)
+    if parallel.n_jobs > 1:
+        woken = parallel(delayed(_load_libraries)() for _ in range(parallel.n_jobs))
+        Thread(target=_wait_for, args=[woken]).start()
+
+
+def _wait_for(woken: Iterable[None]) -> None:
+    with suppress(Exception):  # the real work reports whatever is wrong with the workers
+        list(woken)
+
+
+def _load_libraries() -> None:
+    import_module("jbert_recipes.corpus.reading")
+    pa.array([])  # which imports pandas
+
+
+def _parallel(workers: int | None) -> Parallel:
+    """Workers are always spawned, never forked, on every system."""
+    cores = max(1, cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+    return Parallel(workers or cores, return_as="generator", batch_size=1, idle_worker_timeout=10)
+
+
+def _run(tasks: Iterator[object], progress: Any, workers: int | None) -> None:
+    first = list(islice(tasks, 3))
+    # Starting workers takes longer than a shard or two.
+    for _ in _parallel(1 if len(first) < 3 else workers)(chain(first, tasks)):
+        progress.update()
+    progress.total = progress.n
+
+
+def _take(work: Callable[[pa.Table], pa.Table], source: Path, target: Path, wait: bool) -> None:
+    try:
+        held = FileLock(target.with_suffix(".lock")).acquire(blocking=wait)
+    except Timeout:
+        return
+    with held:
+        if not _is_whole(target):
+            _write(work(read_shard(source)), partial := target.with_suffix(".partial"))
+            partial.replace(target)
+
+
+def _is_whole(path: Path) -> bool:
+    """Whether a shard is there and ends as an Arrow stream does. One that is cut may still open."""
+    try:
+        with path.open("rb") as file:
+            file.seek(-len(_END_OF_STREAM), os.SEEK_END)
+            if file.read() != _END_OF_STREAM:
+                return False
+        read_shard(path)
+    except OSError, pa.ArrowException:
+        return False
+    return True
+
+
+def _write(table: pa.Table, path: Path) -> None:
+    with pa.OSFile(str(path), "wb") as sink, pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)

@@ -1,0 +1,114 @@
+"""The figures of `jbert audit`, counted a shard at a time."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jbert_recipes.corpus.splits.grouped import Split
+from jbert_recipes.storage.shards import Shards
+from jbert_recipes.text.garbled import is_garbled
+from jbert_recipes.text.jumanpp import MAX_BYTES
+from jbert_recipes.text.sentences import SentenceRules, split_sentences
+from jbert_recipes.text.unwrap import is_wrapped
+from jbert_recipes.tokens.selection import Selection
+from jbert_recipes.tokens.statistics import long_sentences
+from jbert_recipes.tokens.tokenize import starts_of, unnest
+from jbert_recipes.tokens.vocabulary import Vocabulary
+
+
+def inspect_documents(documents: Shards, rules: SentenceRules, workers: int | None) -> Shards:
+    """Shards of what the raw text shows."""
+    return documents.map("inspecting", rules, partial(_inspect, rules), workers)
+
+
+def total(inspected: Shards, name: str) -> int:
+    return sum(pc.sum(table[name], min_count=0).as_py() for table in inspected)
+
+
+def _inspect(rules: SentenceRules, documents: pa.Table) -> pa.Table:
+    def too_long(pieces: Iterable[str]) -> list[str]:
+        return [own for own in pieces if len(own.encode()) > MAX_BYTES]
+
+    texts = documents["text"].to_pylist()
+    long = [too_long(split_sentences(t, rules)) if len(t) > MAX_BYTES // 4 else [] for t in texts]
+    counts = {
+        "characters": map(len, texts),
+        "lines": (sum(not line.isspace() for line in t.splitlines(True)) for t in texts),
+        "sentences_over_4096_bytes": map(len, long),
+        "cut_anywhere": (sum(bool(too_long(re.split("[、，]", s))) for s in own) for own in long),
+        "wrapped": (int(is_wrapped(text.splitlines())) for text in texts),
+        "garbled": (int(is_garbled(text)) for text in texts),
+    }
+    return pa.table({name: pa.array(own, pa.int64()) for name, own in counts.items()})
+
+
+def count_words(words: Shards) -> dict[str, int]:
+    counts = {"sentences": 0, "words": 0}
+    for table in words:
+        sentences, _ = unnest(table["words"])
+        counts["sentences"] += len(sentences)
+        counts["words"] += len(sentences.flatten())
+    return counts
+
+
+def count_by_split(
+    ids: Shards, unknown_id: int, selections: dict[str, tuple[Selection, Any]]
+) -> dict[str, Any]:
+    """JLBERT's Tables 5 to 7. Each column is a selection, and the splits of it that count."""
+    totals: dict[str, Counter[str]] = {name: Counter() for name in selections}
+    first_sentence = 0
+    for table in ids:
+        sentences, _ = unnest(table["input_ids"])
+        tokens, starts = unnest(sentences)
+        lengths, unknown = (
+            np.diff(starts),
+            np.diff(starts_of(tokens.to_numpy() == unknown_id)[starts]),
+        )
+        each = {"sentences": np.ones_like(lengths), "tokens": lengths, "unknown": unknown}
+        each |= long_sentences(lengths)
+        for name, (selection, splits) in selections.items():
+            passages = selection.passages_of(first_sentence, len(sentences))
+            own = np.isin(selection.splits[passages], splits)
+            totals[name].update({key: int(values[own].sum()) for key, values in each.items()})
+        first_sentence += len(sentences)
+
+    def column(name: str) -> dict[str, Any]:
+        (selection, splits), total = selections[name], totals[name]
+        return {
+            "documents": len(np.unique(selection.documents[np.isin(selection.splits, splits)])),
+            **total,
+            "tokens_per_sentence": total["tokens"] / max(1, total["sentences"]),
+            "unknown_rate": total["unknown"] / max(1, total["tokens"]),
+        }
+
+    return {name: column(name) for name in selections}
+
+
+TRAINING, TEST = [Split.TRAIN, Split.VALIDATION], [Split.TEST]
+
+
+def unknown_words(words: Shards, vocabulary: Vocabulary, workers: int | None) -> Counter[str]:
+    found: Counter[str] = Counter()
+    for table in words.map("unknown", vocabulary.sha256, partial(_unknown, vocabulary), workers):
+        found.update(dict(zip(*table.to_pydict().values(), strict=True)))
+    return found
+
+
+def _unknown(vocabulary: Vocabulary, table: pa.Table) -> pa.Table:
+    words, _ = unnest(unnest(table["words"])[0])
+    units, unknown = words.dictionary.to_pylist(), vocabulary.special.unk
+    counts = np.bincount(words.indices.to_numpy(), minlength=len(units)).tolist()
+    found: Counter[str] = Counter()
+    for unit, ids, count in zip(units, vocabulary.encode(units), counts, strict=True):
+        for token in vocabulary.locate([unit])[0] if unknown in ids else ():
+            if token.id == unknown:
+                found[unit[token.start : token.end][:40]] += count
+    return pa.table(
+        [pa.array(found, pa.string()), pa.array(found.values(), pa.int64())], ["word", "count"]
+    )
