@@ -16,9 +16,9 @@ from benchmarks.stock.masked import BATCH, LENGTH
 from benchmarks.stock.text import SENTENCE_END, texts
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.corpus.sources.resolve import find_source
+from jbert_recipes.logs import quiet_transformers
 from jbert_recipes.modeling.masked_lm import OBJECTIVES, LeanBert
 from jbert_recipes.pretraining.init.from_scratch import bert_config
-from jbert_recipes.publishing.save_model import quiet_transformers
 from jbert_recipes.storage.arrays import IGNORE, Ints, Shuffled
 from jbert_recipes.storage.cache import cached
 from jbert_recipes.tokens.loading import load_vocabulary

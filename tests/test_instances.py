@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 
 from jbert_recipes.pretraining.data.collator import Instances
 from jbert_recipes.pretraining.data.nsp_pairs import CONSECUTIVE, RANDOM
-from jbert_recipes.storage.arrays import IGNORE
+from jbert_recipes.storage.arrays import IGNORE, starts_of
 from jbert_recipes.tokens.stream import TokenStream
-from jbert_recipes.tokens.tokenize import starts_of
 from jbert_recipes.tokens.vocabulary import SpecialIds
 
 PAD, UNK, CLS, SEP, MASK = range(5)

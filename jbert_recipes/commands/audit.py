@@ -14,12 +14,13 @@ from jbert_recipes.corpus.reading import read_documents, skipped
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.corpus.splits.minhash import alike_sets
 from jbert_recipes.errors import JbertError
+from jbert_recipes.storage.arrays import Ints
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules
 from jbert_recipes.tokens import corpus_statistics as auditing
 from jbert_recipes.tokens.loading import load_vocabulary
-from jbert_recipes.tokens.selection import Ints, Thinning, select, select_all
+from jbert_recipes.tokens.selection import Thinning, select, select_all
 from jbert_recipes.tokens.tokenize import to_ids, to_words
 from jbert_recipes.tokens.vocabulary import Vocabulary
 

@@ -25,10 +25,10 @@ from jbert_recipes.corpus.sources.hub_datasets import hub_dataset
 from jbert_recipes.corpus.sources.licences import about_of
 from jbert_recipes.corpus.sources.resolve import Source, find_source, script_source, split_script
 from jbert_recipes.corpus.sources.scripts import script_paths
-from jbert_recipes.corpus.splits.grouped import key_of
 from jbert_recipes.corpus.splits.sampling import characters_of, matched_sample
 from jbert_recipes.errors import JbertError, suggestion
 from jbert_recipes.publishing.cards import dataset_card
+from jbert_recipes.storage.hashing import key_of
 
 _OPTIONAL = ("text_pair", "title", "group", "label", "labels", "entities", "symbols")
 

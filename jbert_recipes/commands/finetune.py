@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jbert_recipes.commands.releasing import check_push, release
+from jbert_recipes.commands.push import check_push, release
 from jbert_recipes.config.base import CorpusRecord, name_model
 from jbert_recipes.config.finetuning import FineTuningRecipe
 from jbert_recipes.config.loading import given_only, load_recipe
@@ -19,13 +19,11 @@ from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.corpus.splits.fingerprints import fingerprints
 from jbert_recipes.corpus.splits.grouped import Split
 from jbert_recipes.finetuning.prepare import Prepared, prepare
+from jbert_recipes.logs import quiet_transformers
 from jbert_recipes.progress import is_first_process
 from jbert_recipes.publishing.provenance import trace_origins
-from jbert_recipes.publishing.save_model import (
-    FINGERPRINTS,
-    quiet_transformers,
-    write_model_folder,
-)
+from jbert_recipes.publishing.save_model import write_model_folder
+from jbert_recipes.runs.model_folder import FINGERPRINTS
 from jbert_recipes.runs.output_dir import RunFolder
 from jbert_recipes.runs.reproduce import as_repeated, compare_model
 from jbert_recipes.runs.seen_text import check_pretraining_overlap

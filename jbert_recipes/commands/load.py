@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from jbert_recipes.publishing.save_model import quiet_transformers
+from jbert_recipes.logs import quiet_transformers
 from jbert_recipes.tokens.model_files import check_model
 
 if TYPE_CHECKING:

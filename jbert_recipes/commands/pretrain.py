@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jbert_recipes.commands.releasing import check_push, release
+from jbert_recipes.commands.push import check_push, release
 from jbert_recipes.config.base import CorpusRecord, name_model
 from jbert_recipes.config.loading import given_only, load_recipe
 from jbert_recipes.config.pretraining import PretrainRecipe
@@ -15,15 +15,13 @@ from jbert_recipes.corpus.documents import Columns, ReadOptions
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.corpus.splits.seen import to_hashes
 from jbert_recipes.errors import JbertError
+from jbert_recipes.logs import quiet_transformers
 from jbert_recipes.pretraining.data.prepare import Data, prepare
 from jbert_recipes.progress import is_first_process
 from jbert_recipes.publishing.entries import MAY_HOLD_NAMES, may_be_filed_by_person, may_hold_names
 from jbert_recipes.publishing.provenance import trace_origins
-from jbert_recipes.publishing.save_model import (
-    TRAINING_TEXTS,
-    quiet_transformers,
-    write_model_folder,
-)
+from jbert_recipes.publishing.save_model import write_model_folder
+from jbert_recipes.runs.model_folder import TRAINING_TEXTS
 from jbert_recipes.runs.output_dir import RunFolder
 from jbert_recipes.runs.reproduce import as_repeated, compare_model, folder_of, recorded_sources
 from jbert_recipes.runs.seen_text import write_pretraining_text

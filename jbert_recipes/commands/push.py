@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from jbert_recipes.commands.card import card
+from jbert_recipes.config.base import Recipe
+from jbert_recipes.errors import JbertError
+from jbert_recipes.logs import quiet_transformers
+from jbert_recipes.progress import is_first_process, say
 from jbert_recipes.publishing.allow_list import Contents
 from jbert_recipes.publishing.entries import check_entries, learnt_entries, telling_entries
 from jbert_recipes.publishing.leaks import check_leaks
 from jbert_recipes.publishing.load_check import check_loading, check_rows
-from jbert_recipes.publishing.save_model import quiet_transformers
 from jbert_recipes.publishing.upload import Repository, check_repo_id
 from jbert_recipes.tokens.loading import load_vocabulary
 
@@ -47,3 +51,22 @@ def push(
             check_entries(entries, contents.folder, public, allowed)
             result["vocabulary"] = telling_entries(entries)
     return result | (repository.push(contents) if repository else {})
+
+
+def check_push(keys: Recipe) -> None:
+    """So that hours of training do not end in a refusal that could have come first."""
+    if keys.push.repo and is_first_process():
+        Repository(keys.push.repo, "model", keys.push.public)
+
+
+def release(keys: Recipe, folder: Path, was_finished: bool) -> None:
+    if not is_first_process():
+        return
+    if was_finished and (keys.card.language or keys.card.license):
+        card(folder, language=keys.card.language, license=keys.card.license)
+    if keys.push.repo:
+        try:
+            pushed = push(folder, keys.push.repo, public=keys.push.public)
+        except JbertError as error:
+            raise JbertError(f"the model is saved in {folder}, but not pushed: {error}") from error
+        say(f"Pushed {'publicly' if keys.push.public else 'privately'} to {pushed['url']}")

@@ -27,8 +27,9 @@ from jbert_recipes.training.auto_batch_size import within_gpu_memory
 from jbert_recipes.training.best import Best
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.optim.param_groups import make_optimizer
+from jbert_recipes.training.optim.schedules import warm_up_and_decay
 from jbert_recipes.training.reporting import Reporting
-from jbert_recipes.training.stage import Stage, warm_up_and_decay
+from jbert_recipes.training.stage import Stage
 from jbert_recipes.training.trainer import train
 
 

@@ -20,11 +20,11 @@ from jbert_recipes.corpus.labels.warnings import Note, report_notes
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.corpus.splits.fingerprints import overlap_with
-from jbert_recipes.corpus.splits.grouped import Keys
 from jbert_recipes.errors import JbertError
 from jbert_recipes.finetuning.prepare import reading_options
 from jbert_recipes.progress import bar, say
-from jbert_recipes.publishing.save_model import FINGERPRINTS
+from jbert_recipes.runs.model_folder import FINGERPRINTS
+from jbert_recipes.storage.hashing import Keys
 from jbert_recipes.tasks.base import Answer
 from jbert_recipes.tasks.dataset import examples_in
 from jbert_recipes.tasks.error_analysis import Mistakes

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
-from jbert_recipes.modeling.inputs import BatchMaker, to_inputs
-from jbert_recipes.storage.arrays import IGNORE, Ints
-from jbert_recipes.training.hardware import Hardware
+from jbert_recipes.storage.arrays import IGNORE
 
 LOSS, RIGHT, COUNT = range(3)
 
@@ -34,17 +32,3 @@ def to_metrics(tallies: Tensor, objectives: Iterable[Objective]) -> dict[str, fl
             metrics[f"{objective.prefix}loss"] = loss / count
             metrics[f"{objective.prefix}accuracy"] = right / count
     return metrics
-
-
-@torch.no_grad()
-def infer(
-    model: nn.Module, make_batch: BatchMaker, positions: Ints, length: int, hardware: Hardware
-) -> list[Tensor]:
-    """The model's output for each micro-batch of these positions."""
-    model.eval()
-    size = max(1, hardware.micro_batch_tokens // length)
-    with hardware.autocast():
-        return [
-            model(**to_inputs(make_batch(positions[start : start + size]), hardware.device))
-            for start in range(0, len(positions), size)
-        ]

@@ -2,7 +2,7 @@
 
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.pretraining.time_budget import share_done
-from jbert_recipes.training.stage import warm_up_and_decay, warm_up_and_root
+from jbert_recipes.training.optim.schedules import warm_up_and_decay, warm_up_and_root
 
 
 def run_share(recipe: PretrainRecipe, number: int, step: float) -> float:

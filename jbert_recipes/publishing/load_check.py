@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from jbert_recipes.corpus.splits.grouped import key_of
 from jbert_recipes.errors import JbertError, first_line
 from jbert_recipes.progress import say
 from jbert_recipes.publishing.allow_list import Contents
 from jbert_recipes.storage.disk import link
+from jbert_recipes.storage.hashing import key_of
 from jbert_recipes.tokens.offsets import locate_sentences
 from jbert_recipes.tokens.saving import has_own_code, names_own_code, own_code
 from jbert_recipes.tokens.vocabulary import Vocabulary

@@ -1,7 +1,5 @@
 """Writing a model folder, for every training command."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,6 @@ from safetensors import SafetensorError
 from jbert_recipes.config.base import Recipe
 from jbert_recipes.corpus.splits.fingerprints import write_runs
 from jbert_recipes.errors import JbertError, first_line
-from jbert_recipes.garbage import collecting_rarely
 from jbert_recipes.publishing.cards import write_model_card
 from jbert_recipes.publishing.load_check import record_probe
 from jbert_recipes.publishing.provenance import Origins
@@ -20,29 +17,7 @@ from jbert_recipes.runs.model_folder import TEXT_RUNS
 from jbert_recipes.runs.output_dir import write_json
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
-TRAINING_TEXTS = "local/training_texts.npy"  # a pretrained model's, hashed
-FINGERPRINTS = "local/fingerprints.npy"  # of a fine-tuned model's
 _LIBRARIES = ("jbert-recipes", "torch", "transformers", "tokenizers", "accelerate", "datasets")
-
-
-@contextmanager
-def quiet_transformers() -> Iterator[None]:
-    """Its loading reports and bars would bury ours; what matters in them is checked in code.
-
-    Import torch and the model classes inside this, where that is quicker.
-    """
-    from transformers.utils import logging
-
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        with collecting_rarely():
-            yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
 
 
 def write_model_folder(

@@ -95,3 +95,9 @@ class StoredModel:
 
 def _about(values: dict[str, Any]) -> About:
     return About(**{own.name: values[own.name] for own in fields(About) if own.name in values})
+
+
+TRAINING_TEXTS = "local/training_texts.npy"  # a pretrained model's, hashed
+
+
+FINGERPRINTS = "local/fingerprints.npy"  # of a fine-tuned model's

@@ -9,12 +9,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from jbert_recipes.corpus.splits.fingerprints import SHORTEST, plain_sentences, quoted
-from jbert_recipes.corpus.splits.grouped import Split, key_of
+from jbert_recipes.corpus.splits.grouped import Split
 from jbert_recipes.corpus.splits.seen import TextIndex
 from jbert_recipes.finetuning.prepare import Prepared
 from jbert_recipes.progress import say
-from jbert_recipes.publishing.save_model import TRAINING_TEXTS
-from jbert_recipes.runs.model_folder import TEXT_RUNS, StoredModel
+from jbert_recipes.runs.model_folder import TEXT_RUNS, TRAINING_TEXTS, StoredModel
+from jbert_recipes.storage.hashing import key_of
 from jbert_recipes.storage.shards import Shards
 
 # A file for the model's own run, and for each run behind it. Its suffix says what it holds.

@@ -1,6 +1,10 @@
-"""The order of examples, as a function of the seed and the position."""
+"""Helpers for ragged arrays, and a shuffled order of examples."""
+
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
@@ -24,3 +28,27 @@ class Shuffled:
                 self._order = np.random.default_rng([self._seed, number]).permutation(self._count)
             examples[passes == number] = self._order[places[passes == number]]
         return examples
+
+
+def unnest(lists: pa.Array | pa.ChunkedArray) -> tuple[Any, NDArray[np.int64]]:
+    """The values of a list array, end to end, and where each list starts among them."""
+    if isinstance(lists, pa.ChunkedArray):
+        lists = lists.chunk(0) if lists.num_chunks == 1 else lists.combine_chunks()
+    return lists.flatten(), starts_of(pc.list_value_length(lists).to_numpy())
+
+
+def starts_of(sizes: Any) -> NDArray[np.int64]:
+    """Where each of these runs starts, and then where the last one ends."""
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
+def ranges(starts: Any, sizes: Any) -> NDArray[np.int64]:
+    """The numbers of these runs, end to end."""
+    before = starts_of(sizes)
+    return np.asarray(np.repeat(starts - before[:-1], sizes) + np.arange(before[-1]), np.int64)
+
+
+def nest(values: pa.Array, *starts: NDArray[np.int64]) -> pa.Array:
+    for level in starts:
+        values = pa.ListArray.from_arrays(pa.array(level, pa.int32()), values)
+    return values

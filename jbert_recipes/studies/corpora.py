@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from jbert_recipes.commands.evaluate import evaluate
-from jbert_recipes.corpus.splits.grouped import key_of
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
-from jbert_recipes.publishing.save_model import TRAINING_TEXTS
+from jbert_recipes.runs.model_folder import TRAINING_TEXTS
+from jbert_recipes.storage.hashing import key_of
 from jbert_recipes.studies.arms import Corpus, Pretrained
 from jbert_recipes.studies.store import write_rows
 from jbert_recipes.text.handling import Handling

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jbert_recipes.corpus.documents import Entity
-from jbert_recipes.storage.arrays import Ints
-from jbert_recipes.tokens.tokenize import ranges
+from jbert_recipes.storage.arrays import Ints, ranges
 
 Floats = NDArray[np.float32]
 Places = NDArray[np.int32]

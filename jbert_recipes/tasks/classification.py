@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from jbert_recipes.storage.arrays import Ints
+from jbert_recipes.storage.arrays import Ints, ranges, starts_of
 from jbert_recipes.tasks.base import Answer, Examples, Reader, Task
 from jbert_recipes.tasks.windows import Encoded, Windows
-from jbert_recipes.tokens.tokenize import ranges, starts_of
 
 # A longer document is trained on as several examples, which bounds a step's memory.
 _MOST_TOKENS = 8192

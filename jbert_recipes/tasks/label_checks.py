@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from jbert_recipes.corpus.labels.warnings import Note
-from jbert_recipes.corpus.splits.grouped import key_of
 from jbert_recipes.progress import say
+from jbert_recipes.storage.hashing import key_of
 from jbert_recipes.tasks.base import Answer
 from jbert_recipes.tasks.scores import items_of
 

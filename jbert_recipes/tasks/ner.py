@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from jbert_recipes.config.finetuning import NerRecipe
-from jbert_recipes.storage.arrays import IGNORE, Ints
+from jbert_recipes.storage.arrays import IGNORE, Ints, starts_of
 from jbert_recipes.tasks.base import Answer, Examples, Reader, Task
 from jbert_recipes.tasks.bio_decoding import (
     Floats,
@@ -20,7 +20,6 @@ from jbert_recipes.tasks.bio_decoding import (
 )
 from jbert_recipes.tasks.windows import Encoded, Windows
 from jbert_recipes.tokens.offsets import NOWHERE
-from jbert_recipes.tokens.tokenize import starts_of
 
 _MOSTLY = 0.9
 _BLOCK_TOKENS = 50_000

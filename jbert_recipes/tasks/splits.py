@@ -12,7 +12,6 @@ from jbert_recipes.corpus.splits.grouped import (
     draw_folds,
     draw_stable_splits,
     draw_stratified_splits,
-    key_of,
     least_keys,
     linked,
 )
@@ -20,6 +19,7 @@ from jbert_recipes.corpus.splits.minhash import separable
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.storage.arrays import Ints
+from jbert_recipes.storage.hashing import key_of
 
 _LARGEST_CLUSTER = 0.5
 

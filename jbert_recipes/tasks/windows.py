@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from jbert_recipes.storage.arrays import Ints
-from jbert_recipes.tokens.tokenize import ranges, starts_of, unnest
+from jbert_recipes.storage.arrays import Ints, ranges, starts_of, unnest
 from jbert_recipes.tokens.vocabulary import SpecialIds
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jbert_recipes.corpus.splits.grouped import Split
+from jbert_recipes.storage.arrays import starts_of, unnest
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.garbled import is_garbled
 from jbert_recipes.text.jumanpp import MAX_BYTES
@@ -18,7 +19,6 @@ from jbert_recipes.text.sentences import SentenceRules, split_sentences
 from jbert_recipes.text.unwrap import is_wrapped
 from jbert_recipes.tokens.selection import Selection
 from jbert_recipes.tokens.statistics import long_sentences
-from jbert_recipes.tokens.tokenize import starts_of, unnest
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
 

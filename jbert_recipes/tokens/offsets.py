@@ -10,14 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from jbert_recipes.storage.arrays import Ints, nest, ranges, starts_of
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.normalising import NORMALISERS
 from jbert_recipes.text.sentences import SentenceRules, blank_dropped, split_sentences
-from jbert_recipes.tokens.tokenize import nest, ranges, rules_for, starts_of, word_list
+from jbert_recipes.tokens.tokenize import rules_for, word_list
 from jbert_recipes.tokens.vocabulary import Vocabulary
-
-Ints = NDArray[np.int64]
 
 NOWHERE = -1
 

@@ -8,14 +8,13 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from jbert_recipes.corpus.splits.grouped import Keys, Split, Splits, draw_splits, least_keys, mix
+from jbert_recipes.corpus.splits.grouped import Split, Splits, draw_splits, least_keys
 from jbert_recipes.corpus.splits.minhash import separable
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
+from jbert_recipes.storage.arrays import Ints, starts_of
+from jbert_recipes.storage.hashing import Keys, mix
 from jbert_recipes.storage.shards import Shards
-from jbert_recipes.tokens.tokenize import starts_of
-
-Ints = NDArray[np.int64]
 
 # With fewer documents than this, no draw of whole ones comes near 9:1.
 _FEW_DOCUMENTS = 10

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from jbert_recipes.corpus.people import Division, possible_people, without_large_parts
 from jbert_recipes.corpus.splits.grouped import Split
+from jbert_recipes.storage.arrays import Ints, unnest
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.tokens.personal import Risk, is_long_number, marks_a_person, risks
-from jbert_recipes.tokens.selection import Ints, Selection
-from jbert_recipes.tokens.tokenize import unnest
+from jbert_recipes.tokens.selection import Selection
 
 Flags = NDArray[np.bool_]
 

@@ -5,8 +5,8 @@ from typing import Any
 import pyarrow.compute as pc
 
 from jbert_recipes.errors import JbertError
+from jbert_recipes.storage.arrays import unnest
 from jbert_recipes.storage.shards import Shards
-from jbert_recipes.tokens.tokenize import unnest
 
 
 def long_sentences(lengths: Any) -> dict[str, Any]:

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jbert_recipes.corpus.splits.grouped import Split
+from jbert_recipes.storage.arrays import starts_of, unnest
 from jbert_recipes.storage.cache import cached
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.tokens.selection import Selection
 from jbert_recipes.tokens.statistics import long_sentences
-from jbert_recipes.tokens.tokenize import starts_of, unnest
 from jbert_recipes.tokens.vocabulary import SpecialIds
 
 _BLOCK = 2_000_000

@@ -15,7 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from jbert_recipes.corpus.splits.grouped import key_of
+from jbert_recipes.storage.arrays import nest, starts_of, unnest
+from jbert_recipes.storage.hashing import key_of
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules, split_sentences
@@ -56,24 +57,6 @@ def to_word_starts(words: Shards, vocabulary: Vocabulary, workers: int | None) -
     """Shards laid out as `to_ids` gives them, with 1 for each id that begins a word."""
     inputs = (vocabulary.sha256, Handling().identity())
     return words.map("boundaries", inputs, partial(_ids, encode=vocabulary.word_starts), workers)
-
-
-def unnest(lists: pa.Array | pa.ChunkedArray) -> tuple[Any, NDArray[np.int64]]:
-    """The values of a list array, end to end, and where each list starts among them."""
-    if isinstance(lists, pa.ChunkedArray):
-        lists = lists.chunk(0) if lists.num_chunks == 1 else lists.combine_chunks()
-    return lists.flatten(), starts_of(pc.list_value_length(lists).to_numpy())
-
-
-def starts_of(sizes: Any) -> NDArray[np.int64]:
-    """Where each of these runs starts, and then where the last one ends."""
-    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
-
-
-def ranges(starts: Any, sizes: Any) -> NDArray[np.int64]:
-    """The numbers of these runs, end to end."""
-    before = starts_of(sizes)
-    return np.asarray(np.repeat(starts - before[:-1], sizes) + np.arange(before[-1]), np.int64)
 
 
 def _words(documents: pa.Table, rules: SentenceRules, handling: Handling | None) -> pa.Table:
@@ -120,9 +103,3 @@ def _ids(table: pa.Table, encode: Callable[[list[str]], list[list[int]]]) -> pa.
     ids, id_starts = unnest(distinct.take(words.indices))
     nested = nest(ids, id_starts[word_starts], sentence_starts)
     return pa.table({"id": table["id"], "input_ids": nested})
-
-
-def nest(values: pa.Array, *starts: NDArray[np.int64]) -> pa.Array:
-    for level in starts:
-        values = pa.ListArray.from_arrays(pa.array(level, pa.int32()), values)
-    return values

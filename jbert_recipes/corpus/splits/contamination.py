@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from jbert_recipes.corpus.splits.grouped import Keys
 from jbert_recipes.corpus.splits.seen import TextIndex, texts_of, to_hashes
 from jbert_recipes.corpus.splits.shingles import shingles_of
 from jbert_recipes.storage.cache import cached
+from jbert_recipes.storage.hashing import Keys
 from jbert_recipes.storage.shards import Shards
 
 _WIDTH = 16

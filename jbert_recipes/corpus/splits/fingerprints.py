@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from jbert_recipes.corpus.splits.grouped import Keys, key_of
 from jbert_recipes.corpus.splits.shingles import shingles_of
+from jbert_recipes.storage.hashing import Keys, key_of
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.normalising import nfkc
 

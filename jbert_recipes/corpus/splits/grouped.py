@@ -1,13 +1,13 @@
 """Seeded splits that keep groups whole, whatever order the documents came in."""
 
-import hashlib
 from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
-Keys = NDArray[np.uint64]
+from jbert_recipes.storage.hashing import Keys, mix
+
 Splits = NDArray[np.int8]
 
 
@@ -16,19 +16,6 @@ class Split(IntEnum):
     VALIDATION = 1
     TEST = 2
     DROPPED = 3
-
-
-def key_of(text: str) -> int:
-    """A 64-bit hash that is the same in every process and release."""
-    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8])
-
-
-def mix(state: Keys) -> Keys:
-    """SplitMix64 as a hash: random numbers that depend on a key and on nothing drawn before."""
-    state = (state + 1) * np.uint64(0x9E3779B97F4A7C15)
-    state = (state ^ (state >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> 27)) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(state ^ (state >> 31), np.uint64)
 
 
 def components(count: int, a: NDArray[np.int64], b: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from jbert_recipes.corpus.splits.grouped import components, mix
+from jbert_recipes.corpus.splits.grouped import components
 from jbert_recipes.corpus.splits.shingles import shingles_of
 from jbert_recipes.progress import say
+from jbert_recipes.storage.arrays import Ints
+from jbert_recipes.storage.hashing import mix
 from jbert_recipes.storage.shards import Shards
-
-Ints = NDArray[np.int64]
 
 _WIDTH, _HASHES, _SIMILARITY = 5, 64, 0.8
 _FACTORS = (mix(np.arange(_HASHES, dtype=np.uint64)) | 1).astype(np.uint32)

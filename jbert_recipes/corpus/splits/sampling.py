@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jbert_recipes.corpus.splits.grouped import key_of, mix
 from jbert_recipes.errors import JbertError
+from jbert_recipes.storage.hashing import key_of, mix
 from jbert_recipes.storage.shards import Shards
 
 

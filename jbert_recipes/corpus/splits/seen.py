@@ -11,18 +11,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from jbert_recipes.corpus.splits.fingerprints import RUN, SHORTEST, plain_sentences
-from jbert_recipes.corpus.splits.grouped import Keys, key_of
 from jbert_recipes.corpus.splits.shingles import shingles_of
+from jbert_recipes.storage.arrays import Ints
+from jbert_recipes.storage.hashing import Keys, key_of
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.normalising import nfkc
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Ints = NDArray[np.int64]
 
 _STEP = 8  # a document keeps the run that starts at every eighth character
 _LONG_PASSAGE = 48  # characters; less than this is shared by documents that follow one form

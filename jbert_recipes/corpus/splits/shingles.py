@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jbert_recipes.corpus.splits.grouped import Keys, mix
+from jbert_recipes.storage.hashing import Keys, mix
 from jbert_recipes.text.normalising import nfkc
 
 _BASE = np.uint64(0x100000001B3)

@@ -15,10 +15,11 @@ from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import Source
 from jbert_recipes.corpus.splits.contamination import overlapping
-from jbert_recipes.corpus.splits.grouped import Keys, Split
+from jbert_recipes.corpus.splits.grouped import Split
 from jbert_recipes.corpus.splits.minhash import alike_sets
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
+from jbert_recipes.storage.hashing import Keys
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules

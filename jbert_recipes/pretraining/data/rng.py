@@ -5,8 +5,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from jbert_recipes.corpus.splits.grouped import mix
 from jbert_recipes.storage.arrays import Ints
+from jbert_recipes.storage.hashing import mix
 
 Floats = NDArray[np.float64]
 

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from jbert_recipes.config.pretraining import MAX_LENGTH
-from jbert_recipes.modeling.losses import infer, to_metrics
+from jbert_recipes.modeling.inputs import BatchMaker, to_inputs
+from jbert_recipes.modeling.losses import to_metrics
 from jbert_recipes.modeling.masked_lm import OBJECTIVES
 from jbert_recipes.pretraining.data.collator import Instances
 from jbert_recipes.progress import bar
+from jbert_recipes.storage.arrays import Ints
 from jbert_recipes.tokens.stream import TokenStream
 from jbert_recipes.tokens.vocabulary import SpecialIds
 from jbert_recipes.training.auto_batch_size import within_gpu_memory
@@ -61,3 +63,17 @@ class Scorer:
         if not total.isfinite().all():
             raise hardware.not_finite("the held-out loss is")
         return to_metrics(total, OBJECTIVES)
+
+
+@torch.no_grad()
+def infer(
+    model: nn.Module, make_batch: BatchMaker, positions: Ints, length: int, hardware: Hardware
+) -> list[Tensor]:
+    """The model's output for each micro-batch of these positions."""
+    model.eval()
+    size = max(1, hardware.micro_batch_tokens // length)
+    with hardware.autocast():
+        return [
+            model(**to_inputs(make_batch(positions[start : start + size]), hardware.device))
+            for start in range(0, len(positions), size)
+        ]

@@ -6,7 +6,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from jbert_recipes.corpus.splits.grouped import key_of
+from jbert_recipes.storage.hashing import key_of
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.cutting import cut
 from jbert_recipes.text.handling import Handling, Span

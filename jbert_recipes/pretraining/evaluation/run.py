@@ -14,9 +14,10 @@ from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.errors import JbertError
+from jbert_recipes.logs import quiet_transformers
 from jbert_recipes.pretraining.evaluation.passages import PASSAGE_CHARACTERS, choose_passages
 from jbert_recipes.progress import say
-from jbert_recipes.publishing.save_model import TRAINING_TEXTS, quiet_transformers
+from jbert_recipes.runs.model_folder import TRAINING_TEXTS
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.sentences import SentenceRules
 from jbert_recipes.tokens.loading import load_vocabulary
