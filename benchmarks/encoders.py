@@ -20,15 +20,15 @@ from benchmarks.stock.text import SENTENCE_END
 from benchmarks.tables import Row, figure
 from jbert_recipes.modeling.inputs import Batch, to_inputs
 from jbert_recipes.modeling.losses import COUNT, LOSS
-from jbert_recipes.modeling.masked_lm import OBJECTIVES, lean
-from jbert_recipes.modeling.pruned_embeddings import UsedEmbeddings
+from jbert_recipes.modeling.masked_lm import OBJECTIVES, wrap_masked_lm
+from jbert_recipes.modeling.pruned_embeddings import PrunedEmbeddings
 from jbert_recipes.modeling.task_heads import NETWORKS
 from jbert_recipes.storage.arrays import IGNORE
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.vocabulary import SpecialIds
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.optim.param_groups import make_optimizer
-from jbert_recipes.training.stage import Stage
+from jbert_recipes.training.stage import TrainingPlan
 from jbert_recipes.training.trainer import train
 
 # The keys that differ from transformers' defaults, and the (rows, length) of a step of further
@@ -139,7 +139,7 @@ def _corner(batch: Batch, rows: int | None, width: int) -> Batch:
 
 
 def _network(task: str, model: Any) -> Any:
-    return NETWORKS[task](model) if task in NETWORKS else lean(model)
+    return NETWORKS[task](model) if task in NETWORKS else wrap_masked_lm(model)
 
 
 def _our_batch(task: str, batch: Batch) -> Batch:
@@ -153,9 +153,9 @@ def _our_batch(task: str, batch: Batch) -> Batch:
 def check_gradients(task: str, model: Any, batch: Batch) -> float:
     """Return the relative difference of the gradients in fp32, or raise if it is not rounding."""
     model.eval()
-    tally = _network(task, model)(**to_inputs(_our_batch(task, batch), model.device))[0]
+    loss_sums = _network(task, model)(**to_inputs(_our_batch(task, batch), model.device))[0]
     tensors = {name: torch.from_numpy(values).to(model.device) for name, values in batch.items()}
-    losses = (tally[LOSS] / tally[COUNT], model(**tensors).loss)
+    losses = (loss_sums[LOSS] / loss_sums[COUNT], model(**tensors).loss)
     ours, theirs = (torch.autograd.grad(loss, list(model.parameters())) for loss in losses)
     errors = [a - b for a, b in zip(ours, theirs, strict=True)]
     difference = float(
@@ -169,7 +169,7 @@ def check_gradients(task: str, model: Any, batch: Batch) -> float:
 def _our_seconds(task: str, model: Any, batches: list[Batch], hardware: Hardware) -> float:
     network, ends = _network(task, model), []
     if task in NETWORKS:  # more entries than a labelled set of some thousand sentences uses
-        UsedEmbeddings(model, np.arange(_FEWEST_ENTRIES))
+        PrunedEmbeddings(model, np.arange(_FEWEST_ENTRIES))
 
     def make_batch(positions: Any) -> Batch:
         batch = _our_batch(task, batches[positions[0] // rows % len(batches)])
@@ -181,8 +181,10 @@ def _our_seconds(task: str, model: Any, batches: list[Batch], hardware: Hardware
 
     rows, width = len(batches[0]["labels"]), max(b["input_ids"].shape[1] for b in batches)
     objectives = OBJECTIVES if task == "pretrain" else OBJECTIVES[:1]
-    stage = Stage(task, make_batch, objectives, width, rows, len(batches), lambda step: 1)
+    stage = TrainingPlan(task, make_batch, objectives, width, rows, len(batches), lambda step: 1)
     stage.after_step = mark
-    optimizer = make_optimizer(network.to(hardware.device).stock, "adamw", 5e-5, 0, hardware.dtype)
+    optimizer = make_optimizer(
+        network.to(hardware.device).hf_model, "adamw", 5e-5, 0, hardware.dtype
+    )
     train(network, optimizer, stage, hardware, 0)
     return ends[-1] - ends[0]

@@ -13,10 +13,10 @@ from benchmarks.stock.text import SENTENCE_END
 from benchmarks.timing import Timer
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.in_memory import given_documents
+from jbert_recipes.corpus.in_memory import documents_from
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.loading import load_vocabulary
-from jbert_recipes.tokens.vocabulary import Host
+from jbert_recipes.tokens.vocabulary import ModelLimits
 from jbert_recipes.training.hardware import start_hardware
 
 MULTILINGUAL = "google-bert/bert-base-multilingual-cased"
@@ -60,7 +60,7 @@ class Bench(Timer):
     @cached_property
     def entities(self) -> list[dict[str, Any]]:
         path = self.file("labelled/stockmark_ner.json")
-        documents = given_documents(path, ReadOptions(spans="required"))
+        documents = documents_from(path, ReadOptions(spans="required"))
         return [{"text": own.text, "entities": own.entities} for own in documents]
 
     @cached_property
@@ -82,7 +82,7 @@ class Bench(Timer):
     def with_handling(self, handling: Handling) -> Path:
         """The same vocabulary, after another analyser."""
         vocabulary = load_vocabulary(str(self.vocab)).with_handling(handling)
-        vocabulary.save(folder := self.fresh(), Host(512))
+        vocabulary.save(folder := self.fresh(), ModelLimits(512))
         return folder
 
     def untrained(self, size: str) -> Path:

@@ -19,14 +19,14 @@ from jbert_recipes.config.pretraining import SIZES
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.modeling.inputs import to_inputs
-from jbert_recipes.modeling.masked_lm import OBJECTIVES, LeanBert
+from jbert_recipes.modeling.masked_lm import OBJECTIVES, UnpaddedMaskedLM
 from jbert_recipes.pretraining.data.collator import Instances
-from jbert_recipes.pretraining.data.prepare import prepare
+from jbert_recipes.pretraining.data.prepare import prepare_corpus
 from jbert_recipes.pretraining.init.from_scratch import bert_config
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.training.hardware import start_hardware
 from jbert_recipes.training.optim.param_groups import make_optimizer
-from jbert_recipes.training.stage import Stage
+from jbert_recipes.training.stage import TrainingPlan
 from jbert_recipes.training.trainer import train
 
 _TEST_TOKENS = 8192
@@ -46,7 +46,7 @@ def batches(bench: Bench) -> Iterator[Row]:
     """Micro-batches of 16,384 tokens, in this process's one thread."""
     recipe = pretraining_recipe("fast", {"whole_words": True}, {})
     vocabulary, sources = load_vocabulary(str(bench.vocab)), [find_source(bench.jsonl(bench.kyoto))]
-    stream = prepare(recipe, sources, [], ReadOptions(), vocabulary, None).streams.train
+    stream = prepare_corpus(recipe, sources, [], ReadOptions(), vocabulary, None).streams.train
     layouts: dict[str, dict[str, Any]] = {
         "The default": {},
         "Whole words": {"whole_words": True},
@@ -87,7 +87,7 @@ def step_rate(
 ) -> float:
     """As the stock route's is taken, but with NSP too, and with padding not counted."""
     recipe, vocabulary = pretraining_recipe("plain", {}, {}), load_vocabulary(model)
-    stream = prepare(
+    stream = prepare_corpus(
         recipe, [find_source(corpus)], [], ReadOptions(), vocabulary, None
     ).streams.train
     instances = Instances(stream, vocabulary.special, length, recipe.mask_rate, 0)
@@ -102,9 +102,9 @@ def step_rate(
             hardware.synchronise()
             marks.append((stage.done.tokens, time.perf_counter()))
 
-    stage = Stage("Step", instances.batch, OBJECTIVES, length, batch, steps, lambda step: 1)
+    stage = TrainingPlan("Step", instances.batch, OBJECTIVES, length, batch, steps, lambda step: 1)
     stage.after_step, stage.compiles = mark, compiles
-    lean = LeanBert(network).to(hardware.device)
+    lean = UnpaddedMaskedLM(network).to(hardware.device)
     train(lean, make_optimizer(network, "adamw", 5e-5, 0.01, hardware.dtype), stage, hardware, 0)
     tokens, seconds = np.diff(marks, axis=0)[0]
     return float(tokens / seconds)

@@ -17,7 +17,7 @@ from benchmarks.stock.text import SENTENCE_END, texts
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.logs import quiet_transformers
-from jbert_recipes.modeling.masked_lm import OBJECTIVES, LeanBert
+from jbert_recipes.modeling.masked_lm import OBJECTIVES, UnpaddedMaskedLM
 from jbert_recipes.pretraining.init.from_scratch import bert_config
 from jbert_recipes.storage.arrays import IGNORE, Ints, Shuffled
 from jbert_recipes.storage.cache import cached
@@ -25,7 +25,7 @@ from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.vocabulary import SpecialIds
 from jbert_recipes.training.hardware import start_hardware
 from jbert_recipes.training.optim.param_groups import make_optimizer
-from jbert_recipes.training.stage import Stage
+from jbert_recipes.training.stage import TrainingPlan
 from jbert_recipes.training.trainer import train
 
 STEPS = 5000
@@ -121,7 +121,7 @@ def retrain(reference: Reference, rate: float, folder: Path) -> float:
     hardware = start_hardware(PretrainRecipe())
     torch.manual_seed(0)
     stock = BertForPreTraining(bert_config("mini", reference.special))
-    model = LeanBert(stock).to(hardware.device)
+    model = UnpaddedMaskedLM(stock).to(hardware.device)
     rows = np.load(reference.train_rows)
     order = Shuffled(len(rows), 0)
 
@@ -138,7 +138,9 @@ def retrain(reference: Reference, rate: float, folder: Path) -> float:
     def rate_at(step: int) -> float:
         return min((step + 1) / (0.1 * STEPS), (1 - step / STEPS) / 0.9)
 
-    stage = Stage(f"Reference at {rate:g}", make_batch, OBJECTIVES, LENGTH, BATCH, STEPS, rate_at)
+    stage = TrainingPlan(
+        f"Reference at {rate:g}", make_batch, OBJECTIVES, LENGTH, BATCH, STEPS, rate_at
+    )
     train(model, make_optimizer(stock, "adamw", rate, 0.01, hardware.dtype), stage, hardware, 0)
     stock.save_pretrained(folder)
     return held_out_loss(folder, reference)

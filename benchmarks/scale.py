@@ -45,6 +45,6 @@ def learn(corpus: str) -> None:
     from jbert_recipes.config.pretraining import PretrainRecipe
     from jbert_recipes.corpus.documents import ReadOptions
     from jbert_recipes.corpus.sources.resolve import find_source
-    from jbert_recipes.pretraining.data.prepare import prepare
+    from jbert_recipes.pretraining.data.prepare import prepare_corpus
 
-    prepare(PretrainRecipe(), [find_source(corpus)], [], ReadOptions(), None, None)
+    prepare_corpus(PretrainRecipe(), [find_source(corpus)], [], ReadOptions(), None, None)

@@ -14,9 +14,9 @@ from jbert_recipes.commands.pretrain import pretraining_recipe
 from jbert_recipes.modeling.architectures import fast_encoder
 from jbert_recipes.modeling.dropout import set_dropout
 from jbert_recipes.modeling.inputs import to_inputs
-from jbert_recipes.modeling.loading import load_config, load_stock
+from jbert_recipes.modeling.loading import load_config, load_model
 from jbert_recipes.modeling.losses import COUNT, LOSS
-from jbert_recipes.modeling.masked_lm import LeanBert, lean
+from jbert_recipes.modeling.masked_lm import UnpaddedMaskedLM, wrap_masked_lm
 from jbert_recipes.modeling.task_heads import NETWORKS
 from jbert_recipes.pretraining.auto_config import settle_model
 from jbert_recipes.pretraining.init.from_pretrained import load_masked_lm
@@ -85,7 +85,7 @@ def batch_of(task, lengths):
 
 
 def wrap(task, model):
-    return lean(model) if task == "pretrain" else NETWORKS[task](model)
+    return wrap_masked_lm(model) if task == "pretrain" else NETWORKS[task](model)
 
 
 def training_inputs(task, batch):
@@ -98,8 +98,8 @@ def training_inputs(task, batch):
 
 
 def our_loss(task, model, batch):
-    tallies = wrap(task, model)(**training_inputs(task, batch))
-    return tallies[0, LOSS] / tallies[0, COUNT]
+    sums = wrap(task, model)(**training_inputs(task, batch))
+    return sums[0, LOSS] / sums[0, COUNT]
 
 
 def plain_output(model, batch):
@@ -127,7 +127,7 @@ def test_outputs_loss_and_gradients_equal_plain_transformers(name, task):
         inputs, scored = to_inputs(batch), batch["labels"] != -100
         with torch.no_grad():
             if task == "pretrain":
-                logits = lean(model).logits(**inputs)
+                logits = wrap_masked_lm(model).logits(**inputs)
             else:
                 logits = wrap(task, model)(**inputs | {"labels": None})[scored]
         torch.testing.assert_close(logits, plain.logits[scored], atol=2e-5, rtol=1e-4)
@@ -155,7 +155,7 @@ def test_in_bf16_the_gradients_are_as_accurate_as_plain_transformers(name):
 @pytest.mark.parametrize("name", ["deberta v2", "modernbert"])
 def test_a_step_compiles_to_one_graph(name):
     model, batch = build("pretrain", FAST[name]), batch_of("pretrain", LENGTHS[2])
-    network, inputs = LeanBert(model), training_inputs("pretrain", batch)
+    network, inputs = UnpaddedMaskedLM(model), training_inputs("pretrain", batch)
     torch.compiler.reset()
     graph = torch.compile(network.forward, dynamic=False, fullgraph=True, backend="eager")
     torch.testing.assert_close(graph(**inputs)[0, LOSS], network(**inputs)[0, LOSS])
@@ -174,7 +174,7 @@ def test_each_dropout_rate_takes_effect_in_training(name, rates):
 def test_luke_trains_exactly_the_weights_that_get_a_gradient(task):
     model = build(task, FAST["luke"])
     used = gradients(model, plain_output(model, batch_of(task, LENGTHS[0])).loss)
-    trained = {name for name, w in wrap(task, model).stock.named_parameters() if w.requires_grad}
+    trained = {name for name, w in wrap(task, model).hf_model.named_parameters() if w.requires_grad}
     assert trained == set(used)
 
 
@@ -234,7 +234,7 @@ def test_rinnas_roberta_and_what_is_saved_from_it_need_no_position_ids(tmp_path)
     assert_same_masked_lm(again, original, tmp_path, position_ids=from_zero)
 
     kind, folder = NETWORKS["ner"].STOCK, str(tmp_path)
-    tagger, _ = load_stock(kind, folder, load_config(folder))
+    tagger, _ = load_model(kind, folder, load_config(folder))
     torch.testing.assert_close(tagger.roberta.state_dict(), loaded.roberta.state_dict())
 
 

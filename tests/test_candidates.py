@@ -9,7 +9,7 @@ from test_pretrain import weights
 from jbert_recipes import JbertError, pretrain
 from jbert_recipes.commands.pretrain import pretraining_recipe
 from jbert_recipes.modeling.losses import LOSS
-from jbert_recipes.modeling.sampled_softmax import Candidates
+from jbert_recipes.modeling.sampled_softmax import SampledSoftmax
 from jbert_recipes.pretraining.auto_config import candidates_for
 from jbert_recipes.training.hardware import Hardware
 
@@ -30,7 +30,7 @@ def output_layer():
 
 def test_with_every_entry_drawn_it_is_cross_entropy():
     layer, hidden, targets = output_layer()
-    ours = Candidates(ZIPF, 5000, 0, CPU).tally(hidden, layer, targets)
+    ours = SampledSoftmax(ZIPF, 5000, 0, CPU).loss_sums(hidden, layer, targets)
     theirs = F.cross_entropy(layer(hidden), targets, reduction="sum")
     right = (layer(hidden).argmax(1) == targets).sum()
     torch.testing.assert_close(ours, torch.stack([theirs, right, torch.tensor(4)]))
@@ -40,13 +40,13 @@ def test_with_every_entry_drawn_it_is_cross_entropy():
 
 @torch.no_grad()
 def test_draws_have_their_chances_and_estimate_the_whole_sum():
-    (layer, hidden, targets), candidates = output_layer(), Candidates(ZIPF, 100, 0, CPU)
+    (layer, hidden, targets), candidates = output_layer(), SampledSoftmax(ZIPF, 100, 0, CPU)
     drawn, odds = np.zeros(len(ZIPF)), []
     for step in range(2000):
         candidates.draw(step)
         assert len(candidates.ids.unique()) == 100
         drawn[candidates.ids] += 1 / 2000
-        odds.append(candidates.tally(hidden[:1], layer, targets[:1])[LOSS].exp())
+        odds.append(candidates.loss_sums(hidden[:1], layer, targets[:1])[LOSS].exp())
     assert drawn == pytest.approx(candidates.chances, abs=0.04)
     assert drawn[ZIPF.argsort()[-10:]] == pytest.approx(1)
     exact = F.cross_entropy(layer(hidden[:1]), targets[:1]).exp()

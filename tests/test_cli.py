@@ -10,7 +10,7 @@ from jbert_recipes.cli.main import main
 from jbert_recipes.config.finetuning import ClassifyRecipe, NerRecipe
 from jbert_recipes.config.loading import _keys, load_recipe
 from jbert_recipes.config.pretraining import PretrainRecipe
-from jbert_recipes.runs.output_dir import RunFolder
+from jbert_recipes.runs.output_dir import OutputDir
 
 
 def snapshot(folder):
@@ -97,7 +97,7 @@ def test_a_folder_with_other_files_is_refused(tmp_path, capsys, name):
 
 
 def test_a_folder_in_use_is_refused(tmp_path):
-    with RunFolder(tmp_path, PretrainRecipe(seed=7)).hold():
+    with OutputDir(tmp_path, PretrainRecipe(seed=7)).hold():
         before = snapshot(tmp_path)
         command = [sys.executable, "-m", "jbert_recipes", "pretrain", "--corpus", "sample"]
         done = subprocess.run([*command, "--out", tmp_path], capture_output=True, text=True)
@@ -107,12 +107,12 @@ def test_a_folder_in_use_is_refused(tmp_path):
 
 
 def test_a_killed_runs_folder_can_be_taken_up_by_the_same_request(tmp_path):
-    run = RunFolder(tmp_path / "first", PretrainRecipe())
+    run = OutputDir(tmp_path / "first", PretrainRecipe())
     with run.hold():
         (run.staging / "half").write_text("x")
         shutil.copytree(run.path, tmp_path / "killed")
         (run.staging / "metrics.json").write_text("{}")
-    again = RunFolder(tmp_path / "killed", PretrainRecipe())
+    again = OutputDir(tmp_path / "killed", PretrainRecipe())
     assert again.finished_metrics() is None
     with again.hold():
         (again.staging / "metrics.json").write_text('{"test": 1}')

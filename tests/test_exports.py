@@ -9,7 +9,7 @@ from saving_documents import delimited, write
 
 from jbert_recipes import JbertError
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.in_memory import given_documents
+from jbert_recipes.corpus.in_memory import documents_from
 
 TEXT = "森田さんは金沢で働く。"
 SPANS = [[0, 2, "人"], [5, 7, "所"]]
@@ -17,7 +17,7 @@ MARKED = [("森田", "人"), ("金沢", "所")]
 
 
 def read(data, **options):
-    return list(given_documents(data, ReadOptions(spans="kept", **options)))
+    return list(documents_from(data, ReadOptions(spans="kept", **options)))
 
 
 def marked(document):

@@ -9,10 +9,10 @@ from test_pretrain import weights
 import jbert_recipes as jbert
 from jbert_recipes.errors import JbertError
 from jbert_recipes.finetuning.train import FineTuning
-from jbert_recipes.modeling.task_heads import Classifier
+from jbert_recipes.modeling.task_heads import SequenceClassifier
 from jbert_recipes.pretraining.evaluation.mlm import Scorer
 from jbert_recipes.pretraining.phases import Pretraining
-from jbert_recipes.training.callbacks import Monitor
+from jbert_recipes.training.callbacks import ProgressCallback
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def test_pretraining_resumes_after_failed_scoring_without_a_step(
     whole = weights(tmp_path / "whole")
     torch.testing.assert_close(weights(tmp_path / safe), whole, atol=0, rtol=0)
 
-    monkeypatch.setattr(Monitor, "on_step_begin", fail)
+    monkeypatch.setattr(ProgressCallback, "on_step_begin", fail)
     jbert.pretrain(out=tmp_path / "failed", **run)
     torch.testing.assert_close(weights(tmp_path / "failed"), whole, atol=0, rtol=0)
     assert not (tmp_path / "failed/checkpoints").exists()
@@ -75,12 +75,12 @@ def test_fine_tuning_keeps_its_model_wherever_scoring_fails(
 
 
 def test_outputs_that_are_not_finite_stop_fine_tuning(others, rows, tmp_path, monkeypatch):
-    forward = Classifier.forward
+    forward = SequenceClassifier.forward
 
     def spoilt(self, *given, **named):
         return forward(self, *given, **named) * (1 if self.training else torch.nan)
 
-    monkeypatch.setattr(Classifier, "forward", spoilt)
+    monkeypatch.setattr(SequenceClassifier, "forward", spoilt)
     with pytest.raises(JbertError, match="outputs are not finite"):
         jbert.classify(model=others("bert"), data=rows, out=tmp_path / "model", epochs=1)
     assert not (tmp_path / "model/model.safetensors").exists()

@@ -15,11 +15,11 @@ from transformers import AutoModelForMaskedLM, AutoTokenizer, pipeline
 
 from jbert_recipes import JbertError, classify, pretrain
 from jbert_recipes.modeling.losses import COUNT, LOSS
-from jbert_recipes.modeling.masked_lm import lean
+from jbert_recipes.modeling.masked_lm import wrap_masked_lm
 from jbert_recipes.pretraining.init.from_pretrained import load_masked_lm
 from jbert_recipes.pretraining.init.vocabulary_transfer import transfer
 from jbert_recipes.tokens.loading import load_vocabulary
-from jbert_recipes.tokens.vocab_txt import SPECIAL_TOKENS, Subwords
+from jbert_recipes.tokens.vocab_txt import SPECIAL_TOKENS, WordPieceVocabulary
 
 
 def recipe_of(folder):
@@ -37,9 +37,13 @@ def test_the_head_runs_only_on_masks_with_stocks_loss_and_gradients(kind, others
     theirs = stock(**batch).loss
 
     extra = {"token_type_ids": ids * 0, "next_sentence_label": torch.full((3,), -100)}
-    tallies = lean(stock)(**lean_inputs(batch | extra))
-    assert len(lean(stock).logits(**lean_inputs(batch))) == tallies[0, COUNT] == (labels >= 0).sum()
-    ours = tallies[0, LOSS] / tallies[0, COUNT]
+    sums = wrap_masked_lm(stock)(**lean_inputs(batch | extra))
+    assert (
+        len(wrap_masked_lm(stock).logits(**lean_inputs(batch)))
+        == sums[0, COUNT]
+        == (labels >= 0).sum()
+    )
+    ours = sums[0, LOSS] / sums[0, COUNT]
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(
         gradients(stock, ours), gradients(stock, theirs), atol=1e-6, rtol=1e-4
@@ -63,9 +67,9 @@ def test_any_masked_lm_learns_and_stock_classes_load_it(kind, how, others, texts
     _, loading = AutoModelForMaskedLM.from_pretrained(out, output_loading_info=True)
     assert not any(loading.values())
     # For ModernBERT, transformers passes over the tokenizer class that a folder names.
-    own_code = (kind, how) == ("modernbert", "replace")
-    new = check_parity(out, jsonl, texts, tmp_path, own_code)
-    assert pipeline("fill-mask", model=str(out), trust_remote_code=own_code)(
+    custom_code = (kind, how) == ("modernbert", "replace")
+    new = check_parity(out, jsonl, texts, tmp_path, custom_code)
+    assert pipeline("fill-mask", model=str(out), trust_remote_code=custom_code)(
         f"先手は{new.mask_token}。"
     )
     old = AutoTokenizer.from_pretrained(others(kind))
@@ -77,7 +81,7 @@ def test_any_masked_lm_learns_and_stock_classes_load_it(kind, how, others, texts
 
 def test_a_new_entry_starts_from_its_old_pieces(others):
     old = load_vocabulary(str(others("bert")))
-    new = Subwords([*SPECIAL_TOKENS, "先手", "##手", "ねぎ", "##ねぎ", "を", "한"])
+    new = WordPieceVocabulary([*SPECIAL_TOKENS, "先手", "##手", "ねぎ", "##ねぎ", "を", "한"])
     stock, _ = load_masked_lm(str(others("bert")), old.special)
     moved = transfer(stock, old, new, np.array([0, 0, 0, 0, 0, 9, 1, 5, 5, 7, 0]))
     ids, table = AutoTokenizer.from_pretrained(others("bert")).vocab, stock.get_input_embeddings()
@@ -93,7 +97,7 @@ def test_a_new_entry_starts_from_its_old_pieces(others):
 
 def test_robertas_positions_move_with_its_padding_id(others):
     old = load_vocabulary(str(others("roberta")))
-    new = Subwords([*SPECIAL_TOKENS, "a"])
+    new = WordPieceVocabulary([*SPECIAL_TOKENS, "a"])
     stock, _ = load_masked_lm(str(others("roberta")), old.special)
     moved = transfer(stock, old, new, np.ones(6, np.int64)).eval()
     assert old.special.pad != new.special.pad

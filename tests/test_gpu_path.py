@@ -20,24 +20,24 @@ from transformers import (
 
 from jbert_recipes import JbertError
 from jbert_recipes.config.pretraining import PretrainRecipe
-from jbert_recipes.modeling.inputs import Arriving, to_inputs
+from jbert_recipes.modeling.inputs import HostCopy, to_inputs
 from jbert_recipes.modeling.losses import COUNT, LOSS
-from jbert_recipes.modeling.masked_lm import OBJECTIVES, LeanBert
-from jbert_recipes.modeling.task_heads import Classifier, Tagger
+from jbert_recipes.modeling.masked_lm import OBJECTIVES, UnpaddedMaskedLM
+from jbert_recipes.modeling.task_heads import SequenceClassifier, TokenClassifier
 from jbert_recipes.training import compiling
 from jbert_recipes.training.hardware import Hardware, start_hardware
 from jbert_recipes.training.optim.param_groups import make_optimizer
-from jbert_recipes.training.stage import Stage
+from jbert_recipes.training.stage import TrainingPlan
 from jbert_recipes.training.trainer import train
 
 
 def stage_of(steps, rows=12, **keys):
-    return Stage("test", RAGGED.batch, OBJECTIVES, 32, rows, steps, lambda step: 1, **keys)
+    return TrainingPlan("test", RAGGED.batch, OBJECTIVES, 32, rows, steps, lambda step: 1, **keys)
 
 
 def trained(stock, stage, **keys):
     hardware = start_hardware(PretrainRecipe(precision="fp32", **keys))
-    model = LeanBert(stock).to(hardware.device)
+    model = UnpaddedMaskedLM(stock).to(hardware.device)
     train(model, torch.optim.SGD(stock.parameters(), 0.1), stage, hardware, 0)
     return stock.cpu().state_dict()
 
@@ -49,9 +49,13 @@ def test_a_step_reads_no_value_from_the_device(task, optimizer, monkeypatch):
     text = {name: batch[name] for name in ("input_ids", "attention_mask")}
     windows = {name: own.reshape(3, 3, -1) for name, own in text.items()}
     network, kind, batch = {
-        "pretrain": (LeanBert, BertForPreTraining, batch),
-        "classify": (Classifier, BertForSequenceClassification, windows | {"labels": np.arange(3)}),
-        "ner": (Tagger, BertForTokenClassification, text | {"labels": batch["labels"]}),
+        "pretrain": (UnpaddedMaskedLM, BertForPreTraining, batch),
+        "classify": (
+            SequenceClassifier,
+            BertForSequenceClassification,
+            windows | {"labels": np.arange(3)},
+        ),
+        "ner": (TokenClassifier, BertForTokenClassification, text | {"labels": batch["labels"]}),
     }[task]
     stock = small(kind, RAGGED).to("meta")
     stock.tie_weights()
@@ -60,13 +64,13 @@ def test_a_step_reads_no_value_from_the_device(task, optimizer, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())
     monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", id)
     optimizer = make_optimizer(stock, optimizer, 1e-3, 0.01, torch.bfloat16)
-    tallies = network(stock)(**to_inputs(batch, "meta"))
-    tallies[:, LOSS].sum().backward()
+    sums = network(stock)(**to_inputs(batch, "meta"))
+    sums[:, LOSS].sum().backward()
     torch.nn.utils.clip_grad_norm_(stock.parameters(), 1)
     optimizer.step()
     assert len(optimizer.state) == len(list(stock.parameters()))
     with pytest.raises(RuntimeError, match="meta"):  # as any read would have
-        tallies[0, 0].item()
+        sums[0, 0].item()
 
 
 @gpu
@@ -75,7 +79,7 @@ def test_on_a_gpu_torch_sees_no_synchronisation():
         torch.cuda.set_sync_debug_mode("error" if 2 <= step < 6 else "default")
 
     stock, hardware = small(BertForPreTraining, RAGGED), start_hardware(PretrainRecipe())
-    model, stage = LeanBert(stock).to(hardware.device), stage_of(8, after_step=watch)
+    model, stage = UnpaddedMaskedLM(stock).to(hardware.device), stage_of(8, after_step=watch)
     try:
         train(model, make_optimizer(stock, "muon", 1e-3, 0, hardware.dtype), stage, hardware, 0)
     finally:
@@ -85,7 +89,7 @@ def test_on_a_gpu_torch_sees_no_synchronisation():
 
 def test_batches_are_made_a_step_early_and_losses_read_a_step_late(monkeypatch):
     made, read, seen = [threading.Event() for _ in range(6)], [], []
-    monkeypatch.setattr(Arriving, "read", lambda self: read.append(1) or self._copy)
+    monkeypatch.setattr(HostCopy, "read", lambda self: read.append(1) or self._copy)
 
     def make_batch(positions):
         made[positions[0] // 12].set()
@@ -121,8 +125,8 @@ def test_fixed_shapes_hold_nearly_every_batch_and_give_stocks_gradients():
     assert shapes.pad(full | {"labels": full["input_ids"]}) is None
 
     batch = RAGGED.batch(np.arange(10))
-    tallies = LeanBert(stock)(**to_inputs(shapes.pad(batch), "cpu", shapes.sizes))
-    ours, theirs = (tallies[:, LOSS] / tallies[:, COUNT]).sum(), stock(**to_tensors(batch)).loss
+    sums = UnpaddedMaskedLM(stock)(**to_inputs(shapes.pad(batch), "cpu", shapes.sizes))
+    ours, theirs = (sums[:, LOSS] / sums[:, COUNT]).sum(), stock(**to_tensors(batch)).loss
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(
         gradients(stock, ours), gradients(stock, theirs), atol=1e-5, rtol=1e-4

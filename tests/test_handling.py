@@ -29,14 +29,14 @@ QUICK = {"steps": 2, "size": "tiny"}
 FEW = {"test_tokens": 500}
 
 
-def check_parity(folder, corpus_of, texts, tmp_path, own_code):
+def check_parity(folder, corpus_of, texts, tmp_path, custom_code):
     rows = [*ODD, *texts[:20]]
     corpus = corpus_of(({"text": text} for text in rows), "parity.jsonl")
     trained_on = list(tokenized(corpus, folder, tmp_path / "ids")["input_ids"])
-    if own_code:
+    if custom_code:
         with pytest.raises(ValueError, match="tokenizer"):
             AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    stock = AutoTokenizer.from_pretrained(folder, trust_remote_code=own_code)
+    stock = AutoTokenizer.from_pretrained(folder, trust_remote_code=custom_code)
     assert [stock_ids(stock, text) for text in rows] == trained_on
     special = load_vocabulary(str(folder)).special
     assert stock("").input_ids == [special.cls, special.sep]
@@ -59,7 +59,7 @@ def check_parity(folder, corpus_of, texts, tmp_path, own_code):
     ids=lambda value: "-".join(value.values()) if isinstance(value, dict) else "",
 )
 def test_a_moved_folder_gives_the_training_ids(
-    text, own_code, texts, jsonl, tmp_path, jumanpp, request
+    text, custom_code, texts, jsonl, tmp_path, jumanpp, request
 ):
     text, private = dict(text), tmp_path / "Qzprivate"
     if text.get("dictionary") == "FOLDER":
@@ -74,17 +74,17 @@ def test_a_moved_folder_gives_the_training_ids(
     shutil.rmtree(private, ignore_errors=True)
     folder = (tmp_path / "first").rename(tmp_path / "moved")
 
-    stock = check_parity(folder, jsonl, own, tmp_path, own_code)
+    stock = check_parity(folder, jsonl, own, tmp_path, custom_code)
     assert stock("先手", "後手").token_type_ids[-2:] == [1, 1]
     assert first["data"]["train"]["tokens"] + first["data"]["test"]["tokens"] == sum(
         len(ids) for each in set(own) for ids in stock_ids(stock, each)
     )
-    assert ("trust_remote_code=True" in (folder / "README.md").read_text("utf-8")) == own_code
+    assert ("trust_remote_code=True" in (folder / "README.md").read_text("utf-8")) == custom_code
     small = [path for path in folder.iterdir() if path.is_file() and path.stat().st_size < 10**6]
     assert not [path for path in small if b"Qzprivate" in path.read_bytes()]
 
     stock.save_pretrained(tmp_path / "resaved")
-    again = AutoTokenizer.from_pretrained(tmp_path / "resaved", trust_remote_code=own_code)
+    again = AutoTokenizer.from_pretrained(tmp_path / "resaved", trust_remote_code=custom_code)
     assert again(ODD[0]).input_ids == stock(ODD[0]).input_ids
     if "Qzprivate" in text.get("dictionary", ""):
         repeated = pretrain(folder / "recipe.yaml", corpus=corpus, out=tmp_path / "repeated")
@@ -123,7 +123,7 @@ def test_the_kyoto_bert_gets_jumanpp_and_full_width_in_its_own_layout(
     assert metrics["data"]["train"]["unknown_rate"] == 0
     saved = type(original).from_pretrained(tmp_path / "out").state_dict()
     assert all((saved[k] - v).abs().max() < 1e-6 for k, v in original.state_dict().items())
-    stock = check_parity(tmp_path / "out", jsonl, texts, tmp_path, own_code=True)
+    stock = check_parity(tmp_path / "out", jsonl, texts, tmp_path, custom_code=True)
     assert stock.tokenize("先手は1") == ["先手", "は", "１"]
 
     classify(
@@ -161,7 +161,7 @@ def test_a_model_whose_card_asks_for_jumanpp_gets_it(kind, others, texts, jsonl,
     card = "The input text should be segmented into words by [Juman++](x) in advance."
     (start / "README.md").write_text(card)
     pretrain(init=start, corpus="sample", out=tmp_path / "out", steps=1, settings=FEW)
-    stock = check_parity(tmp_path / "out", jsonl, texts, tmp_path, own_code=True)
+    stock = check_parity(tmp_path / "out", jsonl, texts, tmp_path, custom_code=True)
     if kind != "roberta":
         assert stock.tokenize("先手は") == AutoTokenizer.from_pretrained(start).tokenize("先手 は")
 

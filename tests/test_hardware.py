@@ -11,9 +11,9 @@ from transformers import BertForPreTraining
 
 from jbert_recipes import JbertError, classify, pretrain
 from jbert_recipes.config.pretraining import PretrainRecipe
-from jbert_recipes.modeling.masked_lm import OBJECTIVES, LeanBert
+from jbert_recipes.modeling.masked_lm import OBJECTIVES, UnpaddedMaskedLM
 from jbert_recipes.training.hardware import start_hardware
-from jbert_recipes.training.stage import Stage
+from jbert_recipes.training.stage import TrainingPlan
 from jbert_recipes.training.trainer import train
 
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -21,7 +21,7 @@ gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU
 
 def step_within(tokens):
     """One step on a stand-in for a GPU, which runs out of memory past this many tokens."""
-    model, sizes = LeanBert(small(BertForPreTraining, RAGGED)), []
+    model, sizes = UnpaddedMaskedLM(small(BertForPreTraining, RAGGED)), []
 
     def allocate(module, values, batch):
         if batch["input_ids"].numel() > tokens:
@@ -30,7 +30,7 @@ def step_within(tokens):
 
     model.register_forward_pre_hook(allocate, with_kwargs=True)
     hardware = replace(start_hardware(PretrainRecipe(precision="fp32")), fits_to_memory=True)
-    stage = Stage("test", RAGGED.batch, OBJECTIVES, 32, 60, 1, lambda step: 1)
+    stage = TrainingPlan("test", RAGGED.batch, OBJECTIVES, 32, 60, 1, lambda step: 1)
     train(model.to(hardware.device), torch.optim.SGD(model.parameters(), 1), stage, hardware, 0)
     return model.cpu().state_dict(), sizes[2:]
 

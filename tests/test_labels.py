@@ -12,7 +12,7 @@ from seqeval.metrics.sequence_labeling import get_entities
 
 from jbert_recipes import JbertError, dataset, evaluate
 from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.in_memory import given_documents
+from jbert_recipes.corpus.in_memory import documents_from
 from jbert_recipes.corpus.labels.bio import STRAY, Word, parse_tag, tagged_document
 
 WORDS = ["𠮷田", "太郎", "は", "東京", "へ", "行く", "。"]
@@ -25,7 +25,7 @@ INLINE = "<人名>𠮷田太郎</人名>は<t-地>東京</t-地>へ行く。"
 
 
 def read(data, **options):
-    return list(given_documents(data, ReadOptions(spans="required", **options)))
+    return list(documents_from(data, ReadOptions(spans="required", **options)))
 
 
 def spans_in(document):

@@ -13,12 +13,12 @@ from transformers import AutoModelForMaskedLM
 from transformers.integrations import hub_kernels
 
 from jbert_recipes import JbertError
-from jbert_recipes.modeling.loading import load_config, load_stock
+from jbert_recipes.modeling.loading import load_config, load_model
 from jbert_recipes.studies.runs import untrained_model
 
 
 def load(model):
-    return load_stock(AutoModelForMaskedLM, str(model), load_config(str(model)))[0]
+    return load_model(AutoModelForMaskedLM, str(model), load_config(str(model)))[0]
 
 
 def changed(model, folder, **keys):

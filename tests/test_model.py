@@ -13,13 +13,13 @@ from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.modeling.dropout import drop
 from jbert_recipes.modeling.inputs import to_inputs
 from jbert_recipes.modeling.losses import COUNT, LOSS, RIGHT
-from jbert_recipes.modeling.masked_lm import OBJECTIVES, LeanBert
-from jbert_recipes.modeling.task_heads import Classifier
+from jbert_recipes.modeling.masked_lm import OBJECTIVES, UnpaddedMaskedLM
+from jbert_recipes.modeling.task_heads import SequenceClassifier
 from jbert_recipes.pretraining.init.from_scratch import bert_config
 from jbert_recipes.pretraining.init.local_attention import attend_to_neighbours
 from jbert_recipes.training.hardware import start_hardware
 from jbert_recipes.training.optim.muon import MuonAdamW
-from jbert_recipes.training.stage import Stage
+from jbert_recipes.training.stage import TrainingPlan
 from jbert_recipes.training.trainer import train
 
 RAGGED = instances_of([[9, 30, 4, 12], [3], [5, 6], [20, 20, 20, 8]] * 3)
@@ -59,8 +59,8 @@ def gradients(model, loss):
 
 
 def lean_loss(stock, batch):
-    tallies = LeanBert(stock)(**lean_inputs(batch))
-    return (tallies[:, LOSS] / tallies[:, COUNT]).sum()
+    sums = UnpaddedMaskedLM(stock)(**lean_inputs(batch))
+    return (sums[:, LOSS] / sums[:, COUNT]).sum()
 
 
 @pytest.mark.parametrize("instances", [RAGGED, FULL], ids=["padded", "full"])
@@ -95,8 +95,8 @@ def test_hits_are_those_of_stocks_logits(pretrained):
         # Make about half of the labels right, whatever the model says.
         likeliest, masked = output.prediction_logits.argmax(2), batch["labels"] >= 0
         batch["labels"][::2] = torch.where(masked, likeliest, batch["labels"])[::2]
-        tallies = LeanBert(stock)(**lean_inputs(batch))
-    assert tallies[:, RIGHT].tolist() == [
+        sums = UnpaddedMaskedLM(stock)(**lean_inputs(batch))
+    assert sums[:, RIGHT].tolist() == [
         (likeliest == batch["labels"]).sum(),
         (output.seq_relationship_logits.argmax(1) == batch["next_sentence_label"]).sum(),
     ]
@@ -111,7 +111,10 @@ def test_the_classifiers_loss_and_gradients_equal_stocks():
         "labels": torch.arange(9) % 2
     }
     windows = {key: own[:, None] if own.ndim == 2 else own for key, own in batch.items()}
-    theirs, ours = stock(**batch).loss, Classifier(stock)(**lean_inputs(windows))[0, LOSS] / 9
+    theirs, ours = (
+        stock(**batch).loss,
+        SequenceClassifier(stock)(**lean_inputs(windows))[0, LOSS] / 9,
+    )
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(
         gradients(stock, ours), gradients(stock, theirs), atol=1e-5, rtol=1e-4
@@ -122,9 +125,9 @@ def one_step(stock, micro_batch_tokens):
     hardware = start_hardware(
         PretrainRecipe(precision="fp32", micro_batch_tokens=micro_batch_tokens)
     )
-    stage = Stage("test", RAGGED.batch, OBJECTIVES, 32, 32, 1, lambda step: 1)
+    stage = TrainingPlan("test", RAGGED.batch, OBJECTIVES, 32, 32, 1, lambda step: 1)
     train(
-        LeanBert(stock).to(hardware.device),
+        UnpaddedMaskedLM(stock).to(hardware.device),
         torch.optim.SGD(stock.parameters(), 1),
         stage,
         hardware,
@@ -144,12 +147,12 @@ def test_a_step_is_stocks_however_it_is_divided(rows_at_once):
 
 
 def test_a_second_stage_keeps_its_precision():
-    model, types = LeanBert(small(BertForPreTraining, RAGGED)), []
-    model.stock.bert.pooler.register_forward_hook(lambda *call: types.append(call[2].dtype))
+    model, types = UnpaddedMaskedLM(small(BertForPreTraining, RAGGED)), []
+    model.hf_model.bert.pooler.register_forward_hook(lambda *call: types.append(call[2].dtype))
     hardware = start_hardware(PretrainRecipe(precision="bf16"))
     optimizer = torch.optim.SGD(model.to(hardware.device).parameters(), 0.1)
     for _ in range(2):
-        stage = Stage("test", RAGGED.batch, OBJECTIVES, 32, 4, 1, lambda step: 1)
+        stage = TrainingPlan("test", RAGGED.batch, OBJECTIVES, 32, 4, 1, lambda step: 1)
         train(model, optimizer, stage, hardware, 0)
     assert types == [torch.bfloat16] * 2
 

@@ -8,8 +8,8 @@ from test_model import lean_inputs
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 
 from jbert_recipes import JbertError, evaluate, load, ner
-from jbert_recipes.modeling.losses import tally
-from jbert_recipes.modeling.pruned_embeddings import UsedEmbeddings
+from jbert_recipes.modeling.losses import loss_sums
+from jbert_recipes.modeling.pruned_embeddings import PrunedEmbeddings
 from jbert_recipes.modeling.task_heads import NETWORKS
 from jbert_recipes.tasks.label_checks import CONFLICTING, OVERLAPPING, UNREACHABLE
 
@@ -75,9 +75,9 @@ def test_loss_and_gradients_are_the_stock_models(others, kind, task):
     if task == "classify":  # two documents, of three windows and of one
         labels, logits = labels[:2, 0], torch.stack([logits[:3].logsumexp(0), logits[3]])
         ids, mask = (torch.cat([own, 0 * own[:2]]).view(2, 3, -1) for own in (ids, mask))
-    expected = tally(logits.view(-1, 3), labels.flatten())[0]
+    expected = loss_sums(logits.view(-1, 3), labels.flatten())[0]
     used = np.unique(ids)
-    embeddings = UsedEmbeddings(ours, used)
+    embeddings = PrunedEmbeddings(ours, used)
     batch = {"input_ids": ids, "attention_mask": mask, "labels": labels}
     loss = NETWORKS[task](ours)(**lean_inputs(batch))[0, 0]
     torch.testing.assert_close(loss, expected)

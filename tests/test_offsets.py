@@ -10,8 +10,8 @@ from scipy.special import log_softmax
 
 from jbert_recipes.config.finetuning import NerRecipe
 from jbert_recipes.tasks.bio_decoding import best_tags, to_tags
-from jbert_recipes.tasks.ner import Tagging
-from jbert_recipes.tasks.windows import Encoded, Windows
+from jbert_recipes.tasks.ner import Ner
+from jbert_recipes.tasks.windows import EncodedTexts, Windows
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules
 from jbert_recipes.tokens.loading import load_vocabulary
@@ -67,7 +67,7 @@ def test_labels_on_token_boundaries_come_back_from_their_tags(vocabulary, texts,
             if label := random.choice(["a", "b", None]):
                 entities.append({"start": own[0][0], "end": own[-1][1], "label": label})
         gold.append({"entities": entities})
-    ideal = Tagging(["a", "b"], NerRecipe(), vocabulary.special).ideal(Encoded.of([table]), gold)
+    ideal = Ner(["a", "b"], NerRecipe(), vocabulary.special).ideal(EncodedTexts.of([table]), gold)
     assert ideal == [{"entities": [e | {"score": 1} for e in own["entities"]]} for own in gold]
 
 
@@ -94,12 +94,12 @@ def test_a_word_across_a_wrap_and_a_page_number(pretrained):
 def test_each_token_is_in_one_windows_care(lengths, length, overlap):
     lengths = np.array(lengths)
     windows = Windows.over(lengths.cumsum() - lengths, lengths, length, overlap)
-    _, own = windows.own_places(np.arange(len(windows.starts)))
+    _, own = windows.core_places(np.arange(len(windows.starts)))
     assert own.tolist() == list(range(lengths.sum()))
     assert windows.sizes.max() <= length - 2
-    inner = windows.own_ends < lengths.cumsum().repeat(windows.counts)
-    assert (windows.ends - windows.own_ends >= inner * (int(overlap * (length - 2)) // 2)).all()
-    assert (windows.own_starts >= windows.starts).all()
+    inner = windows.core_ends < lengths.cumsum().repeat(windows.counts)
+    assert (windows.ends - windows.core_ends >= inner * (int(overlap * (length - 2)) // 2)).all()
+    assert (windows.core_starts >= windows.starts).all()
 
 
 def is_valid(tags):
@@ -139,11 +139,11 @@ def test_a_long_stretch_with_no_sure_token_is_decoded_in_parts(monkeypatch):
 
 def test_cutting_a_word_costs_only_if_the_labels_never_do(others):
     vocabulary = load_vocabulary(str(others("bert")))  # which has a token for each character
-    text = Encoded.of([places_of(["人参を切る。"] * 50, SentenceRules(), vocabulary)])
+    text = EncodedTexts.of([places_of(["人参を切る。"] * 50, SentenceRules(), vocabulary)])
     assert text.in_word[:6].tolist() == [False, True, False, False, True, False]
     costs = []
     for end in (5, 4):
-        task = Tagging(["a"], NerRecipe(), vocabulary.special)
+        task = Ner(["a"], NerRecipe(), vocabulary.special)
         task.settle(text, [{"entities": [{"start": 3, "end": end, "label": "a"}]}] * 50)
         costs.append(task.keys.word_cost)
     assert costs[0] > 3

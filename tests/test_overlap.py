@@ -12,7 +12,7 @@ from jbert_recipes import JbertError, classify, pretrain
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import find_source
-from jbert_recipes.corpus.splits.minhash import alike_sets
+from jbert_recipes.corpus.splits.minhash import near_duplicate_sets
 from jbert_recipes.corpus.splits.shingles import shingles_of
 from jbert_recipes.text.normalising import full_width
 
@@ -47,7 +47,7 @@ def test_near_duplicates_are_those_that_exact_jaccard_finds(jsonl):
         for n, text in enumerate(originals)
     ]
     corpus = jsonl({"text": text} for text in originals + edited)
-    sets = alike_sets(read_documents(find_source(corpus), ReadOptions()), 1)
+    sets = near_duplicate_sets(read_documents(find_source(corpus), ReadOptions()), 1)
 
     def jaccard(*texts):
         a, b = ({text[n : n + 5] for n in range(len(text) - 4)} for text in texts)

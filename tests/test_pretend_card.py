@@ -20,8 +20,8 @@ from transformers import BertForPreTraining
 import jbert_recipes as jbert
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.errors import Interrupted, JbertError
-from jbert_recipes.modeling.masked_lm import lean
-from jbert_recipes.training.callbacks import Monitor
+from jbert_recipes.modeling.masked_lm import wrap_masked_lm
+from jbert_recipes.training.callbacks import ProgressCallback
 from jbert_recipes.training.hardware import start_hardware
 from jbert_recipes.training.optim.param_groups import make_optimizer
 from jbert_recipes.training.trainer import train
@@ -86,7 +86,7 @@ def assert_ran_on_the_card(out, bf16):
 def train_small(stage, optimizer="muon", spoil=None, **keys):
     """Train a small BERT on whatever hardware there is, and return its weights."""
     hardware, bert = start_hardware(PretrainRecipe(**keys)), small(BertForPreTraining, RAGGED)
-    model = lean(bert).to(hardware.device)
+    model = wrap_masked_lm(bert).to(hardware.device)
     if spoil:
         bert.bert.embeddings.register_forward_hook(lambda _, __, output: spoil(output))
     train(model, make_optimizer(bert, optimizer, 1e-3, 0, hardware.dtype), stage, hardware, 0)
@@ -175,7 +175,7 @@ def test_pretraining_resuming_and_scoring(bf16, data, tmp_path, signal_at):  # n
     run = {"corpus": data, "size": "tiny", "steps": 4, "settings": settings}
     with on_card(bf16=bf16):
         jbert.pretrain(out=tmp_path / "whole", **run)
-        signal_at(Monitor, "on_step_begin", 1, signal.SIGINT)
+        signal_at(ProgressCallback, "on_step_begin", 1, signal.SIGINT)
         with pytest.raises(Interrupted):
             jbert.pretrain(out=tmp_path / "resumed", **run)
         jbert.pretrain(out=tmp_path / "resumed", **run)

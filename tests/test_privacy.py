@@ -20,7 +20,7 @@ from jbert_recipes.publishing.entries import (
     learnt_entries,
     may_hold_names,
 )
-from jbert_recipes.publishing.provenance import trace_origins
+from jbert_recipes.publishing.provenance import trace_provenance
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.normalising import full_width
 
@@ -138,7 +138,7 @@ def test_the_release_check_refuses_names(tmp_path):
     assert push(out, "me/a", dry_run=True)
     assert push(out, "me/a", public=True, dry_run=True, allow="vocabulary")
     # A model that is fine-tuned from it has the same vocabulary.
-    origins = trace_origins(NerRecipe(), [], Shards(), ReadOptions(), [str(out)], 1)
+    origins = trace_provenance(NerRecipe(), [], Shards(), ReadOptions(), [str(out)], 1)
     assert origins.facts[MAY_HOLD_NAMES]
 
     # The first release wrote no such key, and did not look at folders.

@@ -10,7 +10,7 @@ from saving_documents import delimited, saved, workbook, write
 
 from jbert_recipes import JbertError, dataset
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.in_memory import given_documents
+from jbert_recipes.corpus.in_memory import documents_from
 from jbert_recipes.corpus.labels.classes import NO_LABEL, NOT_YES_OR_NO
 
 TEXTS = [
@@ -29,7 +29,7 @@ def lines(rows):
 def read(tmp_path):
     def read(name, content, **options):
         path = write(tmp_path, {name: content}) / name
-        return list(given_documents(path, ReadOptions.of(spans="kept", **options)))
+        return list(documents_from(path, ReadOptions.of(spans="kept", **options)))
 
     return read
 
@@ -182,7 +182,7 @@ def test_a_dataset_folder_keeps_labels_and_pairs(tmp_path):
     expected = [tuple(row.values()) for row in rows]
     plain = datasets.load_dataset(str(tmp_path / "out"), split="train")
     assert [(row["text"], row["text_pair"], row["labels"]) for row in plain] == expected
-    again = given_documents(tmp_path / "out", ReadOptions(labelled=True))
+    again = documents_from(tmp_path / "out", ReadOptions(labelled=True))
     assert [(d.text, d.text_pair, d.labels) for d in again] == expected
 
 
@@ -225,5 +225,5 @@ def test_a_table_reads_back_equal(
         "a.jsonl": lines(records),
     }.get(name) or delimited([header, *rows], delimiter=separator)
     path = write(tmp_path_factory.mktemp("table"), {name: content}, encoding, newline) / name
-    found = given_documents(path, ReadOptions(spans="kept"))
+    found = documents_from(path, ReadOptions(spans="kept"))
     assert [(document.text, document.label) for document in found] == rows

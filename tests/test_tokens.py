@@ -24,8 +24,8 @@ from jbert_recipes.tokens.bpe import learn_vocabulary
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.selection import select
 from jbert_recipes.tokens.stream import to_streams
-from jbert_recipes.tokens.vocab_txt import SPECIAL_TOKENS, Subwords
-from jbert_recipes.tokens.vocabulary import Host
+from jbert_recipes.tokens.vocab_txt import SPECIAL_TOKENS, WordPieceVocabulary
+from jbert_recipes.tokens.vocabulary import ModelLimits
 
 
 def documents_of(corpus):
@@ -42,7 +42,7 @@ def learn(corpus, size=32_000):
 
 
 def entries_of(vocabulary, folder):
-    vocabulary.save(folder, Host(512))
+    vocabulary.save(folder, ModelLimits(512))
     return (folder / "vocab.txt").read_text("utf-8").splitlines()
 
 
@@ -103,7 +103,7 @@ def test_the_analyser_runs_again_only_when_something_changed(jsonl, monkeypatch)
     monkeypatch.setattr(Handling, "segment", lambda h, s: calls.append(s) or segment(h, s))
     corpus = jsonl([{"text": "一度だけ分かち書きする。"}])
     for extra in ("一", "度"):
-        tokenizing.to_ids(words_of(corpus), Subwords([*SPECIAL_TOKENS, extra]), 1)
+        tokenizing.to_ids(words_of(corpus), WordPieceVocabulary([*SPECIAL_TOKENS, extra]), 1)
     assert len(calls) == 1
     words_of(corpus, unwrap=False)
     words_of(jsonl([{"text": "文が変わった。"}]))
@@ -157,5 +157,5 @@ def test_streams_hold_each_splits_sentences_and_no_others(sample, stock, pretrai
     for split, stream in ((Split.TRAIN, streams.train_less_validation), (Split.TEST, streams.test)):
         texts = [row["text"] for row, s in zip(sample, selection.splits, strict=True) if s == split]
         expected = [n for text in texts for ids in stock_ids(stock, text) for n in ids]
-        assert stream.own_tokens.tolist() == expected
+        assert stream.plain_tokens.tolist() == expected
         assert len(stream.document_starts) - 1 == len(texts)

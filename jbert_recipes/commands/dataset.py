@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jbert_recipes.config.loading import card_keys
+from jbert_recipes.config.loading import card_config
 from jbert_recipes.corpus.dataset_folder import check_out, write_dataset_folder
 from jbert_recipes.corpus.documents import (
     Columns,
@@ -28,7 +28,7 @@ from jbert_recipes.corpus.sources.scripts import script_paths
 from jbert_recipes.corpus.splits.sampling import characters_of, matched_sample
 from jbert_recipes.errors import JbertError, suggestion
 from jbert_recipes.publishing.cards import dataset_card
-from jbert_recipes.storage.hashing import key_of
+from jbert_recipes.storage.hashing import hash_text
 
 _OPTIONAL = ("text_pair", "title", "group", "label", "labels", "entities", "symbols")
 
@@ -59,7 +59,7 @@ def dataset(
     many characters as that corpus. An earlier build of the same script in `out` is replaced.
     `language` and `license` are the card's.
     """
-    keys = card_keys(language, license)
+    keys = card_config(language, license)
     place = None if source is None else os.fspath(source)
     matched = None if match is None else find_source(match)
     found, folder, built_by = _source(os.fspath(name), place, config, out)
@@ -118,10 +118,10 @@ def _source(
         if out is None:
             raise JbertError("say where to write the dataset with --out DIR")
         # Other files must not replace these, but a folder that has grown is the same dataset.
-        built_by = f"files-{key_of(str(Path(name).expanduser().resolve())):016x}"[:14]
+        built_by = f"files-{hash_text(str(Path(name).expanduser().resolve())):016x}"[:14]
         check_out(Path(out), built_by)
         return find_source(name, labelled=True), Path(out), built_by
-    built_by = script.bundled_name or f"script-{key_of(str(script.path.resolve())):016x}"[:15]
+    built_by = script.bundled_name or f"script-{hash_text(str(script.path.resolve())):016x}"[:15]
     check_out(folder := Path(script.path.stem if out is None else out), built_by)
     script = replace(script, config=config)
     return script_source(script, place or rest, may_download=True), folder, built_by

@@ -6,7 +6,7 @@ from typing import Any
 
 from jbert_recipes.config.finetuning import task_of
 from jbert_recipes.corpus.documents import Columns, Offsets, ReadOptions
-from jbert_recipes.corpus.in_memory import Given
+from jbert_recipes.corpus.in_memory import DataInput
 from jbert_recipes.errors import JbertError
 from jbert_recipes.inference.evaluation import file_scores, model_scores
 from jbert_recipes.pretraining.evaluation.run import masked_scores
@@ -16,7 +16,7 @@ from jbert_recipes.tokens.model_files import check_model, model_json
 
 def evaluate(
     model: str | os.PathLike[str],
-    data: Given,
+    data: DataInput,
     *,
     errors: str | os.PathLike[str] | None = None,
     offsets: Offsets = "auto",

@@ -13,18 +13,18 @@ import numpy as np
 from jbert_recipes.commands.push import check_push, release
 from jbert_recipes.config.base import CorpusRecord, name_model
 from jbert_recipes.config.finetuning import FineTuningRecipe
-from jbert_recipes.config.loading import given_only, load_recipe
+from jbert_recipes.config.loading import load_recipe, without_none
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.corpus.splits.fingerprints import fingerprints
 from jbert_recipes.corpus.splits.grouped import Split
-from jbert_recipes.finetuning.prepare import Prepared, prepare
+from jbert_recipes.finetuning.prepare import Prepared, prepare_labelled
 from jbert_recipes.logs import quiet_transformers
 from jbert_recipes.progress import is_first_process
-from jbert_recipes.publishing.provenance import trace_origins
+from jbert_recipes.publishing.provenance import trace_provenance
 from jbert_recipes.publishing.save_model import write_model_folder
 from jbert_recipes.runs.model_folder import FINGERPRINTS
-from jbert_recipes.runs.output_dir import RunFolder
+from jbert_recipes.runs.output_dir import OutputDir
 from jbert_recipes.runs.reproduce import as_repeated, compare_model
 from jbert_recipes.runs.seen_text import check_pretraining_overlap
 from jbert_recipes.tasks.error_analysis import Mistakes
@@ -32,7 +32,7 @@ from jbert_recipes.tokens.loading import load_vocabulary
 
 if TYPE_CHECKING:
     from jbert_recipes.finetuning.checkpointing import Backup
-    from jbert_recipes.finetuning.cross_validation import Outcome
+    from jbert_recipes.finetuning.cross_validation import FineTuningResult
 
 Place = str | os.PathLike[str]
 
@@ -51,13 +51,13 @@ def finetune(
     workers: int | None,
 ) -> dict[str, Any]:
     """`chosen` is the keys that have options of their own, with None for one that was not given."""
-    keys = load_recipe(kind, recipe, {**(settings or {}), **given_only(chosen)})
+    keys = load_recipe(kind, recipe, {**(settings or {}), **without_none(chosen)})
     source, model = find_source(data, labelled=True), os.fspath(model)
     vocabulary = load_vocabulary(model, keys.text.chosen)
     options = as_repeated(keys, recipe, [source], options)
     compare_model(keys.model, model)
     keys.corpus, keys.model = CorpusRecord.of(source), name_model(model)
-    run = RunFolder(Path(out), keys, options.chosen(), vocabulary.sha256)
+    run = OutputDir(Path(out), keys, options.chosen(), vocabulary.sha256)
     if metrics := run.finished_metrics():
         release(keys, run.path, was_finished=True)
         return metrics
@@ -68,12 +68,12 @@ def finetune(
             keys.text = keys.text.for_entities(vocabulary)
         vocabulary = keys.text.apply_to(vocabulary)
         keys.text = keys.text.settled(vocabulary.handling)
-        prepared = prepare(keys, source, options, vocabulary, workers)
-        origins = trace_origins(keys, [source], prepared.shards, options, [model], workers)
+        prepared = prepare_labelled(keys, source, options, vocabulary, workers)
+        origins = trace_provenance(keys, [source], prepared.shards, options, [model], workers)
         check_pretraining_overlap(model, prepared)
         with quiet_transformers():
             from jbert_recipes.finetuning.checkpointing import Backup
-            from jbert_recipes.training.hardware import end_together
+            from jbert_recipes.training.hardware import barrier
 
             backup = stack.enter_context(Backup(run.checkpoints, vocabulary, keys))
             outcome = _train(model, prepared, run.logs, backup)
@@ -91,7 +91,7 @@ def finetune(
                 _write_private(run.staging, prepared, outcome, metrics)
                 write_model_folder(
                     run.staging,
-                    outcome.stock,
+                    outcome.hf_model,
                     vocabulary,
                     keys.length,
                     keys,
@@ -101,12 +101,12 @@ def finetune(
                 )
     if is_first_process():
         run.checkpoints.clear()
-    end_together()
+    barrier()
     release(keys, run.path, was_finished=False)
     return metrics
 
 
-def _train(model: str, prepared: Prepared, logs: Path, backup: Backup) -> Outcome:
+def _train(model: str, prepared: Prepared, logs: Path, backup: Backup) -> FineTuningResult:
     from jbert_recipes.finetuning.cross_validation import run_experiment
     from jbert_recipes.finetuning.train import FineTuning
     from jbert_recipes.training.hardware import start_hardware
@@ -124,7 +124,7 @@ def _train(model: str, prepared: Prepared, logs: Path, backup: Backup) -> Outcom
 
 
 def _write_private(
-    folder: Path, prepared: Prepared, outcome: Outcome, metrics: dict[str, Any]
+    folder: Path, prepared: Prepared, outcome: FineTuningResult, metrics: dict[str, Any]
 ) -> None:
     """What holds or betrays the documents' text."""
     from jbert_recipes.tasks.error_page import write_error_page

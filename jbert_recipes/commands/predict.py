@@ -11,7 +11,7 @@ from typing import Any
 
 from jbert_recipes.commands.load import load
 from jbert_recipes.corpus.documents import Columns, Document, ReadOptions
-from jbert_recipes.corpus.in_memory import given_documents
+from jbert_recipes.corpus.in_memory import documents_from
 from jbert_recipes.corpus.reading import stream_documents
 from jbert_recipes.corpus.sources.resolve import Source, find_source
 from jbert_recipes.errors import JbertError, suggestion
@@ -59,7 +59,7 @@ def predict(
     options = ReadOptions.of(text_column, None, group_column, skip_bad, encoding, verbatim=True)
     options = replace(options, spaced=predictor.takes_words)
     rows = [texts] if isinstance(texts, str) else () if texts is None else texts
-    documents = chain(_documents(sources, options), given_documents(rows, options))
+    documents = chain(_documents(sources, options), documents_from(rows, options))
     results = predictor.results(documents)
     if not with_text:
         results = ({k: v for k, v in own.items() if k != "text"} for own in results)
@@ -85,7 +85,7 @@ def _documents(sources: list[Source | None], options: ReadOptions) -> Iterator[D
     stems = Counter(path.stem for path in paths if path)
     for source, path in zip(sources, paths, strict=True):
         if source is None:
-            yield from given_documents((line.rstrip("\r\n") for line in sys.stdin), options)
+            yield from documents_from((line.rstrip("\r\n") for line in sys.stdin), options)
             continue
         prefix = ""
         if path and path.is_dir() and len(sources) > 1:

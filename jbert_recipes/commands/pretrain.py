@@ -9,20 +9,20 @@ import numpy as np
 
 from jbert_recipes.commands.push import check_push, release
 from jbert_recipes.config.base import CorpusRecord, name_model
-from jbert_recipes.config.loading import given_only, load_recipe
+from jbert_recipes.config.loading import load_recipe, without_none
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.corpus.documents import Columns, ReadOptions
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.corpus.splits.seen import to_hashes
 from jbert_recipes.errors import JbertError
 from jbert_recipes.logs import quiet_transformers
-from jbert_recipes.pretraining.data.prepare import Data, prepare
+from jbert_recipes.pretraining.data.prepare import Data, prepare_corpus
 from jbert_recipes.progress import is_first_process
 from jbert_recipes.publishing.entries import MAY_HOLD_NAMES, may_be_filed_by_person, may_hold_names
-from jbert_recipes.publishing.provenance import trace_origins
+from jbert_recipes.publishing.provenance import trace_provenance
 from jbert_recipes.publishing.save_model import write_model_folder
 from jbert_recipes.runs.model_folder import TRAINING_TEXTS
-from jbert_recipes.runs.output_dir import RunFolder
+from jbert_recipes.runs.output_dir import OutputDir
 from jbert_recipes.runs.reproduce import as_repeated, compare_model, folder_of, recorded_sources
 from jbert_recipes.runs.seen_text import write_pretraining_text
 from jbert_recipes.tokens.loading import load_vocabulary
@@ -64,7 +64,7 @@ def pretrain(
     budget = {"minutes": minutes, "steps": steps, "epochs": epochs}
     chosen = {"init": None if init is None else os.fspath(init), "size": size, "seed": seed}
     keys = pretraining_recipe(
-        recipe, {**(settings or {}), **given_only(chosen)}, given_only(budget)
+        recipe, {**(settings or {}), **without_none(chosen)}, without_none(budget)
     )
     corpora, excluded = _several(corpus), [find_source(each, True) for each in _several(exclude)]
     if keys.exclude and not excluded:
@@ -87,7 +87,7 @@ def pretrain(
     own = load_vocabulary(model, keys.text.chosen) if model else None
     given = load_vocabulary(os.fspath(vocab), keys.text.chosen) if vocab else own
     keys.init = model and name_model(model)
-    run = RunFolder(Path(out), keys, options.chosen(), given and given.sha256)
+    run = OutputDir(Path(out), keys, options.chosen(), given and given.sha256)
     if metrics := run.finished_metrics():
         release(keys, run.path, was_finished=True)
         return metrics
@@ -97,13 +97,13 @@ def pretrain(
     keys.vocabulary.given = vocab is not None
     with run.hold():
         checkpoint = run.checkpoints.latest()
-        data = prepare(keys, sources, excluded, options, given, workers, checkpoint)
+        data = prepare_corpus(keys, sources, excluded, options, given, workers, checkpoint)
         hashes = to_hashes(data.documents, workers)
         first = _first_learnt_id(keys, given)
-        origins = trace_origins(keys, sources, data.documents, options, bases, workers, first)
+        origins = trace_provenance(keys, sources, data.documents, options, bases, workers, first)
         with quiet_transformers():
             from jbert_recipes.pretraining.run import Start, run_pretraining
-            from jbert_recipes.training.hardware import end_together
+            from jbert_recipes.training.hardware import barrier
 
             earlier = _earlier_releases_ids(checkpoint)
             origins.facts[MAY_HOLD_NAMES] = _may_hold_names(keys, bases, data, bool(earlier))
@@ -121,7 +121,7 @@ def pretrain(
                 write_pretraining_curves(run.staging, outcome.curve, origins.facts["synthetic"])
                 write_model_folder(
                     run.staging,
-                    outcome.stock,
+                    outcome.hf_model,
                     data.vocabulary,
                     None,
                     outcome.recipe,
@@ -132,7 +132,7 @@ def pretrain(
                 np.save(run.staging / TRAINING_TEXTS, data.training_texts)
     if is_first_process() and keys.checkpoint.keep != "all":
         run.checkpoints.clear()
-    end_together()
+    barrier()
     release(keys, run.path, was_finished=False)
     return metrics
 
@@ -180,11 +180,11 @@ def pretraining_recipe(
 ) -> PretrainRecipe:
     """A budget that is asked for replaces the recipe's, and with it any steps of its phases."""
     budget = {key: overrides.get(key) for key in ("minutes", "steps", "epochs")} | budget
-    overrides = overrides | budget if given_only(budget) else overrides
+    overrides = overrides | budget if without_none(budget) else overrides
     is_further = overrides.get("init") or (name and load_recipe(PretrainRecipe, name, {}).init)
     defaults = "further" if is_further else None
     keys = load_recipe(PretrainRecipe, name or defaults or "fast", overrides, defaults)
-    if given_only(budget):
+    if without_none(budget):
         for phase in keys.phases:
             phase.steps, phase.pace = "auto", []
     return keys

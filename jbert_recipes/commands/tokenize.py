@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from jbert_recipes.config.base import CardKeys
+from jbert_recipes.config.base import CardConfig
 from jbert_recipes.corpus.dataset_folder import check_out, write_dataset_folder
 from jbert_recipes.corpus.documents import Columns, ReadOptions
 from jbert_recipes.corpus.reading import read_documents
@@ -45,7 +45,7 @@ def tokenize(
         "sha256": source.sha256,
         **dict.fromkeys(("name", "config", "seed", "labels", "entities")),
     }
-    card = dataset_card(about_of(source, documents), facts, CardKeys())
+    card = dataset_card(about_of(source, documents), facts, CardConfig())
     tables = (a.append_column("split", b["split"]) for a, b in zip(ids, documents, strict=True))
     write_dataset_folder(Path(out), tables, card, {})
     return counts

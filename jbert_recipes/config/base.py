@@ -131,12 +131,12 @@ class Reading(Section):
     pair_column: str | None = None
 
 
-class CardKeys(Section):
+class CardConfig(Section):
     language: Literal["en", "ja"] | None = None
     license: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.-]*$")] | None = None
 
 
-class PushKeys(Section):
+class PushConfig(Section):
     repo: str | None = None
     public: StrictBool = False
 
@@ -166,8 +166,8 @@ class Recipe(Section):
     corpus: CorpusRecord | list[CorpusRecord] | None = None
     reading: Reading = Reading()
     versions: dict[str, str] = Field(default_factory=dict)
-    card: CardKeys = CardKeys()
-    push: PushKeys = PushKeys()
+    card: CardConfig = CardConfig()
+    push: PushConfig = PushConfig()
 
     @property
     def records(self) -> list[CorpusRecord]:

@@ -14,7 +14,7 @@ _HeldOut = Annotated[float, Field(gt=0, le=0.4)]
 Several = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
-class Splitting(Section):
+class LabelledSplit(Section):
     validation: _HeldOut = 0.1
     test: _HeldOut = 0.1
     seed: Seed = 0
@@ -23,7 +23,7 @@ class Splitting(Section):
 
 class FineTuningRecipe(Recipe):
     model: str | None = None
-    split: Splitting = Splitting()
+    split: LabelledSplit = LabelledSplit()
     seeds: int = Field(default=1, ge=1, le=100)
     folds: Annotated[int, Field(ge=2, le=100)] | None = None
     length: int = Field(default=128, ge=8)

@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from jbert_recipes.bundled import bundled
-from jbert_recipes.config.base import FORMAT_VERSION, CardKeys, Recipe
+from jbert_recipes.config.base import FORMAT_VERSION, CardConfig, Recipe
 from jbert_recipes.corpus.files.file import File
 from jbert_recipes.errors import JbertError, suggestion
 
@@ -64,12 +64,12 @@ def task_of_recipe(name: str | os.PathLike[str], default: str) -> str:
     return str(_resolved(_find(name, Path(), default), default).get("task", default))
 
 
-def given_only(values: Mapping[str, Any]) -> dict[str, Any]:
+def without_none(values: Mapping[str, Any]) -> dict[str, Any]:
     """An option that is None was not given, and so overrides nothing."""
     return {key: value for key, value in values.items() if value is not None}
 
 
-def card_keys(language: str | None, license: str | None) -> CardKeys:
+def card_config(language: str | None, license: str | None) -> CardConfig:
     return validate(Recipe, {"card": {"language": language, "license": license}}, "").card
 
 

@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from jbert_recipes.config.base import Auto, CorpusRecord, Dropout, Recipe, Section, Seed
 
 Size = Literal["tiny", "mini", "small", "base"]
-Share = Annotated[float, Field(gt=0, lt=1)]
+Fraction = Annotated[float, Field(gt=0, lt=1)]
 
 # Layers and hidden size. Every size has 64 dimensions to a head.
 SIZES: dict[str, tuple[int, int]] = {
@@ -20,12 +20,12 @@ HEAD_SIZE = 64
 MAX_LENGTH = 512
 
 
-class Splitting(Section):
+class CorpusSplit(Section):
     test: Annotated[float, Field(gt=0, le=0.5)] = 0.1
     seed: Seed = 0
 
 
-class VocabularyKeys(Section):
+class VocabularyConfig(Section):
     size: int = Field(default=32_000, ge=100, le=1_000_000)
     min_groups: int = Field(default=3, ge=1, le=100)
     transfer: Literal["none", "extend", "replace"] = "none"
@@ -45,9 +45,9 @@ class Optimizer(Section):
     learning_rate: Auto | PositiveFloat = "auto"
     embedding_factor: Auto | PositiveFloat = 1.5
     weight_decay: Auto | Annotated[float, Field(ge=0)] = "auto"
-    beta2: Share = 0.98
+    beta2: Fraction = 0.98
     schedule: Literal["linear", "square_root"] = "linear"
-    warmup: Share = 0.05
+    warmup: Fraction = 0.05
     decay: float = Field(default=0.5, gt=0, le=1)
 
 
@@ -63,7 +63,7 @@ class Phase(Section):
     batch_size: Auto | PositiveInt = "auto"
     steps: Auto | Annotated[int, Field(ge=0)] = "auto"
     learning_rate: PositiveFloat | None = None
-    warmup: Share | None = None
+    warmup: Fraction | None = None
     candidates: Auto | Literal["all"] | Annotated[int, Field(ge=100)] = "auto"
     max_masks: PositiveInt | None = None
     tests_along: int = Field(default=0, ge=0)
@@ -83,10 +83,10 @@ class PretrainRecipe(Recipe):
     drop_near_duplicates: bool = False
     exclude: list[CorpusRecord] = Field(default_factory=list)
     fraction: float = Field(default=1.0, gt=0, le=1)
-    split: Splitting = Splitting()
-    vocabulary: VocabularyKeys = VocabularyKeys()
+    split: CorpusSplit = CorpusSplit()
+    vocabulary: VocabularyConfig = VocabularyConfig()
     model: Model = Model()
-    mask_rate: Share = 0.3
+    mask_rate: Fraction = 0.3
     whole_words: bool = False
     instances: Literal["windows", "packed", "sentence_pairs"] = "windows"
     nsp: Auto | bool = True

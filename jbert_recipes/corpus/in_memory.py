@@ -14,10 +14,10 @@ from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 
-Given = str | os.PathLike[str] | Iterable[str | Mapping[str, Any]]
+DataInput = str | os.PathLike[str] | Iterable[str | Mapping[str, Any]]
 
 
-def given_documents(data: Given, options: ReadOptions) -> Iterator[Document]:
+def documents_from(data: DataInput, options: ReadOptions) -> Iterator[Document]:
     """A row is a text or a mapping of columns. Without an id, it has its number, from 1."""
     if isinstance(data, str | os.PathLike):
         return stream_documents(find_source(data, labelled=True), options)

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 from jbert_recipes.config.finetuning import FineTuningRecipe
 from jbert_recipes.errors import JbertError
-from jbert_recipes.modeling.loading import as_host, first_not_finite
-from jbert_recipes.modeling.pruned_embeddings import UsedEmbeddings
+from jbert_recipes.modeling.loading import first_not_finite, limits_of
+from jbert_recipes.modeling.pruned_embeddings import PrunedEmbeddings
 from jbert_recipes.progress import is_first_process, say
 from jbert_recipes.runs.checkpoints import Checkpoints
 from jbert_recipes.tokens.vocabulary import Vocabulary
@@ -53,11 +53,11 @@ class Backup:
 
     def _write(self, folder: Path, model: Any) -> None:
         embeddings = model.get_input_embeddings()
-        if isinstance(embeddings, UsedEmbeddings):
+        if isinstance(embeddings, PrunedEmbeddings):
             embeddings.put_back(model)
         try:
             model.save_pretrained(folder)
         finally:
             model.set_input_embeddings(embeddings)
-        self._vocabulary.save(folder, as_host(model, self._recipe.length))
+        self._vocabulary.save(folder, limits_of(model, self._recipe.length))
         (folder / "recipe.yaml").write_text(self._recipe.to_yaml(), "utf-8")

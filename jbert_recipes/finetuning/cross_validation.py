@@ -8,22 +8,24 @@ import numpy as np
 from jbert_recipes.corpus.splits.grouped import Split, Splits
 from jbert_recipes.finetuning.train import FineTuning, Run
 from jbert_recipes.progress import say
-from jbert_recipes.tasks.base import Answer, Task
+from jbert_recipes.tasks.base import Prediction, Task
 from jbert_recipes.tasks.baselines import NAMES, baseline_answers
-from jbert_recipes.tasks.dataset import Labelled
+from jbert_recipes.tasks.dataset import LabelledDataset
 from jbert_recipes.tasks.scores import Scores, over_seeds
 
 
 @dataclass(frozen=True)
-class Outcome:
-    stock: Any
+class FineTuningResult:
+    hf_model: Any
     metrics: dict[str, Any]
     curve: list[dict[str, float]]
-    gold: list[Answer]  # every document that was tested
-    answers: list[Answer]  # for those, from the kept seed
+    gold: list[Prediction]  # every document that was tested
+    answers: list[Prediction]  # for those, from the kept seed
 
 
-def run_experiment(tuning: FineTuning, task: Task, data: Labelled, folds: list[Splits]) -> Outcome:
+def run_experiment(
+    tuning: FineTuning, task: Task, data: LabelledDataset, folds: list[Splits]
+) -> FineTuningResult:
     """The model that is kept is the first fold's, from the seed that did best on validation."""
     keys = task.keys
     runs = [_seeds(tuning, task, folds, number) for number in range(len(folds))]
@@ -37,7 +39,9 @@ def run_experiment(tuning: FineTuning, task: Task, data: Labelled, folds: list[S
         for splits, gold in zip(folds, golds, strict=True)
     ]
 
-    def report(gold: list[Answer], answers: list[Answer], simple: list[Answer]) -> dict[str, Any]:
+    def report(
+        gold: list[Prediction], answers: list[Prediction], simple: list[Prediction]
+    ) -> dict[str, Any]:
         ours, theirs = (Scores.of(keys.task, gold, own) for own in (answers, simple))
         baseline = {"test": theirs.overall(), "intervals": theirs.intervals()}
         baseline_name = {"name": NAMES[keys.task]}
@@ -66,7 +70,7 @@ def run_experiment(tuning: FineTuning, task: Task, data: Labelled, folds: list[S
                 for a, b in zip(runs[0], each, strict=True)
             ],
         }
-    return Outcome(tuning.stock(run), metrics, run.curve, gold, by_seed[kept])
+    return FineTuningResult(tuning.hf_model(run), metrics, run.curve, gold, by_seed[kept])
 
 
 def _seeds(tuning: FineTuning, task: Task, folds: list[Splits], fold: int) -> list[Run]:
@@ -85,5 +89,5 @@ def _seeds(tuning: FineTuning, task: Task, folds: list[Splits], fold: int) -> li
     return runs
 
 
-def _joined(parts: list[list[Answer]]) -> list[Answer]:
+def _joined(parts: list[list[Prediction]]) -> list[Prediction]:
     return [answer for part in parts for answer in part]

@@ -13,13 +13,13 @@ from jbert_recipes.corpus.labels.warnings import notes_in, report_notes
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import Source
 from jbert_recipes.corpus.splits.grouped import Split, Splits
-from jbert_recipes.corpus.splits.minhash import alike_sets
+from jbert_recipes.corpus.splits.minhash import near_duplicate_sets
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.tasks.base import Task
 from jbert_recipes.tasks.classification import Classification
-from jbert_recipes.tasks.dataset import Labelled, examples_in, read_classes
+from jbert_recipes.tasks.dataset import LabelledDataset, examples_in, read_classes
 from jbert_recipes.tasks.label_checks import (
     class_counts,
     label_notes,
@@ -27,10 +27,10 @@ from jbert_recipes.tasks.label_checks import (
     rare_classes,
     unreachable_notes,
 )
-from jbert_recipes.tasks.ner import Tagging
+from jbert_recipes.tasks.ner import Ner
 from jbert_recipes.tasks.scores import Scores
 from jbert_recipes.tasks.splits import Splitter
-from jbert_recipes.tasks.windows import Encoded
+from jbert_recipes.tasks.windows import EncodedTexts
 from jbert_recipes.tokens.offsets import to_places
 from jbert_recipes.tokens.statistics import check_unknown_rate
 from jbert_recipes.tokens.tokenize import to_ids, to_words
@@ -43,7 +43,7 @@ _SPLITS = {split.name.lower(): split for split in (Split.TRAIN, Split.VALIDATION
 class Prepared:
     task: Task
     shards: Shards
-    data: Labelled
+    data: LabelledDataset
     folds: list[Splits]
     facts: dict[str, Any]
 
@@ -73,7 +73,7 @@ def reading_options(keys: FineTuningRecipe, options: ReadOptions, takes_words: b
     )
 
 
-def prepare(
+def prepare_labelled(
     keys: FineTuningRecipe,
     source: Source,
     options: ReadOptions,
@@ -89,14 +89,14 @@ def prepare(
     documents = pa.concat_tables(shards)
     used, unlabelled = examples_in(keys.task, documents)
     classes = read_classes(keys.task, documents)
-    splitter = Splitter(documents, used, alike_sets(shards, workers), keys)
+    splitter = Splitter(documents, used, near_duplicate_sets(shards, workers), keys)
     folds = splitter.splits()
     if keys.task == "ner":
         ids = to_places(shards, rules, vocabulary, workers)
     else:
         ids = to_ids(to_words(shards, rules, vocabulary.handling, workers), vocabulary, workers)
     unknown_rate = check_unknown_rate(ids, special.unk, keys.max_unknown_rate)
-    data = Labelled(documents, Encoded.of(ids))
+    data = LabelledDataset(documents, EncodedTexts.of(ids))
     if not all(data.text.lengths[splits == Split.TRAIN].any() for splits in folds):
         raise JbertError("the model's tokenizer finds no tokens in the training documents")
 
@@ -105,7 +105,7 @@ def prepare(
     notes = chain(notes_in(shards), label_notes(keys.task, rows))
     task: Task = Classification(classes, keys, special)
     if keys.task == "ner":
-        task = Tagging(classes, keys, special)
+        task = Ner(classes, keys, special)
         train = np.flatnonzero(folds[0] == Split.TRAIN)
         task.settle(data.text.take(train), data.rows(train))
         ideal = task.ideal(data.text.take(every), rows)

@@ -13,33 +13,33 @@ from numpy.typing import NDArray
 from jbert_recipes.corpus.splits.grouped import Split, Splits
 from jbert_recipes.finetuning.checkpointing import Backup
 from jbert_recipes.modeling.dropout import set_dropout
-from jbert_recipes.modeling.loading import context_length, load_config, load_stock
+from jbert_recipes.modeling.loading import context_length, load_config, load_model
 from jbert_recipes.modeling.losses import Objective
-from jbert_recipes.modeling.pruned_embeddings import UsedEmbeddings
+from jbert_recipes.modeling.pruned_embeddings import PrunedEmbeddings
 from jbert_recipes.modeling.task_heads import NETWORKS, Network
 from jbert_recipes.progress import say
 from jbert_recipes.storage.arrays import Ints, Shuffled
-from jbert_recipes.tasks.base import Answer, Examples, Task
-from jbert_recipes.tasks.dataset import Labelled
+from jbert_recipes.tasks.base import Examples, Prediction, Task
+from jbert_recipes.tasks.dataset import LabelledDataset
 from jbert_recipes.tasks.scores import Scores
-from jbert_recipes.tasks.windows import Encoded, Windows
+from jbert_recipes.tasks.windows import EncodedTexts, Windows
 from jbert_recipes.training.auto_batch_size import within_gpu_memory
-from jbert_recipes.training.best import Best
+from jbert_recipes.training.best import BestWeights
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.optim.param_groups import make_optimizer
 from jbert_recipes.training.optim.schedules import warm_up_and_decay
 from jbert_recipes.training.reporting import Reporting
-from jbert_recipes.training.stage import Stage
+from jbert_recipes.training.stage import TrainingPlan
 from jbert_recipes.training.trainer import train
 
 
 @dataclass
 class Run:
     seed: int
-    best: Best = field(default_factory=Best)
+    best: BestWeights = field(default_factory=BestWeights)
     trials: list[dict[str, Any]] = field(default_factory=list)
     curve: list[dict[str, float]] = field(default_factory=list)  # at the rate that was chosen
-    answers: list[Answer] = field(default_factory=list)  # for the test split
+    answers: list[Prediction] = field(default_factory=list)  # for the test split
 
 
 class FineTuning:
@@ -47,7 +47,7 @@ class FineTuning:
         self,
         model: str,
         task: Task,
-        data: Labelled,
+        data: LabelledDataset,
         hardware: Hardware,
         reporting: Reporting,
         backup: Backup | None = None,
@@ -59,7 +59,7 @@ class FineTuning:
         self._steps_before = 0
         self._network = self._load(task.keys.seed)
         self._is_fresh = True
-        self._settle(self._network.stock)
+        self._settle(self._network.hf_model)
 
     def run(self, splits: Splits, seed: int, rates: list[float], may_be_kept: bool = True) -> Run:
         """Try each rate, and answer the test split with the best weights.
@@ -82,22 +82,22 @@ class FineTuning:
             if run.best.note["learning_rate"] == rate:
                 run.curve = curve
                 if backup:
-                    backup.offer(self._network.stock, run.best.score or (), self._steps_before)
+                    backup.offer(self._network.hf_model, run.best.score or (), self._steps_before)
         run.answers = self._answers(test)
         return run
 
-    def stock(self, run: Run) -> Any:
+    def hf_model(self, run: Run) -> Any:
         """The stock model with that run's weights. Nothing more can be trained after this."""
         run.best.restore(self._network)
-        stock = self._network.stock.cpu()
-        if isinstance(embeddings := stock.get_input_embeddings(), UsedEmbeddings):
-            embeddings.put_back(stock)
-        return stock
+        hf_model = self._network.hf_model.cpu()
+        if isinstance(embeddings := hf_model.get_input_embeddings(), PrunedEmbeddings):
+            embeddings.put_back(hf_model)
+        return hf_model
 
-    def _settle(self, stock: Any) -> None:
+    def _settle(self, hf_model: Any) -> None:
         """The recipe's `auto` keys, in place."""
-        keys, config = self._keys, stock.config
-        keys.length = min(keys.length, context_length(stock))
+        keys, config = self._keys, hf_model.config
+        keys.length = min(keys.length, context_length(hf_model))
         if keys.optimizer == "auto":
             # A model is best fine-tuned with the kind of optimiser that pretrained it.
             keys.optimizer = "muon" if getattr(config, "pretrained_with", "") == "muon" else "adamw"
@@ -119,11 +119,11 @@ class FineTuning:
             problem_type="single_label_classification" if keys.task == "classify" else None,
         )
         kind = NETWORKS[keys.task]
-        network = kind(load_stock(kind.STOCK, self._model, config)[0])
-        if network.is_lean:
+        network = kind(load_model(kind.STOCK, self._model, config)[0])
+        if network.is_unpadded:
             set_dropout(network, keys.dropout, keys.attention_dropout)
-        if type(network.stock.get_input_embeddings()) is torch.nn.Embedding:
-            UsedEmbeddings(network.stock, self._used)
+        if type(network.hf_model.get_input_embeddings()) is torch.nn.Embedding:
+            PrunedEmbeddings(network.hf_model, self._used)
         return network.to(self._hardware.device)
 
     def _train(
@@ -140,13 +140,13 @@ class FineTuning:
                 return None if into_epoch else self._validate(run, validation, rate, epoch)
             except Exception:
                 if backup:
-                    backup.add_unscored(network.stock, self._steps_before + step)
+                    backup.add_unscored(network.hf_model, self._steps_before + step)
                 raise
 
         longest = examples.sizes.argmax()
         # A GPU must have room for the longest examples; a CPU's memory stretches.
         length = examples.sizes.mean() if hardware.device.type == "cpu" else examples.sizes.max()
-        stage = Stage(
+        stage = TrainingPlan(
             name=f"Fine-tuning at {rate:g}",
             make_batch=lambda positions: examples.make_batch(order[positions]),
             make_longest=lambda positions: examples.make_batch(np.full_like(positions, longest)),
@@ -159,7 +159,7 @@ class FineTuning:
             steps_before=self._steps_before,
         )
         optimizer = make_optimizer(
-            network.stock,
+            network.hf_model,
             keys.optimizer,
             rate,
             keys.weight_decay,
@@ -183,11 +183,13 @@ class FineTuning:
         run.best.offer(self._network, (scores[name], -scores.get("loss", 0), epoch), trial)
         return {f"eval_{name}": score for name, score in scores.items()}
 
-    def _answers(self, rows: Ints) -> list[Answer]:
+    def _answers(self, rows: Ints) -> list[Prediction]:
         with within_gpu_memory(self._hardware):
             return self._task.answers(self._data.text.take(rows), self._read)
 
-    def _read(self, text: Encoded, windows: Windows) -> Iterator[tuple[Ints, NDArray[np.float32]]]:
+    def _read(
+        self, text: EncodedTexts, windows: Windows
+    ) -> Iterator[tuple[Ints, NDArray[np.float32]]]:
         for chosen, logits in self._network.read(self._task.special, self._hardware, text, windows):
             if not np.isfinite(logits).all():
                 raise self._hardware.not_finite("the model's outputs are")

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from jbert_recipes.commands.load import load
 from jbert_recipes.corpus.documents import Document, ReadOptions, to_table
-from jbert_recipes.corpus.in_memory import Given, Predictions, given_documents
+from jbert_recipes.corpus.in_memory import DataInput, Predictions, documents_from
 from jbert_recipes.corpus.labels.reconciling import label_names, reconciled, respell, spellings_like
 from jbert_recipes.corpus.labels.warnings import Note, report_notes
 from jbert_recipes.corpus.reading import read_documents
@@ -24,18 +24,18 @@ from jbert_recipes.errors import JbertError
 from jbert_recipes.finetuning.prepare import reading_options
 from jbert_recipes.progress import bar, say
 from jbert_recipes.runs.model_folder import FINGERPRINTS
-from jbert_recipes.storage.hashing import Keys
-from jbert_recipes.tasks.base import Answer
+from jbert_recipes.storage.hashing import Hashes
+from jbert_recipes.tasks.base import Prediction
 from jbert_recipes.tasks.dataset import examples_in
 from jbert_recipes.tasks.error_analysis import Mistakes
 from jbert_recipes.tasks.error_page import write_error_page
 from jbert_recipes.tasks.label_checks import nested_spans
-from jbert_recipes.tasks.ner import Tagging
+from jbert_recipes.tasks.ner import Ner
 from jbert_recipes.tasks.scores import Scores
 
 
 def model_scores(
-    model: str, data: Given, options: ReadOptions, precision: str, page: Path | None
+    model: str, data: DataInput, options: ReadOptions, precision: str, page: Path | None
 ) -> dict[str, Any]:
     predictor = load(model, precision=precision)
     task, name = predictor.task, predictor.keys.task
@@ -43,14 +43,14 @@ def model_scores(
     own = replace(
         reading_options(task.keys, options, predictor.takes_words), offsets=options.offsets
     )
-    known: Keys | None = np.load(path) if (path := Path(model, FINGERPRINTS)).is_file() else None
+    known: Hashes | None = np.load(path) if (path := Path(model, FINGERPRINTS)).is_file() else None
     overlaps, ceiling = Counter[str | None](), Scores(name)
 
     gold = _Gold(data, own)
 
-    def pairs() -> Iterator[tuple[Document, Answer]]:
+    def pairs() -> Iterator[tuple[Document, Prediction]]:
         for chunk, text, answers in predictor.chunks(gold.examples(name, task.classes)):
-            if isinstance(task, Tagging):
+            if isinstance(task, Ner):
                 rows = list(map(vars, chunk))
                 for pair in zip(rows, task.ideal(text, rows), strict=True):
                     ceiling.add(*pair)
@@ -78,13 +78,13 @@ def model_scores(
 
 
 def file_scores(
-    predictions: str, data: Given, options: ReadOptions, page: Path | None
+    predictions: str, data: DataInput, options: ReadOptions, page: Path | None
 ) -> dict[str, Any]:
     gold = _Gold(data, replace(options, spans="kept"))
     name = "ner" if len(pc.list_flatten(gold.documents["entities"])) else "classify"
     spans: Literal["required", "unused"] = "required" if name == "ner" else "unused"
     theirs = ReadOptions(spans=spans, offsets=options.offsets)
-    predicted = list(given_documents(predictions, theirs))
+    predicted = list(documents_from(predictions, theirs))
     answers = Predictions(predictions, predicted)
     classes = {e["label"] for one in predicted for e in one.entities}
     classes |= {one.label for one in predicted if one.label}
@@ -98,12 +98,12 @@ def file_scores(
 class _Gold:
     """The labelled documents, read and checked as they are for training."""
 
-    def __init__(self, data: Given, options: ReadOptions) -> None:
+    def __init__(self, data: DataInput, options: ReadOptions) -> None:
         tables: Iterable[pa.Table]
         if isinstance(data, str | os.PathLike):
             tables = read_documents(find_source(data, labelled=True), options)
         else:
-            tables = [to_table(given_documents(data, options))]
+            tables = [to_table(documents_from(data, options))]
             tables = reconciled(tables, options.skip_bad, bad := list[str]()) or tables
             for problem in bad:
                 say(f"Skipped: {problem}")
@@ -125,7 +125,7 @@ class _Gold:
 
 
 def _report(
-    task: str, pairs: Iterable[tuple[Document, Answer]], page: Path | None
+    task: str, pairs: Iterable[tuple[Document, Prediction]], page: Path | None
 ) -> dict[str, Any]:
     scores, mistakes, count = Scores(task), Mistakes(task), 0
     notes: list[Note] = []

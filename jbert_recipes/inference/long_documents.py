@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import pyarrow as pa
 
-from jbert_recipes.tasks.windows import Encoded
+from jbert_recipes.tasks.windows import EncodedTexts
 from jbert_recipes.text.sentences import SentenceRules, blank_dropped, split_sentences
 from jbert_recipes.tokens.offsets import NOWHERE, places_of_sentences
 from jbert_recipes.tokens.tokenize import rules_for
@@ -16,7 +16,7 @@ from jbert_recipes.tokens.vocabulary import Vocabulary
 
 def encode_in_pieces(
     text: str, rules: SentenceRules, vocabulary: Vocabulary, characters: int
-) -> Encoded:
+) -> EncodedTexts:
     """The tokens and offsets that `places_of` gives, from pieces of about `characters` each."""
     bases = list[int]()
 
@@ -32,7 +32,7 @@ def encode_in_pieces(
             start = match.end()
 
     rules = rules_for(rules, vocabulary.handling)
-    pieces = Encoded.of(tables())
+    pieces = EncodedTexts.of(tables())
     pa.default_memory_pool().release_unused()
     for base, (first, end) in zip(bases, pairwise(pieces.bounds), strict=True):
         is_located = pieces.starts[first:end] != NOWHERE

@@ -18,17 +18,17 @@ from jbert_recipes.config.finetuning import (
 )
 from jbert_recipes.config.loading import load_recipe
 from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.in_memory import given_documents
+from jbert_recipes.corpus.in_memory import documents_from
 from jbert_recipes.errors import JbertError
 from jbert_recipes.inference.long_documents import encode_in_pieces
-from jbert_recipes.modeling.loading import context_length, load_config, load_stock
+from jbert_recipes.modeling.loading import context_length, load_config, load_model
 from jbert_recipes.modeling.task_heads import NETWORKS
 from jbert_recipes.storage.arrays import Ints
-from jbert_recipes.tasks.base import Answer, Task
+from jbert_recipes.tasks.base import Prediction, Task
 from jbert_recipes.tasks.bio_decoding import tag_names
 from jbert_recipes.tasks.classification import Classification
-from jbert_recipes.tasks.ner import Tagging
-from jbert_recipes.tasks.windows import Encoded, Windows
+from jbert_recipes.tasks.ner import Ner
+from jbert_recipes.tasks.windows import EncodedTexts, Windows
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.model_files import model_file
 from jbert_recipes.tokens.offsets import places_of
@@ -54,59 +54,61 @@ class Predictor:
         self.keys = _keys(model, name, precision)
         self._hardware = start_hardware(self.keys)
         kind = NETWORKS[name]
-        stock, fresh = load_stock(kind.STOCK, model, config)
+        hf_model, fresh = load_model(kind.STOCK, model, config)
         if fresh:
             raise JbertError(f"{model} lacks weights that its config calls for, such as {fresh[0]}")
-        self.keys.length = min(self.keys.length, context_length(stock))
+        self.keys.length = min(self.keys.length, context_length(hf_model))
         outputs = [config.id2label[number] for number in range(config.num_labels)]
         special = self._vocabulary.special
         if name == "ner":
-            self.task: Task = Tagging(_in_our_order(stock, outputs, model), self.keys, special)
+            self.task: Task = Ner(_in_our_order(hf_model, outputs, model), self.keys, special)
         elif config.problem_type in (None, "single_label_classification") and outputs[1:]:
             self.task = Classification(outputs, self.keys, special)
         else:
             raise JbertError(f"{model} does not give one class to each document")
-        self._model, self._network = model, kind(stock).to(self._hardware.device)
+        self._model, self._network = model, kind(hf_model).to(self._hardware.device)
         self.takes_words = getattr(self._vocabulary.handling, "analyser", None) == "spaces"
 
     @overload
-    def __call__(self, texts: Row) -> Answer: ...  # type: ignore[overload-overlap]
+    def __call__(self, texts: Row) -> Prediction: ...  # type: ignore[overload-overlap]
     @overload
-    def __call__(self, texts: os.PathLike[str] | Iterable[Row]) -> list[Answer]: ...
-    def __call__(self, texts: Any) -> Answer | list[Answer]:
+    def __call__(self, texts: os.PathLike[str] | Iterable[Row]) -> list[Prediction]: ...
+    def __call__(self, texts: Any) -> Prediction | list[Prediction]:
         """A string is a text, a mapping a row with `text` and maybe `id`, and a `Path` is read."""
         results = list(self.stream(texts))
         return results[0] if isinstance(texts, str | Mapping) else results
 
     predict = __call__
 
-    def stream(self, texts: Row | os.PathLike[str] | Iterable[Row]) -> Iterator[Answer]:
+    def stream(self, texts: Row | os.PathLike[str] | Iterable[Row]) -> Iterator[Prediction]:
         """The same results one by one, for any amount of text."""
         rows = [texts] if isinstance(texts, str | Mapping) else texts
         return self.results(
-            given_documents(rows, ReadOptions(verbatim=True, spaced=self.takes_words))
+            documents_from(rows, ReadOptions(verbatim=True, spaced=self.takes_words))
         )
 
-    def results(self, documents: Iterable[Document]) -> Iterator[Answer]:
+    def results(self, documents: Iterable[Document]) -> Iterator[Prediction]:
         for chunk, _, answers in self.chunks(documents):
             for document, answer in zip(chunk, answers, strict=True):
                 yield _result(document, answer)
 
     def chunks(
         self, documents: Iterable[Document]
-    ) -> Iterator[tuple[list[Document], Encoded, list[Answer]]]:
+    ) -> Iterator[tuple[list[Document], EncodedTexts, list[Prediction]]]:
         for chunk in _chunked(documents):
             text = self._encode([document.text for document in chunk])
             yield chunk, text, self.task.answers(text, self._read)
 
-    def _encode(self, texts: list[str]) -> Encoded:
+    def _encode(self, texts: list[str]) -> EncodedTexts:
         rules = self.keys.text.rules
         if len(texts[0]) > _CHUNK_CHARACTERS:
             return encode_in_pieces(texts[0], rules, self._vocabulary, _CHUNK_CHARACTERS)
         encode = places_of if self.keys.task == "ner" else ids_of
-        return Encoded.of([encode(texts, rules, self._vocabulary)])
+        return EncodedTexts.of([encode(texts, rules, self._vocabulary)])
 
-    def _read(self, text: Encoded, windows: Windows) -> Iterator[tuple[Ints, NDArray[np.float32]]]:
+    def _read(
+        self, text: EncodedTexts, windows: Windows
+    ) -> Iterator[tuple[Ints, NDArray[np.float32]]]:
         batches = self._network.read(self._vocabulary.special, self._hardware, text, windows)
         for chosen, logits in batches:
             if not np.isfinite(logits).all():
@@ -133,7 +135,7 @@ def _chunked(documents: Iterable[Document]) -> Iterator[list[Document]]:
         yield chunk
 
 
-def _result(document: Document, answer: Answer) -> Answer:
+def _result(document: Document, answer: Prediction) -> Prediction:
     text = document.text
     if "entities" in answer:
         for entity in answer["entities"]:
@@ -159,13 +161,13 @@ def _keys(model: str, task: str, precision: str) -> FineTuningRecipe:
     return load_stored(kind, path, here)
 
 
-def _in_our_order(stock: Any, outputs: list[str], model: str) -> list[str]:
+def _in_our_order(hf_model: Any, outputs: list[str], model: str) -> list[str]:
     """The classes, with the head's rows put in the order of `tag_names`."""
     classes = list(dict.fromkeys(name[2:] for name in outputs if name != "O"))
     if sorted(outputs) != sorted(tag_names(classes)):
         raise JbertError(f"{model}'s tags are not O, and B- and I- for each class")
     if outputs != tag_names(classes):
         order = torch.tensor([outputs.index(name) for name in tag_names(classes)])
-        for weight in stock.classifier.parameters():
+        for weight in hf_model.classifier.parameters():
             weight.data = weight.data[order]
     return classes

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from jbert_recipes.corpus.formats.delimited import guarded
-from jbert_recipes.tasks.base import Answer
+from jbert_recipes.tasks.base import Prediction
 
 FORMATS = ("jsonl", "csv", "doccano")
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
@@ -17,7 +17,7 @@ _BREAKS = {ord(own): ascii(own)[1:-1].replace("\\x", "\\u00") for own in "\x85\u
 
 
 def lines_of(
-    results: Iterable[Answer], format: str, classes: list[str] | None, with_text: bool
+    results: Iterable[Prediction], format: str, classes: list[str] | None, with_text: bool
 ) -> Iterator[str]:
     """A line for each result, after CSV's header. A very long line comes in several pieces.
 
@@ -59,7 +59,7 @@ def _csv(cells: list[Any]) -> str:
     return line.getvalue()
 
 
-def _for_doccano(result: Answer) -> Answer:
+def _for_doccano(result: Prediction) -> Prediction:
     """It counts UTF-16 units, misplaces spans after a CR, and numbers its rows itself."""
     text = result["text"]
     row = {"text": text.replace("\r\n", "\n"), "source_id": result["id"]}

@@ -6,19 +6,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from jbert_recipes.modeling.losses import tally
+from jbert_recipes.modeling.losses import loss_sums
 from jbert_recipes.modeling.unpadded import ROW_MULTIPLE, OutputLayer, compute_dtype
 from jbert_recipes.storage.arrays import IGNORE
 
 _ALIGNMENT = 8  # a GPU's quickest kernels need rows of a multiple of 16 bytes
 
 
-def output_tally(hidden: Tensor, layer: OutputLayer, targets: Tensor) -> Tensor:
+def output_loss_sums(hidden: Tensor, layer: OutputLayer, targets: Tensor) -> Tensor:
     """What `tally(layer(hidden), targets)` gives."""
     dtype = compute_dtype(hidden)
     # Small probabilities vanish in fp16, and the compiler does its own fusing.
     if dtype == torch.float16 or torch.compiler.is_compiling():
-        return tally(layer(hidden), targets)
+        return loss_sums(layer(hidden), targets)
     loss, right = _OutputLayerLoss.apply(hidden.to(dtype), layer.weight, layer.bias, targets)
     return torch.stack([loss, right, (targets != IGNORE).sum()])
 

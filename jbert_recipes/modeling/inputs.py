@@ -56,7 +56,7 @@ def true_first(flags: Tensor, count: int) -> Tensor:
     return flags.byte().argsort(dim=-1, descending=True, stable=True)[..., :count]
 
 
-class Arriving:
+class HostCopy:
     """A copy to the host, queued behind the device's work. Read it once more work is queued."""
 
     def __init__(self, tensor: Tensor) -> None:

@@ -17,8 +17,8 @@ from transformers.models.auto.tokenization_auto import MODELS_WITH_INCORRECT_HUB
 from jbert_recipes.errors import JbertError, first_line
 from jbert_recipes.modeling.positions import renumber_positions
 from jbert_recipes.tokens.checkpoint_quirks import counts_positions_from_zero
-from jbert_recipes.tokens.model_files import model_json, stock_arguments
-from jbert_recipes.tokens.vocabulary import Host, Vocabulary
+from jbert_recipes.tokens.model_files import loading_arguments, model_json
+from jbert_recipes.tokens.vocabulary import ModelLimits, Vocabulary
 
 # These fetch a CUDA kernel from the Hub when they are built, and no setting prevents it.
 _TYPES_THAT_FETCH_CODE = ("mra", "yoso")
@@ -49,12 +49,12 @@ def _read_config(model: str, changes: dict[str, Any]) -> Any:
         if "model_type" not in written:  # the original BERT layout, which the Kyoto BERT has
             return BertConfig.from_dict(written, **changes)
     try:
-        return AutoConfig.from_pretrained(**stock_arguments(model), **changes)
+        return AutoConfig.from_pretrained(**loading_arguments(model), **changes)
     except Exception as error:
         raise JbertError(f"cannot load a model from {model}: {first_line(error)}") from error
 
 
-def load_stock(kind: Any, model: str, config: Any) -> tuple[Any, list[str]]:
+def load_model(kind: Any, model: str, config: Any) -> tuple[Any, list[str]]:
     """Load `model` as the transformers class `kind`, in fp32 on the CPU.
 
     `config` comes from `load_config`. Returns the model, and the names of the weights outside
@@ -64,8 +64,8 @@ def load_stock(kind: Any, model: str, config: Any) -> tuple[Any, list[str]]:
         # The first stops kernels that layers fetch for themselves. The second stops the thread
         # that asks a service on the Hub to convert a .bin checkpoint; it has no argument.
         with patch_environment(USE_HUB_KERNELS="NO", DISABLE_SAFETENSORS_CONVERSION="1"):
-            stock, loading = kind.from_pretrained(
-                **stock_arguments(model),
+            hf_model, loading = kind.from_pretrained(
+                **loading_arguments(model),
                 config=config,
                 dtype=torch.float32,
                 use_kernels=False,
@@ -81,20 +81,20 @@ def load_stock(kind: Any, model: str, config: Any) -> tuple[Any, list[str]]:
     except Exception as error:  # damaged files raise whatever their parser does
         raise JbertError(f"cannot load a model from {model}: {first_line(error)}") from error
     fresh = sorted([*loading["missing_keys"], *(key for key, *_ in loading["mismatched_keys"])])
-    encoder = f"{stock.base_model_prefix}."
+    encoder = f"{hf_model.base_model_prefix}."
     if lost := [key for key in fresh if key.startswith(encoder) and "pooler" not in key]:
         raise JbertError(f"{model} lacks weights that its config calls for, such as {lost[0]}")
     # The weights may be mapped from their file, which pruning or the user is free to delete.
-    for weight in stock.parameters():
+    for weight in hf_model.parameters():
         weight.data = weight.data.clone(memory_format=torch.contiguous_format)
-    if name := first_not_finite(stock):
+    if name := first_not_finite(hf_model):
         raise JbertError(
             f"{model} has weights that are not finite (NaN or infinity), in {name}; "
             "its file is damaged, or its training diverged"
         )
     if counts_positions_from_zero(model):
-        renumber_positions(stock)
-    return stock, fresh
+        renumber_positions(hf_model)
+    return hf_model, fresh
 
 
 def first_not_finite(model: nn.Module) -> str | None:
@@ -105,23 +105,23 @@ def first_not_finite(model: nn.Module) -> str | None:
     return next((name for name, ok in zip(weights, are_finite, strict=True) if not ok), None)
 
 
-def first_position(stock: Any) -> int:
+def first_position(hf_model: Any) -> int:
     """RoBERTa and its kin number positions from after the padding id."""
-    return int(getattr(getattr(stock.base_model, "embeddings", None), "padding_idx", -1) + 1)
+    return int(getattr(getattr(hf_model.base_model, "embeddings", None), "padding_idx", -1) + 1)
 
 
-def context_length(stock: Any) -> int:
-    return int(stock.config.max_position_embeddings) - first_position(stock)
+def context_length(hf_model: Any) -> int:
+    return int(hf_model.config.max_position_embeddings) - first_position(hf_model)
 
 
-def save_stock(folder: Path, stock: Any, vocabulary: Vocabulary) -> None:
-    stock.save_pretrained(folder)
-    vocabulary.save(folder, as_host(stock))
+def save_model(folder: Path, hf_model: Any, vocabulary: Vocabulary) -> None:
+    hf_model.save_pretrained(folder)
+    vocabulary.save(folder, limits_of(hf_model))
 
 
-def as_host(stock: Any, max_length: int | None = None) -> Host:
-    return Host(
-        max_length or context_length(stock),
-        getattr(stock.config, "type_vocab_size", 0) > 1,
-        stock.config.model_type not in MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS,
+def limits_of(hf_model: Any, max_length: int | None = None) -> ModelLimits:
+    return ModelLimits(
+        max_length or context_length(hf_model),
+        getattr(hf_model.config, "type_vocab_size", 0) > 1,
+        hf_model.config.model_type not in MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS,
     )

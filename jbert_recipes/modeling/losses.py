@@ -19,15 +19,15 @@ class Objective:
     weight: float = 1.0  # of its mean loss in the sum that is trained on
 
 
-def tally(logits: Tensor, labels: Tensor) -> Tensor:
+def loss_sums(logits: Tensor, labels: Tensor) -> Tensor:
     """One objective's row. Sums, so that batches and processes add up before any division."""
     loss = F.cross_entropy(logits.float(), labels, reduction="sum", ignore_index=IGNORE)
     return torch.stack([loss, (logits.argmax(1) == labels).sum(), (labels != IGNORE).sum()])
 
 
-def to_metrics(tallies: Tensor, objectives: Iterable[Objective]) -> dict[str, float]:
+def to_metrics(sums: Tensor, objectives: Iterable[Objective]) -> dict[str, float]:
     metrics = {}
-    for objective, (loss, right, count) in zip(objectives, tallies.tolist(), strict=True):
+    for objective, (loss, right, count) in zip(objectives, sums.tolist(), strict=True):
         if count:
             metrics[f"{objective.prefix}loss"] = loss / count
             metrics[f"{objective.prefix}accuracy"] = right / count

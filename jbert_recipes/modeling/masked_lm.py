@@ -8,23 +8,23 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from jbert_recipes.modeling.architectures import fast_encoder
-from jbert_recipes.modeling.fused_cross_entropy import output_tally
+from jbert_recipes.modeling.fused_cross_entropy import output_loss_sums
 from jbert_recipes.modeling.inputs import Sizes, true_first
-from jbert_recipes.modeling.losses import Objective, tally
-from jbert_recipes.modeling.sampled_softmax import Candidates
+from jbert_recipes.modeling.losses import Objective, loss_sums
+from jbert_recipes.modeling.sampled_softmax import SampledSoftmax
 from jbert_recipes.modeling.unpadded import rounded_up
 from jbert_recipes.storage.arrays import IGNORE
 
 OBJECTIVES = MLM, NSP = (Objective("mlm_", "labels"), Objective("nsp_", "next_sentence_label"))
 
 
-class Lean(nn.Module, ABC):
+class MaskedLM(nn.Module, ABC):
     """Trains the stock model that it wraps. A call with a batch gives MLM's and NSP's tallies."""
 
-    def __init__(self, stock: Any) -> None:
+    def __init__(self, hf_model: Any) -> None:
         super().__init__()
-        self.stock: Any = stock
-        self.candidates: Candidates | None = None  # for training on the fast path
+        self.hf_model: Any = hf_model
+        self.candidates: SampledSoftmax | None = None  # for training on the fast path
 
     @abstractmethod
     def logits(
@@ -38,16 +38,16 @@ class Lean(nn.Module, ABC):
         return torch.full_like(labels, -1).masked_scatter(labels != IGNORE, likeliest)
 
 
-def lean(stock: Any) -> Lean:
-    return LeanBert(stock) if fast_encoder(stock) else LeanOther(stock)
+def wrap_masked_lm(hf_model: Any) -> MaskedLM:
+    return UnpaddedMaskedLM(hf_model) if fast_encoder(hf_model) else GenericMaskedLM(hf_model)
 
 
-class LeanBert(Lean):
+class UnpaddedMaskedLM(MaskedLM):
     """A model that has a fast path. The last layer too runs only at masked positions and [CLS]."""
 
-    def __init__(self, stock: Any) -> None:
-        super().__init__(stock)
-        encoder = fast_encoder(stock)
+    def __init__(self, hf_model: Any) -> None:
+        super().__init__(hf_model)
+        encoder = fast_encoder(hf_model)
         assert encoder is not None
         self._encoder = encoder
 
@@ -60,16 +60,16 @@ class LeanBert(Lean):
         next_sentence_label: Tensor,
         sizes: Sizes,
     ) -> Tensor:
-        stock = self.stock
+        hf_model = self.hf_model
         states, hidden, targets = self._encode(
             input_ids, attention_mask, token_type_ids, labels, sizes
         )
-        score = self.candidates.tally if self.candidates and self.training else output_tally
+        score = self.candidates.loss_sums if self.candidates and self.training else output_loss_sums
         mlm = score(hidden, self._encoder.output_layer(), targets)
-        if (head := getattr(getattr(stock, "cls", None), "seq_relationship", None)) is None:
+        if (head := getattr(getattr(hf_model, "cls", None), "seq_relationship", None)) is None:
             return torch.stack([mlm, torch.zeros_like(mlm)])
-        nsp = head(stock.base_model.pooler(states))
-        return torch.stack([mlm, tally(nsp, next_sentence_label)])
+        nsp = head(hf_model.base_model.pooler(states))
+        return torch.stack([mlm, loss_sums(nsp, next_sentence_label)])
 
     def logits(
         self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor, sizes: Sizes
@@ -99,14 +99,14 @@ class LeanBert(Lean):
         return states, self._encoder.masked_lm_head(hidden), targets[rows]
 
 
-class LeanOther(Lean):
+class GenericMaskedLM(MaskedLM):
     """Any other masked LM. Its own head runs, on the masked positions' states alone."""
 
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor, sizes: Sizes, **_: Any
     ) -> Tensor:
         logits = self.logits(input_ids, attention_mask, labels, sizes)
-        mlm = tally(logits, _at_labels(labels, labels, sizes))
+        mlm = loss_sums(logits, _at_labels(labels, labels, sizes))
         return torch.stack([mlm, torch.zeros_like(mlm)])
 
     def logits(
@@ -115,8 +115,8 @@ class LeanOther(Lean):
         def keep_masked(module: nn.Module, inputs: Any, output: Any) -> None:
             output.last_hidden_state = _at_labels(output.last_hidden_state, labels, sizes)[None]
 
-        with self.stock.base_model.register_forward_hook(keep_masked):
-            output = self.stock(input_ids=input_ids, attention_mask=attention_mask)
+        with self.hf_model.base_model.register_forward_hook(keep_masked):
+            output = self.hf_model(input_ids=input_ids, attention_mask=attention_mask)
         logits: Tensor = output.logits[0]
         return logits
 

@@ -9,12 +9,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from jbert_recipes.modeling.inputs import to_device
-from jbert_recipes.modeling.losses import tally
+from jbert_recipes.modeling.losses import loss_sums
 from jbert_recipes.modeling.unpadded import OutputLayer
 from jbert_recipes.storage.arrays import IGNORE, Ints
 
 
-class Candidates:
+class SampledSoftmax:
     """Frequent entries are always drawn. Each of the others stands for the many that were not."""
 
     def __init__(self, frequencies: Ints, count: int, seed: int, device: torch.device) -> None:
@@ -35,7 +35,7 @@ class Candidates:
         self.ids = to_device(drawn, self._device)
         self._lift = to_device(-np.log(self.chances[drawn], dtype=np.float32), self._device)
 
-    def tally(self, hidden: Tensor, layer: OutputLayer, targets: Tensor) -> Tensor:
+    def loss_sums(self, hidden: Tensor, layer: OutputLayer, targets: Tensor) -> Tensor:
         """An estimate of `tally(layer(hidden), targets)`, and exactly that if all are drawn."""
         ids, sizes = torch.cat([targets.clamp(min=0), self.ids]), [len(targets), self._count]
         own_weight, weight = layer.weight.index_select(0, ids).split(sizes)
@@ -44,4 +44,4 @@ class Candidates:
         others = F.linear(hidden, weight, bias + self._lift)
         others = others.masked_fill(self.ids == targets[:, None], -torch.inf)
         logits = torch.cat([own[:, None], others], 1)
-        return tally(logits, torch.where(targets == IGNORE, IGNORE, 0))
+        return loss_sums(logits, torch.where(targets == IGNORE, IGNORE, 0))

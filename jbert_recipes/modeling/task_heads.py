@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from transformers import AutoModelForSequenceClassification, AutoModelForTokenClassification
 
 from jbert_recipes.modeling.architectures import fast_encoder
-from jbert_recipes.modeling.inputs import Arriving, Sizes, to_inputs, true_first
-from jbert_recipes.modeling.losses import tally
+from jbert_recipes.modeling.inputs import HostCopy, Sizes, to_inputs, true_first
+from jbert_recipes.modeling.losses import loss_sums
 from jbert_recipes.modeling.unpadded import Rows
 from jbert_recipes.storage.arrays import Ints
-from jbert_recipes.tasks.windows import Encoded, Windows
+from jbert_recipes.tasks.windows import EncodedTexts, Windows
 from jbert_recipes.tokens.vocabulary import SpecialIds
 from jbert_recipes.training.hardware import Hardware
 
@@ -28,32 +28,32 @@ _ENTITY_WEIGHTS = re.compile(r"\.(entity_embeddings|w2e_query|e2w_query|e2e_quer
 class Network(nn.Module):
     STOCK: Any
 
-    def __init__(self, stock: Any) -> None:
+    def __init__(self, hf_model: Any) -> None:
         super().__init__()
-        self.stock = stock
-        self._encoder = fast_encoder(stock)
+        self.hf_model = hf_model
+        self._encoder = fast_encoder(hf_model)
         # ModernBERT is pretrained and published without dropout, and keeps its config's rates.
-        self.is_lean = self._encoder is not None and stock.config.model_type != "modernbert"
-        for name, weight in stock.named_parameters():
+        self.is_unpadded = self._encoder is not None and hf_model.config.model_type != "modernbert"
+        for name, weight in hf_model.named_parameters():
             if _ENTITY_WEIGHTS.search(name):
                 weight.requires_grad_(False)
 
     @torch.no_grad()
     def read(
-        self, special: SpecialIds, hardware: Hardware, text: Encoded, windows: Windows
+        self, special: SpecialIds, hardware: Hardware, text: EncodedTexts, windows: Windows
     ) -> Iterator[tuple[Ints, NDArray[np.float32]]]:
         """A `Reader`, once the first two are given. Windows of like length share a batch."""
         self.eval()
         sizes = windows.sizes
         order = (-sizes).argsort(kind="stable")
-        unread: list[tuple[Ints, Arriving]] = []
+        unread: list[tuple[Ints, HostCopy]] = []
         # One context for all, because it keeps the weights that it has converted.
         with hardware.autocast():
             while len(order):
                 count = max(1, hardware.micro_batch_tokens // (sizes[order[0]] + 2))
                 chosen, order = order[:count], order[count:]
                 inputs = to_inputs(windows.inputs(chosen, text, special), hardware.device)
-                unread.append((chosen, Arriving(self(**inputs).float())))
+                unread.append((chosen, HostCopy(self(**inputs).float())))
                 while len(unread) > bool(len(order)):  # the device keeps one batch to work on
                     chosen, logits = unread.pop(0)
                     yield chosen, logits.read().numpy()
@@ -61,14 +61,14 @@ class Network(nn.Module):
     def _stock_logits(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """Other encoders compute their padding, so on a CPU the shorter rows are run apart."""
         if input_ids.device.type != "cpu":
-            whole: Tensor = self.stock(input_ids=input_ids, attention_mask=attention_mask).logits
+            whole: Tensor = self.hf_model(input_ids=input_ids, attention_mask=attention_mask).logits
             return whole
         lengths, order = attention_mask.sum(1).sort(descending=True, stable=True)
         parts, start = [], 0
         while start < len(order):
             width = int(lengths[start])
             rows = order[start : int((lengths >= _LIKE_LENGTH * width).sum())]
-            own = self.stock(
+            own = self.hf_model(
                 input_ids=input_ids[rows, :width], attention_mask=attention_mask[rows, :width]
             ).logits
             parts.append(
@@ -78,7 +78,7 @@ class Network(nn.Module):
         return torch.cat(parts)[order.argsort()]
 
 
-class Classifier(Network):
+class SequenceClassifier(Network):
     """With labels, the inputs are (example, window, token)."""
 
     STOCK = AutoModelForSequenceClassification
@@ -92,7 +92,7 @@ class Classifier(Network):
         windows = Rows(len(labels), input_ids.shape[1], used)
         own = self._logits(windows.pack(input_ids), windows.pack(attention_mask), sizes).float()
         logits = windows.pad(own).masked_fill(attention_mask[:, :, :1] == 0, -torch.inf)
-        return tally(logits.logsumexp(1), labels)[None]
+        return loss_sums(logits.logsumexp(1), labels)[None]
 
     def _logits(self, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes) -> Tensor:
         if self._encoder is None:
@@ -100,7 +100,7 @@ class Classifier(Network):
         return self._encoder.sequence_logits(input_ids, attention_mask, sizes)
 
 
-class Tagger(Network):
+class TokenClassifier(Network):
     STOCK = AutoModelForTokenClassification
 
     def forward(
@@ -111,7 +111,7 @@ class Tagger(Network):
             logits = rows.pad(self._encoder.token_head(states))
         else:
             logits = self._stock_logits(input_ids, attention_mask)
-        return logits if labels is None else tally(logits.flatten(0, 1), labels.flatten())[None]
+        return logits if labels is None else loss_sums(logits.flatten(0, 1), labels.flatten())[None]
 
 
-NETWORKS: dict[str, type[Network]] = {"classify": Classifier, "ner": Tagger}
+NETWORKS: dict[str, type[Network]] = {"classify": SequenceClassifier, "ner": TokenClassifier}

@@ -14,8 +14,8 @@ from jbert_recipes.modeling.dropout import set_dropout
 from jbert_recipes.modeling.inputs import to_inputs
 from jbert_recipes.modeling.loading import context_length
 from jbert_recipes.modeling.losses import LOSS
-from jbert_recipes.modeling.masked_lm import lean
-from jbert_recipes.modeling.sampled_softmax import Candidates
+from jbert_recipes.modeling.masked_lm import wrap_masked_lm
+from jbert_recipes.modeling.sampled_softmax import SampledSoftmax
 from jbert_recipes.pretraining.data.collator import Instances
 from jbert_recipes.pretraining.schedule import peak_rate
 from jbert_recipes.tokens.stream import TokenStream
@@ -42,7 +42,7 @@ def settle_model(
     """Settle the keys that follow from the model, if one is given. Returns its hidden size."""
     if trained is None:
         if recipe.size == "auto":
-            recipe.size = _size_for(len(stream.own_tokens), hardware)
+            recipe.size = _size_for(len(stream.plain_tokens), hardware)
         hidden, longest, recipe.nsp = SIZES[recipe.size][1], MAX_LENGTH, bool(recipe.nsp)
     else:
         hidden, longest = int(trained.config.hidden_size), context_length(trained)
@@ -79,7 +79,7 @@ def settle(
     `spare` makes a model to time, and `new_entries` is whether a trained model has been moved to
     another vocabulary. Returns the most passes that the run makes over any corpus.
     """
-    corpus_tokens = len(stream.own_tokens)
+    corpus_tokens = len(stream.plain_tokens)
     instances = [
         Instances.for_training(recipe, phase, stream, special, recipe.seed)
         for phase in recipe.phases
@@ -99,7 +99,7 @@ def settle(
     elif recipe.minutes:
         budget = 60 * recipe.minutes
         candidates = candidates_for(recipe, recipe.phases[0], special.size, 0, hardware)
-        each_step, each_token = hardware.agree(
+        each_step, each_token = hardware.broadcast(
             _time_steps(recipe, spare(), instances[0], fills[0], candidates, hardware)
         )
         tokens = _fixed_point(lambda total: budget / (each_token + each_step / batch_tokens(total)))
@@ -208,19 +208,19 @@ def _fixed_point(improve: Callable[[float], float]) -> float:
 
 def _time_steps(
     recipe: PretrainRecipe,
-    stock: Any,
+    hf_model: Any,
     instances: Instances,
     fill: float,
     candidates: int | str,
     hardware: Hardware,
 ) -> tuple[float, float]:
     """Seconds for each optimiser step and for each token, from a few steps of a spare model."""
-    model = lean(stock).to(hardware.device)
+    model = wrap_masked_lm(hf_model).to(hardware.device)
     if isinstance(candidates, int):
         frequencies = instances.stream.frequencies(instances.special.size)
-        model.candidates = Candidates(frequencies, candidates, 0, hardware.device)
+        model.candidates = SampledSoftmax(frequencies, candidates, 0, hardware.device)
     set_dropout(model, 0.0, recipe.model.attention_dropout)
-    optimizer = make_optimizer(stock, recipe.optimizer.name, 1e-4, 0.0, hardware.dtype)
+    optimizer = make_optimizer(hf_model, recipe.optimizer.name, 1e-4, 0.0, hardware.dtype)
     rows = max(1, hardware.micro_batch_tokens // 2 // instances.longest)
 
     def clock() -> float:
@@ -232,8 +232,8 @@ def _time_steps(
         start = clock()
         batch = instances.batch(len(times) * rows + np.arange(rows))
         with hardware.autocast():
-            tallies = model(**to_inputs(batch, hardware.device))
-        tallies[:, LOSS].sum().backward()
+            sums = model(**to_inputs(batch, hardware.device))
+        sums[:, LOSS].sum().backward()
         middle = clock()
         optimizer.step()
         optimizer.zero_grad()

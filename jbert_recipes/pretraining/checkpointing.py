@@ -10,12 +10,12 @@ import yaml
 
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.errors import JbertError
-from jbert_recipes.modeling.loading import save_stock
+from jbert_recipes.modeling.loading import save_model
 from jbert_recipes.progress import say
 from jbert_recipes.runs.output_dir import CONDUCT_KEYS, write_json
 from jbert_recipes.tokens.vocabulary import Vocabulary
-from jbert_recipes.training.best import Best
-from jbert_recipes.training.stage import Done
+from jbert_recipes.training.best import BestWeights
+from jbert_recipes.training.stage import Progress
 
 # Raised when a release reads unchanged files differently, or learns another vocabulary from them.
 DATA_RULES = 2
@@ -28,7 +28,7 @@ class State:
     seconds: float = 0.0
     validations: int = 0
     phases: list[dict[str, Any]] = field(default_factory=list)  # their records, once begun
-    done: list[Done] = field(default_factory=list)
+    done: list[Progress] = field(default_factory=list)
     snapshots: list[dict[str, float]] = field(default_factory=list)  # each one's step and seconds
     data_rules: int = DATA_RULES  # those under which the run began
 
@@ -39,15 +39,15 @@ class State:
 
 def write_checkpoint(
     folder: Path,
-    stock: Any,
+    hf_model: Any,
     vocabulary: Vocabulary,
     recipe: PretrainRecipe,
     state: State,
     optimizer: torch.optim.Optimizer,
-    best: Best | None,
+    best: BestWeights | None,
 ) -> None:
     """A checkpoint is a model that stock classes load, and what it takes to carry on from it."""
-    save_stock(folder, stock, vocabulary)
+    save_model(folder, hf_model, vocabulary)
     (folder / "recipe.yaml").write_text(recipe.to_yaml(), "utf-8")
     write_json(folder / "state.json", asdict(state))
     tensors = {"optimizer": optimizer.state_dict(), "best": best and vars(best)}
@@ -76,11 +76,11 @@ def read_state(folder: Path, asked: PretrainRecipe, data: str) -> tuple[Pretrain
 def load_state(folder: Path) -> State:
     """The state that a checkpoint holds."""
     saved = {"data_rules": 1} | json.loads((folder / "state.json").read_bytes())
-    return State(**saved | {"done": [Done(**done) for done in saved["done"]]})
+    return State(**saved | {"done": [Progress(**done) for done in saved["done"]]})
 
 
-def read_training(folder: Path, optimizer: torch.optim.Optimizer) -> Best | None:
+def read_training(folder: Path, optimizer: torch.optim.Optimizer) -> BestWeights | None:
     """Load the optimiser's state, and return the best weights so far."""
     tensors = torch.load(folder / "training.pt", "cpu", weights_only=True)
     optimizer.load_state_dict(tensors["optimizer"])
-    return Best(**tensors["best"]) if tensors["best"] else None
+    return BestWeights(**tensors["best"]) if tensors["best"] else None

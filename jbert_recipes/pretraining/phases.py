@@ -14,26 +14,26 @@ from typing import Any
 from jbert_recipes.config.pretraining import Checkpointing, Phase, PretrainRecipe
 from jbert_recipes.errors import Interrupted, JbertError
 from jbert_recipes.modeling.dropout import set_dropout
-from jbert_recipes.modeling.loading import first_not_finite, save_stock
-from jbert_recipes.modeling.masked_lm import MLM, NSP, LeanBert, lean
-from jbert_recipes.modeling.sampled_softmax import Candidates
+from jbert_recipes.modeling.loading import first_not_finite, save_model
+from jbert_recipes.modeling.masked_lm import MLM, NSP, UnpaddedMaskedLM, wrap_masked_lm
+from jbert_recipes.modeling.sampled_softmax import SampledSoftmax
 from jbert_recipes.pretraining.checkpointing import State, read_training, write_checkpoint
 from jbert_recipes.pretraining.data.collator import Instances
-from jbert_recipes.pretraining.data.prepare import Data
+from jbert_recipes.pretraining.data.prepare import PretrainingData
 from jbert_recipes.pretraining.evaluation.mlm import Scorer
 from jbert_recipes.pretraining.schedule import peak_rate, rate_share, run_share
 from jbert_recipes.pretraining.time_budget import Pacer, share_done
 from jbert_recipes.progress import say
-from jbert_recipes.runs.output_dir import RunFolder
-from jbert_recipes.training.best import Best
-from jbert_recipes.training.checkpoint_saver import Saver
+from jbert_recipes.runs.output_dir import OutputDir
+from jbert_recipes.training.best import BestWeights
+from jbert_recipes.training.checkpoint_saver import CheckpointSaver
 from jbert_recipes.training.compiling import repays
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.optim.lamb import Lamb
 from jbert_recipes.training.optim.param_groups import make_optimizer
 from jbert_recipes.training.reporting import Reporting
-from jbert_recipes.training.signals import Stop, Stopper
-from jbert_recipes.training.stage import Done, Stage
+from jbert_recipes.training.signals import SignalHandler, Stop
+from jbert_recipes.training.stage import Progress, TrainingPlan
 from jbert_recipes.training.trainer import train
 
 _VALIDATIONS, _VALIDATION_TOKENS = 20, 24_000
@@ -44,21 +44,21 @@ class Pretraining:
 
     def __init__(
         self,
-        stock: Any,
+        hf_model: Any,
         recipe: PretrainRecipe,
         state: State,
-        data: Data,
+        data: PretrainingData,
         hardware: Hardware,
-        folder: RunFolder,
+        folder: OutputDir,
         reporting: Reporting,
     ) -> None:
         self._recipe, self._state, self._data = recipe, state, data
         self._hardware, self._reporting = hardware, reporting
-        self._model = lean(stock).to(hardware.device)
-        set_dropout(stock, float(recipe.model.dropout), recipe.model.attention_dropout)
+        self._model = wrap_masked_lm(hf_model).to(hardware.device)
+        set_dropout(hf_model, float(recipe.model.dropout), recipe.model.attention_dropout)
         keys = recipe.optimizer
         self._optimizer = make_optimizer(
-            stock,
+            hf_model,
             keys.name,
             peak_rate(recipe, 0),
             float(keys.weight_decay),
@@ -66,14 +66,16 @@ class Pretraining:
             float(keys.embedding_factor),
             keys.beta2,
         )
-        can_validate = len(data.streams.validation.own_tokens) > 0
-        self._best = Best() if recipe.keep_best and can_validate else None
-        self._stopper = Stopper(hardware)
+        can_validate = len(data.streams.validation.plain_tokens) > 0
+        self._best = BestWeights() if recipe.keep_best and can_validate else None
+        self._stopper = SignalHandler(hardware)
         self._last_phase = max(n for n, phase in enumerate(recipe.phases) if phase.steps)
         self._backup: str | None = None  # the checkpoint of the last step
-        self._saver = Saver(folder.checkpoints, recipe.checkpoint, self._write, hardware)
-        write = partial(save_stock, stock=stock, vocabulary=data.vocabulary)
-        self._snapshots = Saver(folder.snapshots, Checkpointing(keep="all"), write, hardware)
+        self._saver = CheckpointSaver(folder.checkpoints, recipe.checkpoint, self._write, hardware)
+        write = partial(save_model, hf_model=hf_model, vocabulary=data.vocabulary)
+        self._snapshots = CheckpointSaver(
+            folder.snapshots, Checkpointing(keep="all"), write, hardware
+        )
         self._scorer = Scorer(
             self._model,
             data.vocabulary.special,
@@ -116,7 +118,7 @@ class Pretraining:
             if place or recipe.init:
                 record["test_at_start"] = self._test(int(phase.length))
             state.phases.append(record)
-            state.done.append(Done(scaler=state.done[-1].scaler if place else None))
+            state.done.append(Progress(scaler=state.done[-1].scaler if place else None))
         if "test" in (record := state.phases[place]):
             return
         restarts = recipe.optimizer.schedule == "square_root"
@@ -125,7 +127,7 @@ class Pretraining:
         self._train(number, record, state.done[place])
         record |= {"steps": phase.steps, "test": self._test(int(phase.length))}
 
-    def _train(self, number: int, record: dict[str, Any], done: Done) -> None:
+    def _train(self, number: int, record: dict[str, Any], done: Progress) -> None:
         recipe, state, streams = self._recipe, self._state, self._data.streams
         phase = recipe.phases[number]
         instances = Instances.for_training(
@@ -139,7 +141,7 @@ class Pretraining:
         if isinstance(phase.candidates, int):
             frequencies = instances.stream.frequencies(instances.special.size)
             device = self._hardware.device
-            candidates = Candidates(frequencies, phase.candidates, instances.seed, device)
+            candidates = SampledSoftmax(frequencies, phase.candidates, instances.seed, device)
         self._model.candidates = candidates
         pacer = None
         if state.budget:
@@ -150,7 +152,7 @@ class Pretraining:
         def after_step(step: int) -> dict[str, float]:
             state.seconds = time.perf_counter() - began
             if pacer and pacer.is_due(step):
-                pacer.check(step, self._hardware.agree(state.seconds))
+                pacer.check(step, self._hardware.broadcast(state.seconds))
                 stage.steps = int(phase.steps)
             self._snapshot(run_share(recipe, number, step))
             if step >= stage.steps and number == self._last_phase:
@@ -163,7 +165,7 @@ class Pretraining:
             self._stopper.check()
             return scores
 
-        stage = Stage(
+        stage = TrainingPlan(
             name=f"Phase {number + 1} ({phase.length} tokens)",
             make_batch=instances.batch,
             objectives=(MLM, replace(NSP, weight=recipe.nsp_weight)),
@@ -197,8 +199,8 @@ class Pretraining:
         if (asked := self._recipe.compile) != "auto":
             return asked
         tokens = int(phase.batch_size) * int(phase.length)
-        is_lean = isinstance(self._model, LeanBert)
-        return is_lean and repays(self._model, steps, tokens, self._hardware)
+        is_unpadded = isinstance(self._model, UnpaddedMaskedLM)
+        return is_unpadded and repays(self._model, steps, tokens, self._hardware)
 
     def _snapshot(self, share: float) -> None:
         state, wanted = self._state, self._recipe.snapshots
@@ -264,7 +266,7 @@ class Pretraining:
         self._check_weights()
         write_checkpoint(
             folder,
-            self._model.stock,
+            self._model.hf_model,
             self._data.vocabulary,
             self._recipe,
             self._state,

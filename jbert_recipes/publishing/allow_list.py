@@ -11,7 +11,7 @@ from jbert_recipes.errors import JbertError
 from jbert_recipes.runs.model_folder import StoredModel
 from jbert_recipes.text.kytea import SAVED_MODEL
 from jbert_recipes.text.mecab import DICTIONARY_FILES, SAVED_DICTIONARY
-from jbert_recipes.tokens.saving import SUBWORDS_FILE, own_code
+from jbert_recipes.tokens.saving import SUBWORDS_FILE, custom_code
 
 VOCABULARIES = (
     *"vocab.txt vocab.json merges.txt tokenizer.json spiece.model spm.model".split(),
@@ -92,4 +92,4 @@ def check_public_model(corpora: list[About]) -> None:
 
 
 def _is_of_a_model(name: str) -> bool:
-    return name in (*_OF_BOTH, *_OF_A_MODEL, *own_code()) or bool(_WEIGHTS.fullmatch(name))
+    return name in (*_OF_BOTH, *_OF_A_MODEL, *custom_code()) or bool(_WEIGHTS.fullmatch(name))

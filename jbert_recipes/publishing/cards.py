@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from jbert_recipes.bundled import bundled
-from jbert_recipes.config.base import CardKeys
+from jbert_recipes.config.base import CardConfig
 from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.sources.scripts import About
 from jbert_recipes.hub import HubId
@@ -19,7 +19,7 @@ from jbert_recipes.publishing.verdict import verdict_on
 from jbert_recipes.runs.model_folder import StoredModel
 from jbert_recipes.storage.disk import replacing
 from jbert_recipes.text.handling import Handling
-from jbert_recipes.tokens.saving import has_own_code
+from jbert_recipes.tokens.saving import has_custom_code
 
 _PIPELINES = {
     "pretrain": "fill-mask",
@@ -31,7 +31,7 @@ _LANGUAGE = "jbert_card_language"
 _LINK = re.compile(r"https?://[\w./#%?=&~+:@-]+", re.ASCII)
 
 
-def write_model_card(folder: Path, keys: CardKeys, handling: Handling | None) -> None:
+def write_model_card(folder: Path, keys: CardConfig, handling: Handling | None) -> None:
     """Write the folder's card, or bring it up to date around what the user has written in it."""
     from huggingface_hub import EvalResult, ModelCardData
 
@@ -66,7 +66,7 @@ def write_model_card(folder: Path, keys: CardKeys, handling: Handling | None) ->
         "inherited": model.inherited,
         "handling": handling,
         "packages": _packages(handling),
-        "trust": ", trust_remote_code=True" if has_own_code(folder) else "",
+        "trust": ", trust_remote_code=True" if has_custom_code(folder) else "",
         "has_curves": (folder / "curves.png").exists(),
     }
     earlier = File.at(path).read_text() if path.exists() else None
@@ -77,7 +77,7 @@ def write_model_card(folder: Path, keys: CardKeys, handling: Handling | None) ->
 
 
 def dataset_card(
-    about: About | None, facts: Mapping[str, Any], keys: CardKeys
+    about: About | None, facts: Mapping[str, Any], keys: CardConfig
 ) -> Callable[[dict[str, Any], str | None], str]:
     """A function of the folder's own metadata and earlier card. It reads `facts` when called."""
 
@@ -103,7 +103,7 @@ def _card(
     template: str,
     header: dict[str, Any],
     facts: dict[str, Any],
-    keys: CardKeys,
+    keys: CardConfig,
     licence: str,
     earlier: str | None,
 ) -> str:

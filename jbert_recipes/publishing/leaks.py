@@ -21,7 +21,7 @@ from jbert_recipes.progress import say
 from jbert_recipes.publishing.allow_list import VOCABULARIES, Contents
 from jbert_recipes.publishing.card_merge import Card
 from jbert_recipes.runs.model_folder import TEXT_RUNS
-from jbert_recipes.tokens.saving import own_code
+from jbert_recipes.tokens.saving import custom_code
 
 _TOKEN = "hf_[A-Za-z0-9]{30,}"
 _SECRET_NAME = re.compile(r"(?:\A|_)(?:TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY)\Z")
@@ -96,7 +96,7 @@ def _holds_a_secret(path: Path, secrets: list[str]) -> bool:
 def _lines(path: Path, name: str) -> Iterator[tuple[str, str]]:
     """With their places, and as a reader would see them."""
     text = File.at(path).read_text()
-    if text == own_code().get(name):
+    if text == custom_code().get(name):
         return
     for number, line in enumerate(text.split("\n"), 1):
         if path.suffix == ".json":

@@ -13,9 +13,9 @@ from jbert_recipes.errors import JbertError, first_line
 from jbert_recipes.progress import say
 from jbert_recipes.publishing.allow_list import Contents
 from jbert_recipes.storage.disk import link
-from jbert_recipes.storage.hashing import key_of
+from jbert_recipes.storage.hashing import hash_text
 from jbert_recipes.tokens.offsets import locate_sentences
-from jbert_recipes.tokens.saving import has_own_code, names_own_code, own_code
+from jbert_recipes.tokens.saving import custom_code, has_custom_code, names_custom_code
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
 # They are in no corpus, and have what normalising and analysers treat differently.
@@ -29,10 +29,14 @@ _STOCK = {
 }
 
 
-def record_probe(stock: Any, vocabulary: Vocabulary) -> dict[str, Any]:
+def record_probe(hf_model: Any, vocabulary: Vocabulary) -> dict[str, Any]:
     """From the model as it was trained, before it is saved."""
     ids = probe_ids(vocabulary)
-    return {"entries": _entries_hash(vocabulary), "ids": ids, "outputs": _outputs(stock.cpu(), ids)}
+    return {
+        "entries": _entries_hash(vocabulary),
+        "ids": ids,
+        "outputs": _outputs(hf_model.cpu(), ids),
+    }
 
 
 def probe_ids(vocabulary: Vocabulary) -> list[list[int]]:
@@ -43,19 +47,19 @@ def probe_ids(vocabulary: Vocabulary) -> list[list[int]]:
 
 def _entries_hash(vocabulary: Vocabulary) -> str:
     """Two sentences touch few entries, so those that have an order are hashed as well."""
-    return f"{key_of(str(vocabulary.word_pieces())):016x}"
+    return f"{hash_text(str(vocabulary.word_pieces())):016x}"
 
 
-def _outputs(stock: Any, ids: list[list[int]]) -> list[list[float]]:
+def _outputs(hf_model: Any, ids: list[list[int]]) -> list[list[float]]:
     """A few logits of each sentence, spread over them all."""
     import torch
 
     from jbert_recipes.modeling.loading import context_length
 
-    length, found = min(_LONGEST, context_length(stock)), []
+    length, found = min(_LONGEST, context_length(hf_model)), []
     for row in ids:
         with torch.no_grad():
-            logits = stock.eval()(input_ids=torch.tensor([row[:length]]))[0].flatten().double()
+            logits = hf_model.eval()(input_ids=torch.tensor([row[:length]]))[0].flatten().double()
         found.append(
             logits[np.linspace(0, len(logits) - 1, _OUTPUTS, dtype=int)].round(decimals=5).tolist()
         )
@@ -66,7 +70,7 @@ def check_loading(contents: Contents, vocabulary: Vocabulary) -> Any:
     """Load just the files that would be pushed, as a stranger would. Gives the stock tokenizer."""
     import transformers
 
-    from jbert_recipes.modeling.loading import load_config, load_stock
+    from jbert_recipes.modeling.loading import load_config, load_model
 
     assert contents.model is not None
     recorded, folder = contents.model.metrics.get("probe", {}), contents.folder
@@ -77,8 +81,8 @@ def check_loading(contents: Contents, vocabulary: Vocabulary) -> Any:
             tokenizer = _tokenizer(copy)
             ids = [tokenizer(sentence, verbose=False)["input_ids"] for sentence in SENTENCES]
             kind = getattr(transformers, _STOCK[contents.model.recipe.task])
-            stock, missing = load_stock(kind, str(copy), load_config(str(copy)))
-            outputs = _outputs(stock, ids)
+            hf_model, missing = load_model(kind, str(copy), load_config(str(copy)))
+            outputs = _outputs(hf_model, ids)
         except JbertError as error:
             raise JbertError(str(error).replace(str(copy), str(folder))) from error
         except Exception as error:  # damaged files raise whatever their parser does
@@ -128,10 +132,10 @@ def _tokenizer(folder: Path) -> Any:
     """The folder may be pulled, so its code runs only if it is exactly this package's."""
     from transformers import AutoTokenizer
 
-    if not has_own_code(folder):
+    if not has_custom_code(folder):
         return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     code = {path.name: path.read_text("utf-8") for path in folder.glob("*.py")}
-    if code == own_code() and names_own_code(folder):
+    if code == custom_code() and names_custom_code(folder):
         return AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
     from jbert_recipes.tokens.tokenizer import JbertTokenizer
 

@@ -8,7 +8,7 @@ from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.sources.licences import about_of
 from jbert_recipes.corpus.sources.resolve import Source
 from jbert_recipes.corpus.sources.scripts import About
-from jbert_recipes.corpus.splits.fingerprints import to_runs
+from jbert_recipes.corpus.splits.fingerprints import to_ngram_hashes
 from jbert_recipes.publishing.allow_list import check_public_model
 from jbert_recipes.publishing.entries import MAY_HOLD_NAMES, may_hold_names
 from jbert_recipes.publishing.licences import base_licences
@@ -17,13 +17,13 @@ from jbert_recipes.storage.shards import Shards
 
 
 @dataclass(frozen=True)
-class Origins:
+class Provenance:
     facts: dict[str, Any]  # for metrics.json
     reading: Reading
     runs: Shards  # of the corpora's text, hashed
 
 
-def trace_origins(
+def trace_provenance(
     keys: Recipe,
     sources: list[Source],
     documents: Shards,
@@ -31,7 +31,7 @@ def trace_origins(
     bases: list[str],
     workers: int | None,
     first_learnt_id: int | None = None,
-) -> Origins:
+) -> Provenance:
     """`bases` are the models that give the weights and the vocabulary, the latter last."""
     abouts = list(map(about_of, sources, map(Shards, documents.folders), strict=True))
     inherited = _inherited(bases)
@@ -47,7 +47,9 @@ def trace_origins(
         "first_learnt_id": min((own for own in firsts if own is not None), default=None),
         MAY_HOLD_NAMES: bool(bases) and may_hold_names(bases[-1]),
     }
-    return Origins(facts, Reading.model_validate(options.chosen()), to_runs(documents, workers))
+    return Provenance(
+        facts, Reading.model_validate(options.chosen()), to_ngram_hashes(documents, workers)
+    )
 
 
 def _inherited(bases: list[str]) -> list[About]:

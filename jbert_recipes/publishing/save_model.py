@@ -7,11 +7,11 @@ from typing import Any
 from safetensors import SafetensorError
 
 from jbert_recipes.config.base import Recipe
-from jbert_recipes.corpus.splits.fingerprints import write_runs
+from jbert_recipes.corpus.splits.fingerprints import write_ngram_hashes
 from jbert_recipes.errors import JbertError, first_line
 from jbert_recipes.publishing.cards import write_model_card
 from jbert_recipes.publishing.load_check import record_probe
-from jbert_recipes.publishing.provenance import Origins
+from jbert_recipes.publishing.provenance import Provenance
 from jbert_recipes.publishing.verdict import verdict_on
 from jbert_recipes.runs.model_folder import TEXT_RUNS
 from jbert_recipes.runs.output_dir import write_json
@@ -22,16 +22,16 @@ _LIBRARIES = ("jbert-recipes", "torch", "transformers", "tokenizers", "accelerat
 
 def write_model_folder(
     folder: Path,
-    stock: Any,
+    hf_model: Any,
     vocabulary: Vocabulary,
     max_length: int | None,
     recipe: Recipe,
-    origins: Origins,
+    origins: Provenance,
     metrics: dict[str, Any],
     splits: dict[str, Any],
 ) -> None:
     """Write all but the curves, which come first, and complete `metrics` with the run's facts."""
-    from jbert_recipes.modeling.loading import as_host
+    from jbert_recipes.modeling.loading import limits_of
 
     versions = {name: version(name) for name in _LIBRARIES}
     versions |= vocabulary.handling.versions() if vocabulary.handling else {}
@@ -39,17 +39,17 @@ def write_model_folder(
     metrics |= {
         "versions": versions,
         **origins.facts,
-        "probe": record_probe(stock, vocabulary),
+        "probe": record_probe(hf_model, vocabulary),
     }
     if verdict := verdict_on(metrics):
         metrics["warning"] = verdict.english
     try:
-        stock.save_pretrained(folder)
+        hf_model.save_pretrained(folder)
     except SafetensorError as error:
         raise JbertError(f"cannot write the weights to {folder}: {first_line(error)}") from error
-    vocabulary.save(folder, as_host(stock, max_length))
+    vocabulary.save(folder, limits_of(hf_model, max_length))
     (folder / "recipe.yaml").write_text(recipe.to_yaml(), "utf-8")
     write_json(folder / "metrics.json", metrics)
     write_model_card(folder, recipe.card, vocabulary.handling)
     write_json(folder / "local" / "splits.json", splits)
-    write_runs(origins.runs, folder / TEXT_RUNS)
+    write_ngram_hashes(origins.runs, folder / TEXT_RUNS)

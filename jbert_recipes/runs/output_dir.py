@@ -22,7 +22,7 @@ SNAPSHOTS = "local/snapshots"
 CONDUCT_KEYS = ("checkpoint", "compile", "micro_batch_tokens", "report_to", "card", "push")
 
 
-class RunFolder:
+class OutputDir:
     """The same recipe, with the same other `inputs`, in the same folder is the same run."""
 
     def __init__(self, path: Path, recipe: Recipe, *inputs: object) -> None:

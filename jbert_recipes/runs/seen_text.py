@@ -14,7 +14,7 @@ from jbert_recipes.corpus.splits.seen import TextIndex
 from jbert_recipes.finetuning.prepare import Prepared
 from jbert_recipes.progress import say
 from jbert_recipes.runs.model_folder import TEXT_RUNS, TRAINING_TEXTS, StoredModel
-from jbert_recipes.storage.hashing import key_of
+from jbert_recipes.storage.hashing import hash_text
 from jbert_recipes.storage.shards import Shards
 
 # A file for the model's own run, and for each run behind it. Its suffix says what it holds.
@@ -54,7 +54,7 @@ def find_in_pretraining(model: str, texts: list[str]) -> tuple[NDArray[np.bool_]
     index = TextIndex(texts if suffixes & {_TRAINED, _MIXED} else [""])
     for path in records:
         if path.suffix == _WHOLE:
-            keys = np.array([key_of(text.strip()) for text in texts], np.uint64)
+            keys = np.array([hash_text(text.strip()) for text in texts], np.uint64)
             found |= np.isin(keys, np.load(path))
         elif path.suffix == _CORPUS:
             covered = np.zeros(len(texts))

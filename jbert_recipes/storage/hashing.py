@@ -5,15 +5,15 @@ import hashlib
 import numpy as np
 from numpy.typing import NDArray
 
-Keys = NDArray[np.uint64]
+Hashes = NDArray[np.uint64]
 
 
-def key_of(text: str) -> int:
+def hash_text(text: str) -> int:
     """A 64-bit hash that is the same in every process and release."""
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8])
 
 
-def mix(state: Keys) -> Keys:
+def mix(state: Hashes) -> Hashes:
     """SplitMix64 as a hash: random numbers that depend on a key and on nothing drawn before."""
     state = (state + 1) * np.uint64(0x9E3779B97F4A7C15)
     state = (state ^ (state >> 30)) * np.uint64(0xBF58476D1CE4E5B9)

@@ -18,9 +18,9 @@ from jbert_recipes.corpus.splits.sampling import characters_of
 from jbert_recipes.errors import JbertError, suggestion
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.studies.labelled import UNPUBLISHED, StudyTask, take_options
-from jbert_recipes.studies.recipe import Arm, Keys, StudyRecipe, dotted
+from jbert_recipes.studies.recipe import Arm, Settings, StudyRecipe, dotted
 from jbert_recipes.studies.store import key_for
-from jbert_recipes.tasks.base import Answer
+from jbert_recipes.tasks.base import Prediction
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.loading import TEXT_KEYS, load_vocabulary
 from jbert_recipes.tokens.model_files import model_json
@@ -51,7 +51,7 @@ class ModelArm:
     name: str
     key: str
     shape: Shape
-    fine_tuning: Keys = field(default_factory=dict)
+    fine_tuning: Settings = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
@@ -63,13 +63,13 @@ class Ready(ModelArm):
 @dataclass(kw_only=True)
 class Pretrained(ModelArm):
     recipe: str | None
-    settings: Keys
+    settings: Settings
     keys: PretrainRecipe
     options: ReadOptions
     corpora: list[Corpus]
     init: ModelArm | None
     vocab: ModelArm | None
-    held_out: list[Answer]  # the validation and test documents that it has to avoid
+    held_out: list[Prediction]  # the validation and test documents that it has to avoid
     excluded: int
 
     @property
@@ -201,9 +201,9 @@ class Arms:
             self._corpora[place, options] = Corpus(name, place, source, documents, characters)
         return self._corpora[place, options]
 
-    def _overlap(self, documents: Shards) -> tuple[list[Answer], int]:
+    def _overlap(self, documents: Shards) -> tuple[list[Prediction], int]:
         """A task that the corpus does not touch can be added without pretraining again."""
-        rows, found = list[Answer](), np.zeros(1, bool)
+        rows, found = list[Prediction](), np.zeros(1, bool)
         for task in self._tasks:
             if (own := overlapping(documents, task.held_out_shards, self._workers)).any():
                 rows, found = rows + task.held_out, found | own

@@ -11,11 +11,11 @@ from jbert_recipes.commands.evaluate import evaluate
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.runs.model_folder import TRAINING_TEXTS
-from jbert_recipes.storage.hashing import key_of
+from jbert_recipes.storage.hashing import hash_text
 from jbert_recipes.studies.arms import Corpus, Pretrained
 from jbert_recipes.studies.store import write_rows
 from jbert_recipes.text.handling import Handling
-from jbert_recipes.tokens.corpus_statistics import count_words, inspect_documents, total
+from jbert_recipes.tokens.corpus_statistics import count_shard_words, inspect_documents, total
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.tokenize import to_words
 
@@ -32,7 +32,7 @@ def corpus_figures(
     raw = inspect_documents(documents, rules, workers)
     return {
         "documents": sum(map(len, raw)),
-        **count_words(to_words(documents, rules, handling, workers)),
+        **count_shard_words(to_words(documents, rules, handling, workers)),
         **{name: total(raw, name) for name in _COUNTS},
     }
 
@@ -44,7 +44,9 @@ def domain_scores(
     test = set(json.loads((holder / "local/splits.json").read_bytes())["test"])
     seen = set(np.load(holder / TRAINING_TEXTS).tolist())
     rows = (row for table in corpus.documents for row in table.select(["id", "text"]).to_pylist())
-    unseen = (row for row in rows if row["id"] in test and key_of(row["text"].strip()) not in seen)
+    unseen = (
+        row for row in rows if row["id"] in test and hash_text(row["text"].strip()) not in seen
+    )
     write_rows(scratch, islice(unseen, _MOST_DOCUMENTS))
     try:
         return evaluate(model, scratch, tokens=tokens, length=128, workers=workers)

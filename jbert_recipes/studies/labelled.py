@@ -16,18 +16,18 @@ from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import Source, find_source
 from jbert_recipes.corpus.splits.grouped import Split, Splits
-from jbert_recipes.corpus.splits.minhash import alike_sets
+from jbert_recipes.corpus.splits.minhash import near_duplicate_sets
 from jbert_recipes.errors import JbertError
 from jbert_recipes.finetuning.prepare import reading_options
 from jbert_recipes.storage.cache import cached
 from jbert_recipes.storage.shards import Shards, write_shards
-from jbert_recipes.studies.recipe import Keys, TaskKeys, dotted
+from jbert_recipes.studies.recipe import Settings, TaskConfig, dotted
 from jbert_recipes.studies.store import key_for, write_rows
-from jbert_recipes.tasks.base import Answer, Task
+from jbert_recipes.tasks.base import Prediction, Task
 from jbert_recipes.tasks.baselines import baseline_answers
 from jbert_recipes.tasks.classification import Classification
-from jbert_recipes.tasks.dataset import examples_in, read_classes, rows_of
-from jbert_recipes.tasks.ner import Tagging
+from jbert_recipes.tasks.dataset import examples_in, read_classes, take_rows
+from jbert_recipes.tasks.ner import Ner
 from jbert_recipes.tasks.splits import Splitter
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.tokenize import to_words
@@ -44,7 +44,7 @@ class StudyTask:
     data: str
     source: Source
     recipe: str
-    settings: Keys
+    settings: Settings
     keys: FineTuningRecipe
     options: ReadOptions
     shards: Shards
@@ -55,7 +55,7 @@ class StudyTask:
 
     @property
     def kind(self) -> type[Task]:
-        return Tagging if self.keys.task == "ner" else Classification
+        return Ner if self.keys.task == "ner" else Classification
 
     @cached_property
     def key(self) -> str:
@@ -65,12 +65,12 @@ class StudyTask:
         return key_for(self.source.sha256, self.source.script_name, self.keys.task, read, folds)
 
     @cached_property
-    def gold(self) -> list[Answer]:
+    def gold(self) -> list[Prediction]:
         """Every document that is tested, fold by fold."""
         return [row for splits in self.folds for row in self.rows(splits == Split.TEST)]
 
     @cached_property
-    def held_out(self) -> list[Answer]:
+    def held_out(self) -> list[Prediction]:
         return self.rows(np.isin(self.folds, [Split.VALIDATION, Split.TEST]).any(0))
 
     @cached_property
@@ -88,18 +88,18 @@ class StudyTask:
         words = to_words(self.shards, self.keys.text.rules, Handling(), self.workers)
         return pa.concat_tables(words)["words"]
 
-    def rows(self, chosen: Any) -> list[Answer]:
-        return rows_of(self.documents, np.flatnonzero(chosen))
+    def rows(self, chosen: Any) -> list[Prediction]:
+        return take_rows(self.documents, np.flatnonzero(chosen))
 
-    def recipe_with(self, settings: Keys) -> FineTuningRecipe:
+    def recipe_with(self, settings: Settings) -> FineTuningRecipe:
         """With an arm's own keys, which may not change what is scored."""
         keys = _load(self.keys.task, self.recipe, self.settings | settings)
         if keys.model_dump(include=_OF_THE_DATA) != self.keys.model_dump(include=_OF_THE_DATA):
             raise JbertError("every arm gets the same splits and labels, so set those in the task")
         return keys
 
-    def non_neural(self) -> list[Answer]:
-        def terms(row: Answer) -> list[str]:
+    def non_neural(self) -> list[Prediction]:
+        def terms(row: Prediction) -> list[str]:
             return list(pc.list_flatten(self.words[row["row"]].values).to_pylist())
 
         parts = (
@@ -123,7 +123,7 @@ class StudyTask:
     def export(self, folder: Path) -> None:
         """For other systems. `test.jsonl` has no labels, so that it can be handed to them."""
         answer = "entities" if self.keys.task == "ner" else "label"
-        test: list[Answer] = []
+        test: list[Prediction] = []
         for number, splits in enumerate(self.folds, 1):
             fold, suffix = ({"fold": number}, f"-{number}") if self.keys.folds else ({}, "")
             for split in (Split.TRAIN, Split.VALIDATION):
@@ -135,7 +135,7 @@ class StudyTask:
         write_rows(folder / "test.jsonl", test)
 
 
-def read_task(name: str, own: TaskKeys, shared: Keys, workers: int | None) -> StudyTask:
+def read_task(name: str, own: TaskConfig, shared: Settings, workers: int | None) -> StudyTask:
     settings, options = take_options(dict(dotted(shared)) | own.settings)
     if "seed" in settings:
         raise JbertError("seed is a key of the whole study; split.seed is for the splits")
@@ -153,12 +153,12 @@ def read_task(name: str, own: TaskKeys, shared: Keys, workers: int | None) -> St
     documents = pa.concat_tables(shards)
     used, _ = examples_in(task, documents)
     classes = read_classes(task, documents)
-    folds = Splitter(documents, used, alike_sets(shards, workers), keys).splits()
+    folds = Splitter(documents, used, near_duplicate_sets(shards, workers), keys).splits()
     read = (options, shards, documents, classes, folds)
     return StudyTask(name, own.data, source, recipe, settings, keys, *read, workers)
 
 
-def take_options(settings: Keys) -> tuple[Keys, ReadOptions]:
+def take_options(settings: Settings) -> tuple[Settings, ReadOptions]:
     """The recipe's keys, and apart from them the options for reading."""
     if barred := [key for key in settings if key.partition(".")[0] in ("push", "seeds", "exclude")]:
         raise JbertError(f"{barred[0]} is not for the runs of a study")
@@ -167,5 +167,5 @@ def take_options(settings: Keys) -> tuple[Keys, ReadOptions]:
     return rest, ReadOptions(**validate(Reading, reading, "").model_dump())
 
 
-def _load(task: str, recipe: str, settings: Keys) -> FineTuningRecipe:
+def _load(task: str, recipe: str, settings: Settings) -> FineTuningRecipe:
     return load_recipe(_RECIPES[task], recipe, settings)

@@ -15,7 +15,7 @@ from jbert_recipes.studies.arms import Arms, Corpus, ModelArm, Pretrained, Ready
 from jbert_recipes.studies.corpora import corpus_figures, domain_scores
 from jbert_recipes.studies.estimate import Estimator
 from jbert_recipes.studies.labelled import StudyTask
-from jbert_recipes.studies.recipe import NON_NEURAL, UNTRAINED, Keys, StudyRecipe
+from jbert_recipes.studies.recipe import NON_NEURAL, UNTRAINED, Settings, StudyRecipe
 from jbert_recipes.studies.store import Store, file_name, key_for
 
 
@@ -35,7 +35,7 @@ class _Model:
     arm: str
     key: str
     shape: Shape
-    fine_tuning: Keys
+    fine_tuning: Settings
     place: Callable[[], str | None]  # once `needs` are done
     needs: list[Job]
     # A model with no record of its corpus's terms is scored and then deleted, never to be pushed.
@@ -83,7 +83,7 @@ class Plan:
         if isinstance(arm, Pretrained):
             starts = {name: own for name in ("init", "vocab") if (own := getattr(arm, name))}
             models = {name: self._model(own) for name, own in starts.items()}
-            places: Keys = {name: own.place() for name, own in models.items()}
+            places: Settings = {name: own.place() for name, own in models.items()}
             out = self.store.model(file_name(arm.name), arm.key)
             held_out = self._scratch(f"{arm.key}.jsonl")
             run = partial(runs.pretrain_arm, arm, places, out, held_out, self._workers)

@@ -11,15 +11,15 @@ from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.formats.delimited import delimited_rows
 from jbert_recipes.corpus.formats.json_files import json_rows
 from jbert_recipes.corpus.formats.rows import documents_of
-from jbert_recipes.corpus.in_memory import Predictions, checked_documents, given_documents
+from jbert_recipes.corpus.in_memory import Predictions, checked_documents, documents_from
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.studies.labelled import StudyTask
-from jbert_recipes.tasks.base import Answer
+from jbert_recipes.tasks.base import Prediction
 
 
-def read_predictions(path: Path, task: StudyTask) -> list[Answer]:
+def read_predictions(path: Path, task: StudyTask) -> list[Prediction]:
     is_ner = task.keys.task == "ner"
     options = ReadOptions(spans="required" if is_ner else "unused", labelled=True)
     given = Predictions(path, _documents(path, task, options))
@@ -37,7 +37,7 @@ def read_predictions(path: Path, task: StudyTask) -> list[Answer]:
     return answers
 
 
-def compact(answer: Answer, task: str) -> Answer:
+def compact(answer: Prediction, task: str) -> Prediction:
     """Only what is scored, and so no text."""
     if task == "classify":
         return {"label": answer["label"]}
@@ -47,13 +47,13 @@ def compact(answer: Answer, task: str) -> Answer:
 def _documents(path: Path, task: StudyTask, options: ReadOptions) -> Iterable[Document]:
     suffix = path.suffix.lower()
     if suffix not in (".jsonl", ".csv", ".tsv"):
-        return given_documents(path, options)
+        return documents_from(path, options)
     file, by_id = File.at(path), ReadOptions(text_column="id")
     rows = json_rows(file) if suffix == ".jsonl" else delimited_rows(file, by_id)
     return checked_documents(documents_of(_with_texts(rows, task.gold), options))
 
 
-def _with_texts(rows: Iterable[Row | JbertError], gold: list[Answer]) -> Iterator[Any]:
+def _with_texts(rows: Iterable[Row | JbertError], gold: list[Prediction]) -> Iterator[Any]:
     """A row need not repeat its text, if it has the id under which that was exported."""
     texts, counts = {row["id"]: row["text"] for row in gold}, Counter(row["id"] for row in gold)
     seen = set()

@@ -14,7 +14,7 @@ from jbert_recipes.config.loading import read_recipe, validate
 from jbert_recipes.corpus.sources.scripts import script_paths
 from jbert_recipes.errors import JbertError, suggestion
 
-Keys = dict[str, Any]
+Settings = dict[str, Any]
 
 UNTRAINED, NON_NEURAL = "no pretraining", "non-neural"  # the arms that every study has
 _INPUT = re.compile(r"\$(\w+)")
@@ -31,7 +31,7 @@ class _Open(Section):
     recipe: str | None = None
 
     @property
-    def settings(self) -> Keys:
+    def settings(self) -> Settings:
         return dict(dotted(self.model_extra or {}))
 
 
@@ -39,12 +39,12 @@ class Arm(_Open):
     corpus: Several = Field(default_factory=list)
     init: str | None = None
     vocab: str | None = None
-    model: str | Keys | None = None  # a checkpoint, or else the pretraining keys of that name
+    model: str | Settings | None = None  # a checkpoint, or else the pretraining keys of that name
     predictions: Several | dict[str, Several] | None = None
-    fine_tuning: Keys = Field(default_factory=dict)
+    fine_tuning: Settings = Field(default_factory=dict)
 
     @property
-    def settings(self) -> Keys:
+    def settings(self) -> Settings:
         own = {"model": self.model} if isinstance(self.model, dict) else {}
         return dict(dotted(own)) | super().settings
 
@@ -59,7 +59,7 @@ class Arm(_Open):
         return self
 
 
-class TaskKeys(_Open):
+class TaskConfig(_Open):
     data: str
     task: Literal["auto", "ner", "classify"] = "auto"
 
@@ -69,16 +69,16 @@ class StudyRecipe(Section):
     task: Literal["study"] = "study"
     title: str = "Did domain pretraining help?"
     description: str = ""
-    inputs: Keys = Field(default_factory=dict)
+    inputs: Settings = Field(default_factory=dict)
     arms: dict[str, Arm] = Field(default_factory=dict, max_length=_MOST)
-    tasks: dict[str, TaskKeys] = Field(default_factory=dict, max_length=_MOST)
+    tasks: dict[str, TaskConfig] = Field(default_factory=dict, max_length=_MOST)
     baseline: str | None = None
     comparisons: list[tuple[str, str]] = Field(default_factory=list)
     no_pretraining: str | bool = True
     seed: Seed = 0
     seeds: int = Field(default=3, ge=1, le=_MOST)
-    pretraining: Keys = Field(default_factory=dict)
-    fine_tuning: Keys = Field(default_factory=dict)
+    pretraining: Settings = Field(default_factory=dict)
+    fine_tuning: Settings = Field(default_factory=dict)
     domain: Several = Field(default_factory=list)
     domain_tokens: PositiveInt = 50_000
     published: dict[str, dict[str, dict[str, int | float]]] = Field(default_factory=dict)
@@ -147,7 +147,7 @@ def _located(value: Any, folder: Path, arms: set[str], key: str = "") -> Any:
     return f"{prefix}{folder / place}" if place and os.path.lexists(folder / place) else value
 
 
-def _set(values: Keys, key: str, value: Any) -> None:
+def _set(values: Settings, key: str, value: Any) -> None:
     section: Any = values
     *parents, last = key.split(".")
     try:
@@ -159,7 +159,7 @@ def _set(values: Keys, key: str, value: Any) -> None:
         raise JbertError(f"there is no key {key}") from None
 
 
-def _filled(value: Any, inputs: Keys, recipe: str) -> Any:
+def _filled(value: Any, inputs: Settings, recipe: str) -> Any:
     if isinstance(value, dict):
         return {key: _filled(own, inputs, recipe) for key, own in value.items()}
     if isinstance(value, list):  # an input that is a list joins this one

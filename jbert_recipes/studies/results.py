@@ -11,7 +11,7 @@ from jbert_recipes.studies.predictions import read_predictions
 from jbert_recipes.studies.recipe import NON_NEURAL, UNTRAINED
 from jbert_recipes.studies.statistics import Sample, detected, difference
 from jbert_recipes.studies.store import FORMAT_VERSION
-from jbert_recipes.studies.wording import notes_on, verdict_on
+from jbert_recipes.studies.wording import describe_difference, notes_on
 from jbert_recipes.tasks.baselines import NAMES
 from jbert_recipes.tasks.scores import Scores, over_seeds
 
@@ -113,7 +113,12 @@ class Results:
         pairs = [(a, b) for a, b in dict.fromkeys(pairs) if a != b and {a, b} <= set(done)]
         differences = [difference(done[a][1], done[b][1]) for a, b in pairs]
         comparisons = [
-            {"arm": a, "against": b, **asdict(own), **verdict_on(a, b, score, own, is_detected)}
+            {
+                "arm": a,
+                "against": b,
+                **asdict(own),
+                **describe_difference(a, b, score, own, is_detected),
+            }
             for (a, b), own, is_detected in zip(
                 pairs, differences, detected(differences), strict=True
             )

@@ -16,7 +16,7 @@ from jbert_recipes.logs import quiet_transformers
 from jbert_recipes.studies.arms import Pretrained
 from jbert_recipes.studies.labelled import StudyTask
 from jbert_recipes.studies.predictions import compact
-from jbert_recipes.studies.recipe import Keys
+from jbert_recipes.studies.recipe import Settings
 from jbert_recipes.studies.store import write_rows
 from jbert_recipes.tokens.loading import load_vocabulary
 
@@ -24,7 +24,7 @@ _TIMED_CHARACTERS = 20_000
 
 
 def pretrain_arm(
-    arm: Pretrained, starts: Keys, out: Path, held_out: Path, workers: int | None
+    arm: Pretrained, starts: Settings, out: Path, held_out: Path, workers: int | None
 ) -> dict[str, Any]:
     """`starts` has the folders or ids of `init` and `vocab`."""
     options = arm.options
@@ -56,18 +56,18 @@ def untrained_model(like: str, out: Path) -> dict[str, Any]:
     import torch
     from transformers import AutoModel
 
-    from jbert_recipes.modeling.loading import load_config, save_stock
+    from jbert_recipes.modeling.loading import load_config, save_model
 
     shutil.rmtree(out, ignore_errors=True)
     torch.manual_seed(0)
     with quiet_transformers():
         model = AutoModel.from_config(load_config(like), trust_remote_code=False)
-        save_stock(out, model, load_vocabulary(like))
+        save_model(out, model, load_vocabulary(like))
     return {}
 
 
 def fine_tune(
-    model: str, task: StudyTask, settings: Keys, out: Path, is_timed: bool
+    model: str, task: StudyTask, settings: Settings, out: Path, is_timed: bool
 ) -> dict[str, Any]:
     columns: Any = task.options.chosen()
     options, kind, settings = ReadOptions(**columns), type(task.keys), task.settings | settings

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jbert_recipes.commands.finetune import Place
-from jbert_recipes.config.loading import given_only
+from jbert_recipes.config.loading import without_none
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.report import not_reporting, reporting_once
 from jbert_recipes.errors import JbertError
@@ -51,13 +51,13 @@ def study(
     """
     if int(os.environ.get("WORLD_SIZE", "1")) > 1:
         raise JbertError("a study takes no launcher; start it once for each GPU, with one --out")
-    given = given_only({"corpus": corpus, "data": data, **(inputs or {})})
+    given = without_none({"corpus": corpus, "data": data, **(inputs or {})})
     places = {
         name: os.fspath(own) if isinstance(own, str | os.PathLike) else list(map(os.fspath, own))
         for name, own in given.items()
     }
     keys = load_study(
-        recipe, places, {**(settings or {}), **given_only({"seed": seed, "seeds": seeds})}
+        recipe, places, {**(settings or {}), **without_none({"seed": seed, "seeds": seeds})}
     )
     columns = {
         "text_column": text_column,
@@ -65,9 +65,9 @@ def study(
         "encoding": ReadOptions.of(encoding=encoding).encoding,
         "skip_bad": skip_bad or None,
     }
-    keys.fine_tuning |= given_only(columns | {"label_column": label_column})
-    keys.pretraining |= given_only(columns | {"size": size})
-    _replace_budgets(keys, given_only({"minutes": minutes, "steps": steps}))
+    keys.fine_tuning |= without_none(columns | {"label_column": label_column})
+    keys.pretraining |= without_none(columns | {"size": size})
+    _replace_budgets(keys, without_none({"minutes": minutes, "steps": steps}))
 
     store, tasks = Store(Path(out)), []
     for name, own in keys.tasks.items():

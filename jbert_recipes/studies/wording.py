@@ -14,7 +14,7 @@ SCORES = {
 }
 
 
-def verdict_on(
+def describe_difference(
     arm: str, other: str, score: str, own: Difference, is_detected: bool
 ) -> dict[str, str]:
     figure = f"{SCORES[score]} {own.value:+.3f}"

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from jbert_recipes.config.finetuning import FineTuningRecipe
 from jbert_recipes.storage.arrays import Ints
-from jbert_recipes.tasks.windows import Encoded, Windows
+from jbert_recipes.tasks.windows import EncodedTexts, Windows
 from jbert_recipes.tokens.vocabulary import SpecialIds
 
 # Has a `label` or `entities`, whether it is a document with its labels or a prediction.
-Answer = dict[str, Any]
+Prediction = dict[str, Any]
 # Gives batches of the windows' numbers, with the model's logits for them.
-Reader = Callable[[Encoded, Windows], Iterator[tuple[Ints, NDArray[np.float32]]]]
+Reader = Callable[[EncodedTexts, Windows], Iterator[tuple[Ints, NDArray[np.float32]]]]
 
 _MOST_EPOCHS = 40
 
@@ -50,7 +50,7 @@ class Task(ABC):
         """The names of the head's outputs."""
 
     @abstractmethod
-    def examples(self, text: Encoded, gold: Sequence[Answer]) -> Examples: ...
+    def examples(self, text: EncodedTexts, gold: Sequence[Prediction]) -> Examples: ...
 
     @abstractmethod
-    def answers(self, text: Encoded, read: Reader) -> list[Answer]: ...
+    def answers(self, text: EncodedTexts, read: Reader) -> list[Prediction]: ...

@@ -4,15 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from jbert_recipes.tasks.base import Answer
+from jbert_recipes.tasks.base import Prediction
 
 _LONGEST_ENTRY = 100
 NAMES = {"classify": "TF-IDF", "ner": "dictionary"}
 
 
 def baseline_answers(
-    task: str, train: Sequence[Answer], test: Sequence[Answer], terms: Callable[[Answer], list[Any]]
-) -> list[Answer]:
+    task: str,
+    train: Sequence[Prediction],
+    test: Sequence[Prediction],
+    terms: Callable[[Prediction], list[Any]],
+) -> list[Prediction]:
     """`terms` gives a document's words or subwords."""
     if task == "classify":
         return _tfidf(train, test, terms)
@@ -21,8 +24,10 @@ def baseline_answers(
 
 
 def _tfidf(
-    train: Sequence[Answer], test: Sequence[Answer], terms: Callable[[Answer], list[Any]]
-) -> list[Answer]:
+    train: Sequence[Prediction],
+    test: Sequence[Prediction],
+    terms: Callable[[Prediction], list[Any]],
+) -> list[Prediction]:
     """A linear SVM on the TF-IDF of whole documents."""
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.svm import LinearSVC
@@ -43,7 +48,7 @@ class _Dictionary:
             sizes[entry[0]].add(len(entry))
         self._sizes = {first: sorted(own, reverse=True) for first, own in sizes.items()}
 
-    def find(self, text: str) -> Iterator[Answer]:
+    def find(self, text: str) -> Iterator[Prediction]:
         """The longest entry at each place, from left to right."""
         end = 0
         for start, first in enumerate(text):
@@ -56,7 +61,7 @@ class _Dictionary:
                     break
 
 
-def _dictionary(rows: Sequence[Answer]) -> _Dictionary:
+def _dictionary(rows: Sequence[Prediction]) -> _Dictionary:
     """Each entity with its commonest class, unless its string is more often not an entity."""
     classes: dict[str, Counter[str]] = defaultdict(Counter)
     for row in rows:

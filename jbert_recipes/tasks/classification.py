@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import softmax
 
 from jbert_recipes.storage.arrays import Ints, ranges, starts_of
-from jbert_recipes.tasks.base import Answer, Examples, Reader, Task
-from jbert_recipes.tasks.windows import Encoded, Windows
+from jbert_recipes.tasks.base import Examples, Prediction, Reader, Task
+from jbert_recipes.tasks.windows import EncodedTexts, Windows
 
 # A longer document is trained on as several examples, which bounds a step's memory.
 _MOST_TOKENS = 8192
@@ -25,11 +25,11 @@ class Classification(Task):
     def outputs(self) -> list[str]:
         return self.classes
 
-    def examples(self, text: Encoded, gold: Sequence[Answer]) -> Examples:
+    def examples(self, text: EncodedTexts, gold: Sequence[Prediction]) -> Examples:
         windows, numbers = self._windows(text), {name: n for n, name in enumerate(self.classes)}
         most = max(1, _MOST_TOKENS // self.keys.length)
         parts = Windows.over(starts_of(windows.counts)[:-1], windows.counts, most + 2, 0)
-        firsts, counts = parts.own_starts, parts.own_ends - parts.own_starts
+        firsts, counts = parts.core_starts, parts.core_ends - parts.core_starts
         labels = np.array([numbers[own["label"]] for own in gold]).repeat(parts.counts)
 
         def make_batch(chosen: Ints) -> dict[str, Ints]:
@@ -44,7 +44,7 @@ class Classification(Task):
 
         return Examples(np.add.reduceat(windows.sizes + 2, firsts), make_batch)
 
-    def answers(self, text: Encoded, read: Reader) -> list[Answer]:
+    def answers(self, text: EncodedTexts, read: Reader) -> list[Prediction]:
         windows = self._windows(text)
         logits = np.empty((len(windows.starts), len(self.classes)))
         for chosen, own in read(text, windows):
@@ -56,7 +56,7 @@ class Classification(Task):
             for best, own in zip(pooled.argmax(1).tolist(), scores, strict=True)
         ]
 
-    def _windows(self, text: Encoded) -> Windows:
+    def _windows(self, text: EncodedTexts) -> Windows:
         keys, lengths = self.keys, text.lengths
         if keys.windows == "first":
             lengths = np.minimum(lengths, keys.length - 2)

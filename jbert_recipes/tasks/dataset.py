@@ -9,26 +9,26 @@ from numpy.typing import NDArray
 
 from jbert_recipes.errors import JbertError
 from jbert_recipes.storage.arrays import Ints
-from jbert_recipes.tasks.base import Answer
-from jbert_recipes.tasks.windows import Encoded
+from jbert_recipes.tasks.base import Prediction
+from jbert_recipes.tasks.windows import EncodedTexts
 
 MOST_CLASSES = 5000
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledDataset:
     documents: pa.Table  # memory-mapped
-    text: Encoded
+    text: EncodedTexts
 
-    def rows(self, chosen: Ints) -> list[Answer]:
-        return rows_of(self.documents, chosen)
+    def rows(self, chosen: Ints) -> list[Prediction]:
+        return take_rows(self.documents, chosen)
 
-    def subwords(self, row: Answer) -> list[int]:
+    def subwords(self, row: Prediction) -> list[int]:
         start, end = self.text.bounds[row["row"] : row["row"] + 2]
         return list(self.text.ids[start:end].tolist())
 
 
-def rows_of(documents: pa.Table, chosen: Ints) -> list[Answer]:
+def take_rows(documents: pa.Table, chosen: Ints) -> list[Prediction]:
     own = documents.select(["id", "text", "origin", "group", "label", "entities"]).take(chosen)
     return list(own.append_column("row", pa.array(chosen)).to_pylist())
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from jbert_recipes.tasks.base import Answer
+from jbert_recipes.tasks.base import Prediction
 from jbert_recipes.tasks.scores import items_of
 
 Item = tuple[int, int, str]
@@ -26,7 +26,7 @@ class Mistakes:
     counts: Counter[str] = field(default_factory=Counter)
     shown: dict[str, list[Mistake]] = field(default_factory=dict)
 
-    def add(self, gold: Answer, predicted: Answer) -> None:
+    def add(self, gold: Prediction, predicted: Prediction) -> None:
         true, claimed = items_of(gold, self.task), items_of(predicted, self.task)
         text = gold["text"]
         if self.task == "classify" and true != claimed:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from jbert_recipes.corpus.labels.warnings import Note
 from jbert_recipes.progress import say
-from jbert_recipes.storage.hashing import key_of
-from jbert_recipes.tasks.base import Answer
+from jbert_recipes.storage.hashing import hash_text
+from jbert_recipes.tasks.base import Prediction
 from jbert_recipes.tasks.scores import items_of
 
 OVERLAPPING = "overlapping spans, of which the longest is trained on and all are scored"
@@ -15,24 +15,24 @@ UNREACHABLE = "spans that cut through a token, and so count as misses"
 FEWEST_TO_SCORE = 5
 
 
-def label_notes(task: str, rows: Sequence[Answer]) -> Iterator[Note]:
+def label_notes(task: str, rows: Sequence[Prediction]) -> Iterator[Note]:
     first: dict[int, tuple[set[tuple[int, int, str]], str]] = {}
     for row in rows:
         items = items_of(row, task)
-        theirs, origin = first.setdefault(key_of(row["text"].rstrip()), (items, row["origin"]))
+        theirs, origin = first.setdefault(hash_text(row["text"].rstrip()), (items, row["origin"]))
         if theirs != items:
             yield CONFLICTING, f"{origin} and {row['origin']}"
         yield from [(OVERLAPPING, row["origin"])] * len(_overlapping(items))
 
 
-def unreachable_notes(rows: Sequence[Answer], ideal: Sequence[Answer]) -> Iterator[Note]:
+def unreachable_notes(rows: Sequence[Prediction], ideal: Sequence[Prediction]) -> Iterator[Note]:
     for row, best in zip(rows, ideal, strict=True):
         items = items_of(row, "ner")
         lost = items - items_of(best, "ner") - _overlapping(items)
         yield from [(UNREACHABLE, row["origin"])] * len(lost)
 
 
-def nested_spans(rows: Iterable[Answer]) -> int:
+def nested_spans(rows: Iterable[Prediction]) -> int:
     """Count the spans that begin inside another. A tagger cannot give both, so it misses these."""
     return sum(len(_overlapping(items_of(row, "ner"))) for row in rows)
 
@@ -47,7 +47,7 @@ def _overlapping(items: set[tuple[int, int, str]]) -> set[tuple[int, int, str]]:
     return found
 
 
-def class_counts(task: str, rows: Sequence[Answer]) -> Counter[str]:
+def class_counts(task: str, rows: Sequence[Prediction]) -> Counter[str]:
     return Counter(label for row in rows for _, _, label in items_of(row, task))
 
 

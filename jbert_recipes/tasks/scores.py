@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from jbert_recipes.tasks.base import Answer
+from jbert_recipes.tasks.base import Prediction
 
 Floats = NDArray[np.float64]
 
@@ -17,7 +17,7 @@ RIGHT, PREDICTED, GOLD = range(3)
 _RESAMPLES, _DRAWS_AT_ONCE = 1000, 4_000_000
 
 
-def items_of(answer: Answer, task: str) -> set[tuple[int, int, str]]:
+def items_of(answer: Prediction, task: str) -> set[tuple[int, int, str]]:
     """What is claimed of a document, as spans. Its class is a span of no length."""
     if task == "ner":
         return {(own["start"], own["end"], own["label"]) for own in answer["entities"]}
@@ -34,13 +34,13 @@ class Scores:
         self._confusion = Counter[tuple[str, str]]()
 
     @classmethod
-    def of(cls, task: str, gold: Sequence[Answer], predicted: Iterable[Answer]) -> Scores:
+    def of(cls, task: str, gold: Sequence[Prediction], predicted: Iterable[Prediction]) -> Scores:
         scores = cls(task)
         for pair in zip(gold, predicted, strict=True):
             scores.add(*pair)
         return scores
 
-    def add(self, gold: Answer, predicted: Answer) -> None:
+    def add(self, gold: Prediction, predicted: Prediction) -> None:
         key = gold.get("group")
         group = self._groups.setdefault(
             len(self._groups) if key is None else key, len(self._groups)

@@ -12,14 +12,14 @@ from jbert_recipes.corpus.splits.grouped import (
     draw_folds,
     draw_stable_splits,
     draw_stratified_splits,
-    least_keys,
+    least_hashes,
     linked,
 )
 from jbert_recipes.corpus.splits.minhash import separable
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.storage.arrays import Ints
-from jbert_recipes.storage.hashing import key_of
+from jbert_recipes.storage.hashing import hash_text
 
 _LARGEST_CLUSTER = 0.5
 
@@ -31,10 +31,12 @@ class Splitter:
         self, documents: pa.Table, used: NDArray[np.bool_], alike: Ints, keys: FineTuningRecipe
     ) -> None:
         self._keys, self._used = keys, used
-        texts = [key_of(text.as_py().strip()) for text in documents["text"]]
+        texts = [hash_text(text.as_py().strip()) for text in documents["text"]]
         self._texts = np.array(texts, np.uint64)[used]
         groups = zip(documents["group"].to_pylist(), texts, strict=True)
-        self._groups = np.array([t if g is None else key_of(g) for g, t in groups], np.uint64)[used]
+        self._groups = np.array([t if g is None else hash_text(g) for g, t in groups], np.uint64)[
+            used
+        ]
         labels = documents["label"].filter(used).to_pylist() if keys.task == "classify" else None
         self._strata = np.unique(labels or [0] * len(self._texts), return_inverse=True)[1]
         self._given = _given(documents["split"].filter(used).to_pylist())
@@ -50,7 +52,7 @@ class Splitter:
                 say("The folds are drawn from all of the given splits.")
             if self._clusters.max() + 1 < max(3, keys.folds):
                 raise JbertError(f"too few documents or groups for {keys.folds} folds")
-            names = least_keys(self._clusters, self._texts)
+            names = least_hashes(self._clusters, self._texts)
             folds = draw_folds(names, self._strata, keys.folds, keys.split.seed)
             given = [np.where(folds == n, Split.TEST, Split.TRAIN) for n in range(keys.folds)]
         else:
@@ -89,7 +91,7 @@ class Splitter:
         if shares and (free := splits == Split.TRAIN).any():
             clusters, strata = linked(self._clusters[free]), self._strata[free]
             if keys.method == "exact":
-                names = least_keys(clusters, self._texts[free])
+                names = least_hashes(clusters, self._texts[free])
                 drawn = draw_stratified_splits(strata, names, names, shares, keys.seed)
             else:
                 drawn = self._stable(clusters, free, shares)

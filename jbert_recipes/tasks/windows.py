@@ -13,7 +13,7 @@ from jbert_recipes.tokens.vocabulary import SpecialIds
 
 
 @dataclass(frozen=True)
-class Encoded:
+class EncodedTexts:
     """Tokens end to end. The last three are as `places_of` gives them, or else empty."""
 
     ids: NDArray[np.int32]
@@ -24,7 +24,7 @@ class Encoded:
     in_word: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, tables: Iterable[pa.Table]) -> Encoded:
+    def of(cls, tables: Iterable[pa.Table]) -> EncodedTexts:
         """From the tables of `to_ids` or `to_places`."""
         parts: list[Any] = []
         for table in tables:
@@ -46,12 +46,12 @@ class Encoded:
     def lengths(self) -> Ints:
         return np.diff(self.bounds)
 
-    def take(self, rows: Ints) -> Encoded:
+    def take(self, rows: Ints) -> EncodedTexts:
         lengths = self.lengths[rows]
         own = ranges(self.bounds[rows], lengths)
         places: list[Any] = [self.starts, self.ends, self.in_word]
         places = [each[own] if len(each) else each for each in places]
-        return Encoded(self.ids[own], self.opens_sentence[own], starts_of(lengths), *places)
+        return EncodedTexts(self.ids[own], self.opens_sentence[own], starts_of(lengths), *places)
 
 
 _NONE = np.empty(0, np.int32)
@@ -63,8 +63,8 @@ class Windows:
 
     starts: Ints
     ends: Ints
-    own_starts: Ints
-    own_ends: Ints
+    core_starts: Ints
+    core_ends: Ints
     counts: Ints  # for each stretch of text
 
     @classmethod
@@ -78,11 +78,11 @@ class Windows:
             each.repeat(counts) for each in (starts, lengths, sizes, counts)
         )
         first = base + number * (total - size) // np.maximum(1, count - 1)
-        own_ends = np.where(
+        core_ends = np.where(
             number == count - 1, base + total, (first + size + np.roll(first, -1)) // 2
         )
-        own_starts = np.where(number == 0, base, np.roll(own_ends, 1))
-        return cls(first, first + size, own_starts, own_ends, counts)
+        core_starts = np.where(number == 0, base, np.roll(core_ends, 1))
+        return cls(first, first + size, core_starts, core_ends, counts)
 
     @property
     def sizes(self) -> Ints:
@@ -90,15 +90,15 @@ class Windows:
 
     def blocks(self, tokens: int) -> Iterator[Windows]:
         """Consecutive windows, in groups that own about this many tokens. `counts` is left out."""
-        cuts = np.flatnonzero(np.diff(self.own_starts // tokens)) + 1
-        columns = (self.starts, self.ends, self.own_starts, self.own_ends)
-        for starts, ends, own_starts, own_ends in zip(
+        cuts = np.flatnonzero(np.diff(self.core_starts // tokens)) + 1
+        columns = (self.starts, self.ends, self.core_starts, self.core_ends)
+        for starts, ends, core_starts, core_ends in zip(
             *(np.split(column, cuts) for column in columns), strict=True
         ):
             if len(starts):
-                yield Windows(starts, ends, own_starts, own_ends, self.counts[:0])
+                yield Windows(starts, ends, core_starts, core_ends, self.counts[:0])
 
-    def inputs(self, chosen: Ints, text: Encoded, special: SpecialIds) -> dict[str, Ints]:
+    def inputs(self, chosen: Ints, text: EncodedTexts, special: SpecialIds) -> dict[str, Ints]:
         """A row of [CLS], tokens and [SEP] for each chosen window."""
         sizes = self.ends[chosen] - self.starts[chosen]
         longest = int(sizes.max()) + 2
@@ -110,8 +110,8 @@ class Windows:
         ids[:, 0], ids[np.arange(len(chosen)), sizes + 1] = special.cls, special.sep
         return {"input_ids": ids, "attention_mask": (places < sizes[:, None] + 2).astype(np.int64)}
 
-    def own_places(self, chosen: Ints) -> tuple[tuple[Ints, Ints], Ints]:
+    def core_places(self, chosen: Ints) -> tuple[tuple[Ints, Ints], Ints]:
         """The chosen windows' own tokens: where they are in `inputs`, and in the text."""
-        starts, sizes = self.own_starts[chosen], self.own_ends[chosen] - self.own_starts[chosen]
+        starts, sizes = self.core_starts[chosen], self.core_ends[chosen] - self.core_starts[chosen]
         columns = ranges(starts - self.starts[chosen] + 1, sizes)
         return (np.arange(len(chosen)).repeat(sizes), columns), ranges(starts, sizes)

@@ -12,7 +12,7 @@ from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.normalising import NORMALISERS
 from jbert_recipes.tokens.selection import Selection
 from jbert_recipes.tokens.shared_words import count_words, shared_words
-from jbert_recipes.tokens.vocab_txt import SPECIAL_TOKENS, Subwords
+from jbert_recipes.tokens.vocab_txt import SPECIAL_TOKENS, WordPieceVocabulary
 from jbert_recipes.tokens.wordpiece import LONGEST_WORD
 
 _BASIC_CHARACTERS = [
@@ -30,7 +30,7 @@ def learn_vocabulary(
     handling: Handling,
     size: int,
     min_groups: int,
-) -> Subwords:
+) -> WordPieceVocabulary:
     """Up to `size` entries from the training side of the split.
 
     Merges are learnt only from `shared_words`, so a name that one patient's notes repeat does not
@@ -50,7 +50,7 @@ def learn_vocabulary(
         (folder / "vocab.txt").write_bytes("\n".join(_merge(mergeable, alphabet, size)).encode())
 
     folder = cached("vocabulary", (words.key, selection.key, size, min_groups), build)
-    return Subwords((folder / "vocab.txt").read_bytes().decode().split("\n"), handling)
+    return WordPieceVocabulary((folder / "vocab.txt").read_bytes().decode().split("\n"), handling)
 
 
 def _alphabet(counts: dict[str, int], handling: Handling, room: int) -> list[str]:

@@ -48,7 +48,7 @@ def _inspect(rules: SentenceRules, documents: pa.Table) -> pa.Table:
     return pa.table({name: pa.array(own, pa.int64()) for name, own in counts.items()})
 
 
-def count_words(words: Shards) -> dict[str, int]:
+def count_shard_words(words: Shards) -> dict[str, int]:
     counts = {"sentences": 0, "words": 0}
     for table in words:
         sentences, _ = unnest(table["words"])

@@ -8,7 +8,7 @@ from jbert_recipes.errors import JbertError
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.hf_tokenizers import FastTokenizer
 from jbert_recipes.tokens.pieces import mid_text_ids
-from jbert_recipes.tokens.vocab_txt import SPECIAL_TOKENS, Subwords
+from jbert_recipes.tokens.vocab_txt import SPECIAL_TOKENS, WordPieceVocabulary
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
 
@@ -18,11 +18,13 @@ def takes_entries(vocabulary: Vocabulary) -> bool:
     return entries is not None and set(SPECIAL_TOKENS) <= set(entries)
 
 
-def with_entries(old: Vocabulary, learnt: Subwords) -> Subwords:
+def with_entries(old: Vocabulary, learnt: WordPieceVocabulary) -> WordPieceVocabulary:
     """The old entries and then the learnt ones that are new, under the learnt text handling."""
     entries = old.word_pieces() or []
     known = set(entries)
-    return Subwords(entries + [e for e in learnt.word_pieces() if e not in known], learnt.handling)
+    return WordPieceVocabulary(
+        entries + [e for e in learnt.word_pieces() if e not in known], learnt.handling
+    )
 
 
 def with_words(

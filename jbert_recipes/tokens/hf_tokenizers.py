@@ -11,29 +11,29 @@ from tokenizers import Tokenizer
 from jbert_recipes.errors import JbertError
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.normalising import nfkc, origins
-from jbert_recipes.tokens.saving import SUBWORDS_FILE, own_code_config, write_config
-from jbert_recipes.tokens.vocabulary import ROLES, Host, SpecialIds, Token, Vocabulary
+from jbert_recipes.tokens.saving import SUBWORDS_FILE, custom_code_config, write_config
+from jbert_recipes.tokens.vocabulary import ROLES, ModelLimits, SpecialIds, Token, Vocabulary
 
 
-def _special_ids(stock: Any, model: str) -> SpecialIds:
-    ids = {role: getattr(stock, f"{role}_token_id") for role in ROLES}
+def _special_ids(hf_model: Any, model: str) -> SpecialIds:
+    ids = {role: getattr(hf_model, f"{role}_token_id") for role in ROLES}
     # Some tokenizers have a [CLS] and a [SEP], but put other tokens around a text.
-    if len(around := stock("")["input_ids"]) == 2:
+    if len(around := hf_model("")["input_ids"]) == 2:
         ids["cls"], ids["sep"] = around
     if missing := [role for role, number in ids.items() if number is None]:
         raise JbertError(f"{model} is not a BERT-like encoder: it has no {missing[0]} token")
-    added = (number for number, token in stock.added_tokens_decoder.items() if token.special)
-    return SpecialIds(**ids, size=len(stock), others=tuple({*stock.all_special_ids, *added}))
+    added = (number for number, token in hf_model.added_tokens_decoder.items() if token.special)
+    return SpecialIds(**ids, size=len(hf_model), others=tuple({*hf_model.all_special_ids, *added}))
 
 
 class FastTokenizer(Vocabulary):
     """One from the `tokenizers` library. Workers get it as JSON, and never import transformers."""
 
-    def __init__(self, stock: Any, model: str, handling: Handling | None = None) -> None:
-        self.handling, self._stock = handling, stock
-        self._json = stock.backend_tokenizer.to_str()
+    def __init__(self, hf_model: Any, model: str, handling: Handling | None = None) -> None:
+        self.handling, self._stock = handling, hf_model
+        self._json = hf_model.backend_tokenizer.to_str()
         self.sha256 = hashlib.sha256(self._json.encode()).hexdigest()
-        self.special = _special_ids(stock, model)
+        self.special = _special_ids(hf_model, model)
 
     @classmethod
     def of(
@@ -41,10 +41,10 @@ class FastTokenizer(Vocabulary):
     ) -> FastTokenizer:
         from transformers import PreTrainedTokenizerFast
 
-        stock = PreTrainedTokenizerFast(
+        hf_model = PreTrainedTokenizerFast(
             tokenizer_object=Tokenizer.from_str(settings), **named_tokens
         )
-        return cls(stock, "the tokenizer", handling)
+        return cls(hf_model, "the tokenizer", handling)
 
     def with_handling(self, handling: Handling | None) -> Vocabulary:
         return FastTokenizer(self._stock, "", handling) if handling != self.handling else self
@@ -110,14 +110,14 @@ class FastTokenizer(Vocabulary):
             return None
         return [backend.id_to_token(n) or f"[missing{n}]" for n in range(self.special.size)]
 
-    def save(self, folder: Path, host: Host) -> None:
+    def save(self, folder: Path, host: ModelLimits) -> None:
         if self.handling is None:
             if type(self._stock).__name__ == "TokenizersBackend":  # which has no defaults for BERT
                 self._stock.init_kwargs["model_input_names"] = host.input_names
                 self._stock.model_input_names = host.input_names
             _save_stock(self._stock, folder, host.max_length)
         else:
-            config = own_code_config(folder, self.handling) | self.named_tokens
+            config = custom_code_config(folder, self.handling) | self.named_tokens
             write_config(folder, config, host)
             _backend(self._json).save(str(folder / SUBWORDS_FILE), pretty=False)
 
@@ -136,12 +136,12 @@ class SlowTokenizer(Vocabulary):
 
     handling = None
 
-    def __init__(self, stock: Any, model: str) -> None:
-        self._stock = stock
-        self.special = _special_ids(stock, model)
-        options = {k: v for k, v in stock.init_kwargs.items() if "_file" not in k}
+    def __init__(self, hf_model: Any, model: str) -> None:
+        self._stock = hf_model
+        self.special = _special_ids(hf_model, model)
+        options = {k: v for k, v in hf_model.init_kwargs.items() if "_file" not in k}
         options.pop("name_or_path", None)
-        settings = repr((options, sorted(stock.get_vocab().items())))
+        settings = repr((options, sorted(hf_model.get_vocab().items())))
         self.sha256 = hashlib.sha256(settings.encode()).hexdigest()
 
     def with_handling(self, handling: Handling | None) -> Vocabulary:
@@ -178,7 +178,7 @@ class SlowTokenizer(Vocabulary):
             return None
         return list(self._stock.convert_ids_to_tokens(list(range(self.special.size))))
 
-    def save(self, folder: Path, host: Host) -> None:
+    def save(self, folder: Path, host: ModelLimits) -> None:
         _save_stock(self._stock, folder, host.max_length)
 
 
@@ -186,6 +186,6 @@ def _folded(text: str) -> str:
     return nfkc(text).casefold()
 
 
-def _save_stock(stock: Any, folder: Path, max_length: int) -> None:
-    stock.model_max_length = max_length
-    stock.save_pretrained(folder)
+def _save_stock(hf_model: Any, folder: Path, max_length: int) -> None:
+    hf_model.model_max_length = max_length
+    hf_model.save_pretrained(folder)

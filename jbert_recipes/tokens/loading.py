@@ -8,7 +8,7 @@ from typing import Any
 from jbert_recipes.errors import JbertError, require
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.mecab import DICTIONARY_FILES
-from jbert_recipes.tokens import checkpoint_quirks as known
+from jbert_recipes.tokens import checkpoint_quirks
 from jbert_recipes.tokens.hf_tokenizers import FastTokenizer, SlowTokenizer
 from jbert_recipes.tokens.model_files import check_model, model_file, model_json
 from jbert_recipes.tokens.published import as_published, from_pretrained, with_full_width
@@ -18,7 +18,7 @@ from jbert_recipes.tokens.vocab_txt import (
     SPECIAL_TOKENS,
     STOCK_CONFIG,
     STOCK_DICTIONARIES,
-    Subwords,
+    WordPieceVocabulary,
 )
 from jbert_recipes.tokens.vocabulary import Vocabulary
 from jbert_recipes.tokens.wordpiece import entries_of
@@ -42,19 +42,23 @@ def load_vocabulary(model: str, chosen: Collection[str] = ()) -> Vocabulary:
     entries = _entries(model)
     if config and HANDLING_KEY in config:
         return _with_recorded_handling(model, config, entries)
-    if entries and known.is_kyoto(entries) and "word_tokenizer_type" not in (config or {}):
-        return Subwords(entries, known.KYOTO)
+    if (
+        entries
+        and checkpoint_quirks.is_kyoto(entries)
+        and "word_tokenizer_type" not in (config or {})
+    ):
+        return WordPieceVocabulary(entries, checkpoint_quirks.KYOTO)
     if config is None and Path(model).is_dir():
         raise JbertError(f"{model} has no tokenizer_config.json to say how it segments text")
 
     config = config or {}
-    if known.asks_for_jumanpp(model):
+    if checkpoint_quirks.asks_for_jumanpp(model):
         return FastTokenizer(from_pretrained(model, "PreTrainedTokenizerFast"), model, _JUMANPP)
     if "auto_map" in config:
         return _in_place_of_its_code(model)
     if "word_tokenizer_type" in config:
         return _bert_japanese(model, config, entries, chosen)
-    is_ours = known.was_trained_here(model)
+    is_ours = checkpoint_quirks.was_trained_here(model)
     tokenizer = from_pretrained(model) if is_ours else as_published(model, config)
     if not tokenizer.is_fast:
         return SlowTokenizer(tokenizer, model)
@@ -66,7 +70,7 @@ def _in_place_of_its_code(model: str) -> Vocabulary:
     """Kyoto's `with-auto-jumanpp` models have code that only runs Juman++ first."""
     if model_file(model, "tokenizer.json"):
         tokenizer = from_pretrained(model, "PreTrainedTokenizerFast")
-        if known.has_jumanpp_words(tokenizer.get_vocab()):
+        if checkpoint_quirks.has_jumanpp_words(tokenizer.get_vocab()):
             return FastTokenizer(tokenizer, model, _JUMANPP)
     raise JbertError(f"{model}'s tokenizer is code of its own, which jbert does not run")
 
@@ -74,11 +78,11 @@ def _in_place_of_its_code(model: str) -> Vocabulary:
 def _as_pretrained(model: str, vocabulary: FastTokenizer, chosen: Collection[str]) -> Vocabulary:
     """Add what the pieces show was done to the pretraining text before it was tokenized."""
     pieces = vocabulary.pieces()
-    if known.was_full_width(pieces):
+    if checkpoint_quirks.was_full_width(pieces):
         vocabulary = with_full_width(vocabulary)
-    if not known.was_segmented(pieces):
+    if not checkpoint_quirks.was_segmented(pieces):
         return vocabulary
-    if known.has_jumanpp_words(pieces):
+    if checkpoint_quirks.has_jumanpp_words(pieces):
         return vocabulary.with_handling(_JUMANPP)
     if "analyser" not in chosen:
         raise JbertError(
@@ -93,9 +97,9 @@ def _bert_japanese(
 ) -> Vocabulary:
     """A `BertJapaneseTokenizer`. MeCab with WordPiece takes our quicker path to the same ids."""
     analyser, mecab = config["word_tokenizer_type"], config.get("mecab_kwargs") or {}
-    is_ours, options = known.was_trained_here(model), {}
+    is_ours, options = checkpoint_quirks.was_trained_here(model), {}
     if analyser == "mecab" and "mecab_dic" not in mecab and not is_ours:
-        mecab = mecab | {"mecab_dic": known.default_dictionary(config, entries or ())}
+        mecab = mecab | {"mecab_dic": checkpoint_quirks.default_dictionary(config, entries or ())}
         if mecab["mecab_dic"] == "ipadic":
             require("ipadic", "ipadic")
             options["mecab_kwargs"] = mecab
@@ -107,10 +111,12 @@ def _bert_japanese(
     has_paths = paths or sudachi.get("sudachi_config_path") or sudachi.get("sudachi_resource_dir")
     if entries and _is_plain_wordpiece(model, config):
         if analyser == "mecab" and (paths or not mecab.get("mecab_option")):
-            is_wide = not is_ours and known.was_full_width(entries)
-            return Subwords(entries, _mecab_handling(model, mecab, paths, is_wide, chosen))
+            is_wide = not is_ours and checkpoint_quirks.was_full_width(entries)
+            return WordPieceVocabulary(
+                entries, _mecab_handling(model, mecab, paths, is_wide, chosen)
+            )
         if has_paths and "analyser" in chosen:
-            return Subwords(entries)
+            return WordPieceVocabulary(entries)
     if has_paths and not is_ours:
         raise JbertError(
             f"{model}'s tokenizer_config.json names {analyser} files by their paths, which a saved "
@@ -186,5 +192,5 @@ def _with_recorded_handling(
         model_file(model, handling.user_dictionary)
     handling = handling.within(path.parent)
     if entries:
-        return Subwords(entries, handling)
+        return WordPieceVocabulary(entries, handling)
     return FastTokenizer.of(path.read_text("utf-8"), {k: config[k] for k in NAMED_TOKENS}, handling)

@@ -16,7 +16,7 @@ def check_model(model: str) -> None:
         raise JbertError(f"no such model folder: {model}{form}")
 
 
-def stock_arguments(model: str) -> dict[str, Any]:
+def loading_arguments(model: str) -> dict[str, Any]:
     """What `from_pretrained` takes for it. No code of the model's is ever run."""
     arguments = {"pretrained_model_name_or_path": model, "trust_remote_code": False}
     if Path(model).is_dir() or not (name := hub_id(model)):

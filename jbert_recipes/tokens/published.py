@@ -16,7 +16,7 @@ from jbert_recipes.errors import JbertError, first_line
 from jbert_recipes.garbage import collecting_rarely
 from jbert_recipes.text.normalising import full_width
 from jbert_recipes.tokens.hf_tokenizers import FastTokenizer
-from jbert_recipes.tokens.model_files import model_file, model_json, stock_arguments
+from jbert_recipes.tokens.model_files import loading_arguments, model_file, model_json
 from jbert_recipes.tokens.vocabulary import ROLES
 
 # With rare characters, and with those that normalisers treat differently.
@@ -30,7 +30,7 @@ def from_pretrained(model: str, kind: str = "AutoTokenizer", **options: Any) -> 
     """The tokenizer as the transformers class of that name loads it."""
     import transformers
 
-    arguments = stock_arguments(model)
+    arguments = loading_arguments(model)
     try:
         return getattr(transformers, kind).from_pretrained(**arguments, **options)
     except Exception as error:  # damaged files raise whatever their parser does

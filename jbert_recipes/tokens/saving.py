@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jbert_recipes.text.handling import Handling
-from jbert_recipes.tokens.vocabulary import Host
+from jbert_recipes.tokens.vocabulary import ModelLimits
 
 HANDLING_KEY = "text_handling"
 SUBWORDS_FILE = "subwords.json"  # stock classes would load a `tokenizer.json`, and skip the words
@@ -15,28 +15,28 @@ _AUTO_MAP = {"AutoTokenizer": ["jbert_tokenizer.JbertTokenizer", None]}
 _OWN_IMPORT = re.compile(r"^from jbert_recipes\.((?:\w+\.)*(\w+)) import", re.MULTILINE)
 
 
-def write_config(folder: Path, config: dict[str, Any], host: Host) -> None:
+def write_config(folder: Path, config: dict[str, Any], host: ModelLimits) -> None:
     config = config | {"model_max_length": host.max_length, "model_input_names": host.input_names}
     (folder / "tokenizer_config.json").write_text(json.dumps(config, indent=2) + "\n")
 
 
-def has_own_code(folder: Path) -> bool:
+def has_custom_code(folder: Path) -> bool:
     return HANDLING_KEY in json.loads((folder / "tokenizer_config.json").read_bytes())
 
 
-def names_own_code(folder: Path) -> bool:
+def names_custom_code(folder: Path) -> bool:
     """Whether the class that stock transformers would run is the one in the folder."""
     return bool(
         json.loads((folder / "tokenizer_config.json").read_bytes()).get("auto_map") == _AUTO_MAP
     )
 
 
-def own_code_config(folder: Path, handling: Handling) -> dict[str, Any]:
+def custom_code_config(folder: Path, handling: Handling) -> dict[str, Any]:
     """Copy in the code and the files that `handling` needs, and return the config that uses them.
 
     The code is this package's own, so the folder segments as training did without the package.
     """
-    for name, source in own_code().items():
+    for name, source in custom_code().items():
         (folder / name).write_text(source, "utf-8")
     handling.save(folder)
     return {
@@ -49,7 +49,7 @@ def own_code_config(folder: Path, handling: Handling) -> dict[str, Any]:
 
 
 @cache
-def own_code() -> dict[str, str]:
+def custom_code() -> dict[str, str]:
     """The files by name. transformers follows only relative imports of files side by side."""
     files, modules = {}, ["tokens.tokenizer"]
     for module in modules:

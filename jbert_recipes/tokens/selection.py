@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from jbert_recipes.corpus.splits.grouped import Split, Splits, draw_splits, least_keys
+from jbert_recipes.corpus.splits.grouped import Split, Splits, draw_splits, least_hashes
 from jbert_recipes.corpus.splits.minhash import separable
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.storage.arrays import Ints, starts_of
-from jbert_recipes.storage.hashing import Keys, mix
+from jbert_recipes.storage.hashing import Hashes, mix
 from jbert_recipes.storage.shards import Shards
 
 # With fewer documents than this, no draw of whole ones comes near 9:1.
@@ -29,7 +29,7 @@ class Selection:
 
     starts: Ints  # each passage's first sentence, and then the end
     splits: Splits
-    groups: Keys
+    groups: Hashes
     documents: Ints  # the row that each passage came from, counted through all corpora
     corpora: Ints
     left_out: dict[str, int] = field(default_factory=dict)  # documents, by the reason
@@ -74,7 +74,7 @@ def select(
     kept, left_out = _thin(sizes > 0, texts, alike, thinning)
     alike = separable(alike, texts, np.where(kept, corpus_of, -1), "a corpus")
     ungrouped = groups == texts
-    groups = np.where(ungrouped, least_keys(alike, np.where(kept, texts, ~np.uint64(0))), groups)
+    groups = np.where(ungrouped, least_hashes(alike, np.where(kept, texts, ~np.uint64(0))), groups)
 
     ends = starts_of(sizes)
     cuts = [_cuts(ends, corpus_of == corpus, kept, ungrouped) for corpus in corpora]
@@ -91,7 +91,7 @@ def select(
             splits[new] = draw_splits(units[new], sizes[new], shares, seed)
     # Near duplicates in different groups can still have come apart. The held-out one gives way.
     whole = np.array([each is None for each in cuts])[corpus_of]
-    first = least_keys(alike[documents], splits.astype(np.uint64))
+    first = least_hashes(alike[documents], splits.astype(np.uint64))
     splits[apart := whole & kept & (splits != first)] = Split.DROPPED
     left_out["near_duplicates"] += int(apart.sum())
 
@@ -105,7 +105,7 @@ def select(
 
 
 def _thin(
-    kept: NDArray[np.bool_], texts: Keys, alike: Ints, thinning: Thinning
+    kept: NDArray[np.bool_], texts: Hashes, alike: Ints, thinning: Thinning
 ) -> tuple[NDArray[np.bool_], dict[str, int]]:
     left_out = dict.fromkeys(("excluded", "duplicates", "near_duplicates"), 0)
     if thinning.excluded is not None:
@@ -155,8 +155,8 @@ def _cuts(
 
 
 def _passages(
-    starts: Ints, cuts: Sequence[Ints | None], corpus_of: Ints, texts: Keys, groups: Keys
-) -> tuple[Ints, Ints, Keys, Keys]:
+    starts: Ints, cuts: Sequence[Ints | None], corpus_of: Ints, texts: Hashes, groups: Hashes
+) -> tuple[Ints, Ints, Hashes, Hashes]:
     """Their first sentences, their documents, the units that are split, and keys of their own."""
     made = [each for each in cuts if each is not None]
     if not made:
@@ -168,7 +168,7 @@ def _passages(
     return cut, documents, np.where(was_cut, own_keys, groups[documents]), own_keys
 
 
-def _beyond(keys: Keys, sizes: Ints, fraction: float, seed: int) -> Ints:
+def _beyond(keys: Hashes, sizes: Ints, fraction: float, seed: int) -> Ints:
     """The passages past this fraction of the sentences, in one order, so that fractions nest."""
     order = mix(mix(keys) + np.uint64(seed)).argsort(kind="stable")
     before = sizes[order].cumsum() - sizes[order]

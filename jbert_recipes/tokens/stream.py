@@ -30,7 +30,7 @@ class TokenStream:
     word_starts: NDArray[np.int32] | None = None  # for each of `tokens`, 1 if it begins a word
 
     @property
-    def own_tokens(self) -> NDArray[np.int32]:
+    def plain_tokens(self) -> NDArray[np.int32]:
         first, last = self.sentence_starts[self.document_starts[[0, -1]]]
         return self.tokens[first:last]
 
@@ -52,7 +52,7 @@ class TokenStream:
 
     def frequencies(self, size: int) -> NDArray[np.int64]:
         counts = np.zeros(size, np.int64)
-        own = self.own_tokens
+        own = self.plain_tokens
         for start in range(0, len(own), _BLOCK):
             counts += np.bincount(own[start : start + _BLOCK], minlength=size)
             _let_go(own)
@@ -67,9 +67,9 @@ class TokenStream:
         return {
             "documents": len(self.document_starts) - 1,
             "sentences": int(self.document_starts[-1] - self.document_starts[0]),
-            "tokens": len(self.own_tokens),
+            "tokens": len(self.plain_tokens),
             "unknown_rate": float(
-                self.frequencies(special.size)[special.unk] / len(self.own_tokens)
+                self.frequencies(special.size)[special.unk] / len(self.plain_tokens)
             ),
         }
 

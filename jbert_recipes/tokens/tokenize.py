@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from jbert_recipes.storage.arrays import nest, starts_of, unnest
-from jbert_recipes.storage.hashing import key_of
+from jbert_recipes.storage.hashing import hash_text
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules, split_sentences
@@ -64,12 +64,12 @@ def _words(documents: pa.Table, rules: SentenceRules, handling: Handling | None)
     split = [split_sentences(text, rules) for text in texts]
     sentences, starts = list(chain.from_iterable(split)), starts_of(list(map(len, split)))
     sentences = handling.segment(sentences) if handling else sentences
-    raw_keys = [key_of(text.strip()) for text in texts]
+    raw_keys = [hash_text(text.strip()) for text in texts]
     text_keys = [
-        key_of("".join(sentences[a:b]).replace(" ", "")) for a, b in pairwise(starts.tolist())
+        hash_text("".join(sentences[a:b]).replace(" ", "")) for a, b in pairwise(starts.tolist())
     ]
     group_keys = [
-        key if group is None else key_of(group)
+        key if group is None else hash_text(group)
         for key, group in zip(text_keys, documents["group"].to_pylist(), strict=True)
     ]
 

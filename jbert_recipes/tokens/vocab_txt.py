@@ -5,8 +5,8 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 from jbert_recipes.text.handling import Handling
-from jbert_recipes.tokens.saving import own_code_config, write_config
-from jbert_recipes.tokens.vocabulary import ROLES, Host, SpecialIds, Token, Vocabulary
+from jbert_recipes.tokens.saving import custom_code_config, write_config
+from jbert_recipes.tokens.vocabulary import ROLES, ModelLimits, SpecialIds, Token, Vocabulary
 from jbert_recipes.tokens.wordpiece import entries_of, word_piece
 
 SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
@@ -25,7 +25,7 @@ STOCK_CONFIG = {
 STOCK_DICTIONARIES = {"unidic-lite": "unidic_lite", "ipadic": "ipadic", "unidic": "unidic"}
 
 
-class Subwords(Vocabulary):
+class WordPieceVocabulary(Vocabulary):
     handling: Handling
 
     def __init__(self, entries: list[str], handling: Handling | None = None) -> None:
@@ -60,14 +60,14 @@ class Subwords(Vocabulary):
     def word_pieces(self) -> list[str]:
         return entries_of(self._text)
 
-    def with_handling(self, handling: Handling | None) -> Subwords:
-        return Subwords(self.word_pieces(), handling)
+    def with_handling(self, handling: Handling | None) -> WordPieceVocabulary:
+        return WordPieceVocabulary(self.word_pieces(), handling)
 
-    def save(self, folder: Path, host: Host) -> None:
+    def save(self, folder: Path, host: ModelLimits) -> None:
         handling = self.handling
         is_stock = handling.dictionary in STOCK_DICTIONARIES and handling.normalise != "full_width"
         if handling.user_dictionary or not (is_stock and host.heeds_tokenizer_class):
-            config = own_code_config(folder, self.handling) | NAMED_TOKENS
+            config = custom_code_config(folder, self.handling) | NAMED_TOKENS
         else:
             mecab: dict[str, object] = {
                 "mecab_dic": STOCK_DICTIONARIES[str(self.handling.dictionary)]

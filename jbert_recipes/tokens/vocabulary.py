@@ -34,7 +34,7 @@ class SpecialIds:
 
 
 @dataclass(frozen=True)
-class Host:
+class ModelLimits:
     """The model that a vocabulary is saved beside."""
 
     max_length: int
@@ -79,7 +79,7 @@ class Vocabulary(ABC):
         """The entries in order of id, if `##` marks those that continue a word."""
 
     @abstractmethod
-    def save(self, folder: Path, host: Host) -> None:
+    def save(self, folder: Path, host: ModelLimits) -> None:
         """Write the files from which stock `AutoTokenizer` gives the same ids, or none at all."""
 
     @abstractmethod

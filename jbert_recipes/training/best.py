@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 
 @dataclass
-class Best:
+class BestWeights:
     note: dict[str, Any] = field(default_factory=dict)
     score: tuple[float, ...] | None = None
     weights: dict[str, Tensor] = field(default_factory=dict)

@@ -9,27 +9,27 @@ import torch
 from transformers import TrainerCallback
 
 from jbert_recipes.errors import JbertError
-from jbert_recipes.modeling.inputs import Arriving
+from jbert_recipes.modeling.inputs import HostCopy
 from jbert_recipes.modeling.losses import to_metrics
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.stage import Stage
+from jbert_recipes.training.stage import TrainingPlan
 
 _CURVE_POINTS = 200
 _MICRO_BATCHES_PER_CHECK = 4
 
 
 class _Unread(NamedTuple):
-    tallies: Arriving
+    sums: HostCopy
     step: int
     rate: float
     is_on_curve: bool
 
 
-class Monitor(TrainerCallback):
+class ProgressCallback(TrainerCallback):
     """A step's loss is read after the next step has been queued, so the device never runs dry."""
 
     def __init__(
-        self, trainer: Any, stage: Stage, hardware: Hardware, seed: int, progress: Any
+        self, trainer: Any, stage: TrainingPlan, hardware: Hardware, seed: int, progress: Any
     ) -> None:
         self._trainer, self._stage, self._hardware = trainer, stage, hardware
         self._seed, self._progress = seed, progress
@@ -56,14 +56,14 @@ class Monitor(TrainerCallback):
     def on_optimizer_step(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         # Before the scheduler sets the next rate, which depends on what `after_step` decides.
         stage, done, trainer = self._stage, self._stage.done, self._trainer
-        tallies = Arriving(self._hardware.total(trainer.tallies))
+        sums = HostCopy(self._hardware.all_reduce(trainer.sums))
         self._read_loss()
         done.steps, done.tokens = done.steps + 1, done.tokens + trainer.tokens
 
         step, is_last = stage.steps_before + done.steps, done.steps >= stage.steps
         every = math.ceil(stage.steps / (_CURVE_POINTS * stage.share))
         is_on_curve = done.steps % every == 0 or is_last
-        self._unread = _Unread(tallies, step, trainer._get_learning_rate(), is_on_curve)
+        self._unread = _Unread(sums, step, trainer._get_learning_rate(), is_on_curve)
         if is_last:
             self.catch_up()
         self._progress.update()
@@ -85,15 +85,15 @@ class Monitor(TrainerCallback):
         if (unread := self._unread) is None:
             return
         self._unread, done = None, self._stage.done
-        tallies = unread.tallies.read().double()
-        if not tallies.isfinite().all():
+        sums = unread.sums.read().double()
+        if not sums.isfinite().all():
             raise JbertError(
                 f"the loss is not finite at step {unread.step}; lower the learning rate"
             )
-        tallies += torch.tensor(done.tallies or 0.0, dtype=torch.float64)
-        done.tallies = None if unread.is_on_curve else tallies.tolist()
+        sums += torch.tensor(done.tallies or 0.0, dtype=torch.float64)
+        done.tallies = None if unread.is_on_curve else sums.tolist()
         if unread.is_on_curve:
-            metrics = to_metrics(tallies, self._stage.objectives)
+            metrics = to_metrics(sums, self._stage.objectives)
             done.curve.append({"step": unread.step, **metrics})
             self._progress.set_postfix(metrics, refresh=False)
             self._report(metrics | {"learning_rate": unread.rate}, unread.step)

@@ -10,7 +10,7 @@ from jbert_recipes.runs.checkpoints import Checkpoints
 from jbert_recipes.training.hardware import Hardware
 
 
-class Saver:
+class CheckpointSaver:
     """The first process writes. Every process must make the same calls."""
 
     def __init__(
@@ -29,7 +29,7 @@ class Saver:
         if keys.steps and step % keys.steps == 0:
             return True
         waited = (time.monotonic() - self._last) / 60
-        return self._hardware.agree(keys.minutes is not None and waited >= keys.minutes)
+        return self._hardware.broadcast(keys.minutes is not None and waited >= keys.minutes)
 
     def save(self, step: int) -> str:
         """Returns where."""
@@ -40,7 +40,7 @@ class Saver:
                 where = str(self._checkpoints.save(step, self._write, keep))
             except JbertError as error:
                 problem = str(error)
-        where, problem = self._hardware.agree((where, problem))
+        where, problem = self._hardware.broadcast((where, problem))
         if problem:
             raise JbertError(problem)
         self._last = time.monotonic()

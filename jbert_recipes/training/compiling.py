@@ -13,7 +13,7 @@ from jbert_recipes.modeling.losses import LOSS
 from jbert_recipes.progress import say
 from jbert_recipes.storage.arrays import IGNORE
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.stage import Stage
+from jbert_recipes.training.stage import TrainingPlan
 
 _SAMPLE = 2048
 _DEVIATIONS = 3  # of room above a micro-batch's usual count
@@ -33,7 +33,7 @@ def repays(model: nn.Module, steps: int, step_tokens: int, hardware: Hardware) -
 class Shapes:
     """Room for `rows` of the stage's examples, whose inputs are (example, token)."""
 
-    def __init__(self, stage: Stage, rows: int) -> None:
+    def __init__(self, stage: TrainingPlan, rows: int) -> None:
         sample = stage.make_batch(np.arange(_SAMPLE))
         self._labels = [objective.labels for objective in stage.objectives]
         self._width = max(stage.length, sample["input_ids"].shape[1])
@@ -61,7 +61,7 @@ class Shapes:
         return padded if fits and own.labels_in_a_row <= room.labels_in_a_row else None
 
 
-def compiled(model: nn.Module, stage: Stage, shapes: Shapes, hardware: Hardware) -> Any:
+def compiled(model: nn.Module, stage: TrainingPlan, shapes: Shapes, hardware: Hardware) -> Any:
     """The model, compiled and tried once; or None where that fails, as it does with no compiler."""
     say("Compiling the model, which takes a minute or two.")
     torch.compiler.reset()  # a process keeps only a few graphs of one function
@@ -71,8 +71,8 @@ def compiled(model: nn.Module, stage: Stage, shapes: Shapes, hardware: Hardware)
     problem = ""
     try:
         with hardware.autocast():
-            tallies = graph(**to_inputs(trial, hardware.device, shapes.sizes))
-        tallies[:, LOSS].sum().backward()
+            sums = graph(**to_inputs(trial, hardware.device, shapes.sizes))
+        sums[:, LOSS].sum().backward()
     except Exception as error:  # whatever the compiler, its toolchain or the memory raises
         problem = first_line(error)
     model.zero_grad()

@@ -8,21 +8,23 @@ import numpy as np
 from jbert_recipes.modeling.inputs import Batch
 from jbert_recipes.storage.arrays import IGNORE
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.stage import Stage
+from jbert_recipes.training.stage import TrainingPlan
 
 
 @dataclass(frozen=True)
-class Share:
+class StepBatches:
     """One process's part of a step."""
 
     batches: list[Batch]
     counts: list[int]  # each objective's labels, and then the tokens
 
 
-class Feed:
+class StepLoader:
     """Steps from where the stage stands. It stands in for Trainer's data loader."""
 
-    def __init__(self, stage: Stage, accumulation: int, hardware: Hardware, thread: Executor):
+    def __init__(
+        self, stage: TrainingPlan, accumulation: int, hardware: Hardware, thread: Executor
+    ):
         self._stage, self._hardware, self._thread = stage, hardware, thread
         self._parts, self._step = accumulation * hardware.processes, stage.done.steps
         self._coming = thread.submit(self._make, self._step)
@@ -31,15 +33,15 @@ class Feed:
         # As good as endless: a stage ends by its count of steps, which a clock may raise.
         return self._parts * 10**9
 
-    def __iter__(self) -> Feed:
+    def __iter__(self) -> StepLoader:
         return self
 
-    def __next__(self) -> Share:
+    def __next__(self) -> StepBatches:
         self._step += 1
         ready, self._coming = self._coming, self._thread.submit(self._make, self._step)
         return ready.result()
 
-    def _make(self, step: int) -> Share:
+    def _make(self, step: int) -> StepBatches:
         stage, hardware = self._stage, self._hardware
         edges = (
             step * stage.batch_size + stage.batch_size * np.arange(self._parts + 1) // self._parts
@@ -51,4 +53,4 @@ class Feed:
         labels = [
             sum(int((b[o.labels] != IGNORE).sum()) for b in batches) for o in stage.objectives
         ]
-        return Share(batches, [*labels, sum(int(b["attention_mask"].sum()) for b in batches)])
+        return StepBatches(batches, [*labels, sum(int(b["attention_mask"].sum()) for b in batches)])

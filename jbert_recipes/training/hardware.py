@@ -38,7 +38,7 @@ class Hardware:
         mixed = self.dtype != torch.float32
         return torch.autocast(self.device.type, self.dtype) if mixed else nullcontext()
 
-    def agree(self, value: T) -> T:
+    def broadcast(self, value: T) -> T:
         """The first process's value, for decisions that come from a clock."""
         values = [value]
         if self.processes > 1:
@@ -52,7 +52,7 @@ class Hardware:
             distributed.all_gather_object(values, value, _hosts())
         return values
 
-    def total(self, values: torch.Tensor) -> torch.Tensor:
+    def all_reduce(self, values: torch.Tensor) -> torch.Tensor:
         """The sum over the processes, on the host or the device as the values are."""
         if self.processes > 1:
             group = _hosts() if values.is_cpu else None
@@ -128,7 +128,7 @@ def memory_limit() -> float | None:
         return None
 
 
-def end_together() -> None:
+def barrier() -> None:
     """Wait for the first process to have saved.
 
     One that exits straight after an exchange can abort, because the group's threads still hold its

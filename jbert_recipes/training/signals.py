@@ -20,7 +20,7 @@ class Stop(Exception):
         self.signal = signal
 
 
-class Stopper:
+class SignalHandler:
     def __init__(self, hardware: Hardware) -> None:
         self._hardware = hardware
         self._signal, self._since = 0, 0.0
@@ -42,7 +42,7 @@ class Stopper:
         number = self._signal
         if self._hardware.processes > 1:
             heard = [number == signal.SIGINT, number == signal.SIGTERM]
-            interrupted, terminated = self._hardware.total(torch.tensor(heard).int()).tolist()
+            interrupted, terminated = self._hardware.all_reduce(torch.tensor(heard).int()).tolist()
             number = signal.SIGTERM if terminated else signal.SIGINT if interrupted else 0
         if number:
             raise Stop(int(number))

@@ -9,7 +9,7 @@ from jbert_recipes.modeling.losses import Objective
 
 
 @dataclass
-class Done:
+class Progress:
     """All that a stage needs to carry on, besides the weights and the optimiser."""
 
     steps: int = 0
@@ -20,7 +20,7 @@ class Done:
 
 
 @dataclass
-class Stage:
+class TrainingPlan:
     """Step `n` takes the examples at positions from `n * batch_size`."""
 
     name: str
@@ -37,6 +37,6 @@ class Stage:
     steps_before: int = 0  # in the run's earlier stages
     compiles: bool = False
     make_longest: BatchMaker | None = None  # for fitting to memory, if examples differ in size
-    done: Done = field(default_factory=Done)
+    done: Progress = field(default_factory=Progress)
     # While it trains, `done` lacks the last step's loss and loss scale until this is called.
     catch_up: Callable[[], None] = field(default=lambda: None, init=False)

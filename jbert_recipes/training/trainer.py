@@ -16,18 +16,18 @@ from jbert_recipes.modeling.inputs import Sizes, to_inputs
 from jbert_recipes.modeling.losses import LOSS
 from jbert_recipes.progress import bar
 from jbert_recipes.training.auto_batch_size import fit_rows, within_gpu_memory
-from jbert_recipes.training.callbacks import Monitor
+from jbert_recipes.training.callbacks import ProgressCallback
 from jbert_recipes.training.compiling import Shapes, compiled
-from jbert_recipes.training.dataloader import Feed, Share
+from jbert_recipes.training.dataloader import StepBatches, StepLoader
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.reporting import Reporting
-from jbert_recipes.training.stage import Stage
+from jbert_recipes.training.stage import TrainingPlan
 
 
 def train(
     model: nn.Module,
     optimizer: torch.optim.Optimizer,
-    stage: Stage,
+    stage: TrainingPlan,
     hardware: Hardware,
     seed: int,
     reporting: Reporting | None = None,
@@ -68,9 +68,9 @@ def train(
         schedule = LambdaLR(optimizer, lambda _: stage.rate_at(stage.done.steps))
         trainer = _SummingTrainer(shell, arguments, optimizers=(optimizer, schedule))
         trainer.stage, trainer.hardware = stage, hardware
-        trainer.feed = Feed(stage, accumulation, hardware, thread)
+        trainer.feed = StepLoader(stage, accumulation, hardware, thread)
         trainer.remove_callback(PrinterCallback)
-        trainer.add_callback(monitor := Monitor(trainer, stage, hardware, seed, progress))
+        trainer.add_callback(monitor := ProgressCallback(trainer, stage, hardware, seed, progress))
         stage.catch_up = monitor.catch_up
         try:
             trainer.train()
@@ -80,7 +80,7 @@ def train(
 
 
 def _accumulation(
-    model: nn.Module, optimizer: torch.optim.Optimizer, stage: Stage, hardware: Hardware
+    model: nn.Module, optimizer: torch.optim.Optimizer, stage: TrainingPlan, hardware: Hardware
 ) -> int:
     """Micro-batches for each process in a step."""
     if stage.batch_size < hardware.processes:
@@ -108,7 +108,7 @@ class _Shell(nn.Module):
         self.model = model
         self.shapes: Shapes | None = None
 
-    def compile_for(self, stage: Stage, accumulation: int, hardware: Hardware) -> None:
+    def compile_for(self, stage: TrainingPlan, accumulation: int, hardware: Hardware) -> None:
         shapes = Shapes(stage, math.ceil(stage.batch_size / accumulation / hardware.processes))
         if graph := compiled(self.model, stage, shapes, hardware):
             self.shapes, self._graph = shapes, graph
@@ -121,10 +121,10 @@ class _Shell(nn.Module):
 class _SummingTrainer(Trainer):
     """Divides each objective's summed loss by that objective's count over the whole step."""
 
-    stage: Stage
+    stage: TrainingPlan
     hardware: Hardware
-    feed: Feed
-    tallies: Tensor  # of this process's part of the step
+    feed: StepLoader
+    sums: Tensor  # of this process's part of the step
     tokens: int  # of the whole step
     loss_is_scaled_for_ga = True
 
@@ -132,11 +132,11 @@ class _SummingTrainer(Trainer):
         return self.feed
 
     def get_batch_samples(
-        self, epoch_iterator: Iterator[Share], num_batches: int, device: torch.device
+        self, epoch_iterator: Iterator[StepBatches], num_batches: int, device: torch.device
     ) -> tuple[list[Any], int]:
         share, objectives = next(epoch_iterator), self.stage.objectives
-        *labels, self.tokens = self.hardware.total(torch.tensor(share.counts)).tolist()
-        self.tallies = torch.zeros(len(objectives), 3, device=device)
+        *labels, self.tokens = self.hardware.all_reduce(torch.tensor(share.counts)).tolist()
+        self.sums = torch.zeros(len(objectives), 3, device=device)
         # DistributedDataParallel averages gradients, and these are to be summed.
         self._weights = [
             objective.weight * self.hardware.processes / max(1, count)
@@ -157,9 +157,9 @@ class _SummingTrainer(Trainer):
         return_outputs: bool = False,
         num_items_in_batch: Any = None,
     ) -> Any:
-        tallies = model(**inputs)
-        self.tallies += tallies.detach()
-        return sum(tallies[n, LOSS] * weight for n, weight in enumerate(self._weights))
+        sums = model(**inputs)
+        self.sums += sums.detach()
+        return sum(sums[n, LOSS] * weight for n, weight in enumerate(self._weights))
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         """Trainer's own figures count micro-batches as examples, so only ours are reported."""

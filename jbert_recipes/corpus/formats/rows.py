@@ -25,7 +25,7 @@ from jbert_recipes.corpus.formats.text_column import guess_text_column
 from jbert_recipes.corpus.labels.cells import parsed, scalar
 from jbert_recipes.corpus.labels.classes import ClassReader, needs_more_rows
 from jbert_recipes.corpus.labels.exports import from_export
-from jbert_recipes.corpus.labels.offset_units import Placed, settled
+from jbert_recipes.corpus.labels.offset_units import Placed, resolve_offsets
 from jbert_recipes.corpus.labels.span_columns import from_words, span_columns, spans_of
 from jbert_recipes.corpus.labels.spans import placings
 from jbert_recipes.corpus.read_tasks import Item, Skipped
@@ -45,7 +45,7 @@ _MOST_OWNERS, _OWNER_CHARACTERS = 8, 64
 
 def documents_of(rows: Iterable[Row | JbertError], options: ReadOptions) -> Iterator[Item]:
     """Make a document of each row of one table. A bad row gives an error in its place."""
-    return settled(_items(rows, options))
+    return resolve_offsets(_items(rows, options))
 
 
 def _items(rows: Iterable[Row | JbertError], options: ReadOptions) -> Iterator[Placed | Item]:

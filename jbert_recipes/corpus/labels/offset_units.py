@@ -32,7 +32,7 @@ class Placed(NamedTuple):
     is_plain: bool = False  # whether its keys are those of programs that count code points
 
 
-def settled(items: Iterable[Placed | Item]) -> Iterator[Item]:
+def resolve_offsets(items: Iterable[Placed | Item]) -> Iterator[Item]:
     """Give each document its entities, counting the same way in all of one file's `items`."""
     remaining = iter(items)
     for item in remaining:

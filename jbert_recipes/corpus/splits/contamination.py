@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from jbert_recipes.corpus.splits.seen import TextIndex, texts_of, to_hashes
 from jbert_recipes.corpus.splits.shingles import shingles_of
 from jbert_recipes.storage.cache import cached
-from jbert_recipes.storage.hashing import Keys
+from jbert_recipes.storage.hashing import Hashes
 from jbert_recipes.storage.shards import Shards
 
 _WIDTH = 16
@@ -53,7 +53,7 @@ def _index(labelled: Shards, folder: Path) -> None:
 
 
 @lru_cache(maxsize=1)
-def _load(index: Path) -> tuple[Keys, Keys, object, NDArray[np.int64]]:
+def _load(index: Path) -> tuple[Hashes, Hashes, object, NDArray[np.int64]]:
     from scipy import sparse
 
     sizes = np.load(index / "sizes.npy")

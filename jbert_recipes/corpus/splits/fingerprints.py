@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from jbert_recipes.corpus.splits.shingles import shingles_of
-from jbert_recipes.storage.hashing import Keys, key_of
+from jbert_recipes.storage.hashing import Hashes, hash_text
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.normalising import nfkc
 
@@ -19,20 +19,20 @@ _SENTENCE = re.compile(r"[^。.!?]+")
 SHORTEST = 10  # a shorter sentence is in many documents by chance
 
 
-def fingerprints(documents: Iterable[tuple[str, str | None]]) -> Keys:
+def fingerprints(documents: Iterable[tuple[str, str | None]]) -> Hashes:
     """Of each text, each of its sentences, and its group."""
     keys = set()
     for text, group in documents:
         whole, sentences = plain_sentences(text)
-        keys |= {key_of(own) for own in (whole, *sentences, *([f"\0{group}"] if group else []))}
+        keys |= {hash_text(own) for own in (whole, *sentences, *([f"\0{group}"] if group else []))}
     return np.array(sorted(keys), np.uint64)
 
 
-def overlap_with(known: Keys, text: str, group: str | None) -> str | None:
+def overlap_with(known: Hashes, text: str, group: str | None) -> str | None:
     """`text` if it is known or half made of known sentences, or else `group` if that is known."""
 
     def is_known(own: str) -> bool:
-        key = np.uint64(key_of(own))
+        key = np.uint64(hash_text(own))
         return bool(len(known) and known.take(known.searchsorted(key), mode="clip") == key)
 
     whole, sentences = plain_sentences(text)
@@ -51,12 +51,12 @@ def _sentences(whole: str) -> list[str]:
     return [own for own in _SENTENCE.findall(whole) if len(own) >= SHORTEST]
 
 
-def to_runs(documents: Shards, workers: int | None) -> Shards:
+def to_ngram_hashes(documents: Shards, workers: int | None) -> Shards:
     """Hashes of runs of characters that tile every sentence, for `quoted` to search."""
     return documents.map("runs", RUN, _tiles, workers)
 
 
-def write_runs(runs: Shards, path: Path) -> None:
+def write_ngram_hashes(runs: Shards, path: Path) -> None:
     with path.open("wb") as file:
         for table in runs:
             file.write(table["run"].to_numpy().astype("<u8").tobytes())

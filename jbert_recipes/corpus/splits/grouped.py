@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from jbert_recipes.storage.hashing import Keys, mix
+from jbert_recipes.storage.hashing import Hashes, mix
 
 Splits = NDArray[np.int8]
 
@@ -27,14 +27,14 @@ def components(count: int, a: NDArray[np.int64], b: NDArray[np.int64]) -> NDArra
     return np.asarray(connected_components(links, directed=False)[1], np.int64)
 
 
-def least_keys(sets: NDArray[np.int64], keys: Keys) -> Keys:
+def least_hashes(sets: NDArray[np.int64], keys: Hashes) -> Hashes:
     """For each member, the least key in its set: a name for the set, whatever the order."""
-    least: Keys = np.full(sets.max() + 1, np.iinfo(np.uint64).max)
+    least: Hashes = np.full(sets.max() + 1, np.iinfo(np.uint64).max)
     np.minimum.at(least, sets, keys)
     return least[sets]
 
 
-def linked(*keys: Keys | NDArray[np.int64]) -> NDArray[np.int64]:
+def linked(*keys: Hashes | NDArray[np.int64]) -> NDArray[np.int64]:
     """A number for each document, shared by those that any of their `keys` link."""
     count = len(keys[0])
     firsts = [np.unique(own, return_index=True, return_inverse=True) for own in keys]
@@ -42,12 +42,12 @@ def linked(*keys: Keys | NDArray[np.int64]) -> NDArray[np.int64]:
     return components(count, np.tile(np.arange(count), len(keys)), others)
 
 
-def _lots(keys: Keys, seed: int) -> Keys:
+def _lots(keys: Hashes, seed: int) -> Hashes:
     return mix(keys ^ mix(np.array([seed], np.uint64)))
 
 
 def draw_splits(
-    groups: Keys, sizes: NDArray[np.int64], shares: dict[Split, float], seed: int
+    groups: Hashes, sizes: NDArray[np.int64], shares: dict[Split, float], seed: int
 ) -> Splits:
     """Give each held-out split whole groups, in random order, until it has its share of `sizes`.
 
@@ -75,14 +75,14 @@ def draw_splits(
 
 def draw_stratified_splits(
     labels: Sequence[int] | NDArray[np.int64],
-    groups: Keys,
-    texts: Keys,
+    groups: Hashes,
+    texts: Hashes,
     shares: dict[Split, float],
     seed: int,
 ) -> Splits:
     """Split each class alike. Documents that share a group or a text stay together."""
     count, cluster = len(groups), linked(groups, texts)
-    cluster_keys = least_keys(cluster, texts)
+    cluster_keys = least_hashes(cluster, texts)
     # A cluster of several classes goes with its rarest, which has the fewest to spare.
     rarity = np.bincount(labels).argsort(kind="stable").argsort()[labels]
     strata = np.full(cluster.max() + 1, rarity.max())
@@ -97,7 +97,7 @@ def draw_stratified_splits(
 
 
 def draw_stable_splits(
-    groups: Keys, clusters: NDArray[np.int64], shares: dict[Split, float], seed: int
+    groups: Hashes, clusters: NDArray[np.int64], shares: dict[Split, float], seed: int
 ) -> Splits:
     """Splits that stay as they are when documents are added, at the price of inexact shares.
 
@@ -118,7 +118,7 @@ def draw_stable_splits(
     return splits[clusters]
 
 
-def draw_folds(keys: Keys, strata: NDArray[np.int64], count: int, seed: int) -> NDArray[np.int64]:
+def draw_folds(keys: Hashes, strata: NDArray[np.int64], count: int, seed: int) -> NDArray[np.int64]:
     """A fold for each document. Those of one key share it, and each stratum is spread evenly."""
     lots, first, member_of, sizes = np.unique(_lots(keys, seed), True, True, True)
     folds, filled = np.empty(len(lots), np.int64), np.zeros(count, np.int64)

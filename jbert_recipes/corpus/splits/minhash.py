@@ -21,7 +21,7 @@ _PAIRS_AT_ONCE = 100_000
 _MOST_OF_A_KIND = 0.6
 
 
-def alike_sets(documents: Shards, workers: int | None) -> Ints:
+def near_duplicate_sets(documents: Shards, workers: int | None) -> Ints:
     """A number for each document, which those that are alike, directly or by a chain, share."""
     column = documents.map("similarity", None, _signatures, workers).columns("signature")[0]
     signatures = np.frombuffer(

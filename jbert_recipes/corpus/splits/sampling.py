@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jbert_recipes.errors import JbertError
-from jbert_recipes.storage.hashing import key_of, mix
+from jbert_recipes.storage.hashing import hash_text, mix
 from jbert_recipes.storage.shards import Shards
 
 
@@ -21,7 +21,7 @@ def matched_sample(documents: Shards, characters: int, seed: int) -> Iterator[pa
     if sizes.sum() < characters:
         raise JbertError(f"{sizes.sum():,} characters are too few to match {characters:,}")
     keys = np.array(
-        [key_of(f"{seed}:{own}") for own in documents.columns("id")["id"].to_pylist()], np.uint64
+        [hash_text(f"{seed}:{own}") for own in documents.columns("id")["id"].to_pylist()], np.uint64
     )
     chosen, left = np.zeros(len(sizes), bool), characters
     for row in mix(keys).argsort(kind="stable"):

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from jbert_recipes.corpus.splits.fingerprints import RUN, SHORTEST, plain_sentences
 from jbert_recipes.corpus.splits.shingles import shingles_of
 from jbert_recipes.storage.arrays import Ints
-from jbert_recipes.storage.hashing import Keys, key_of
+from jbert_recipes.storage.hashing import Hashes, hash_text
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.normalising import nfkc
 
@@ -54,7 +54,7 @@ def _hashes(documents: pa.Table) -> pa.Table:
         lines = "\n".join(map("".join, map(str.split, (text := nfkc(text)).splitlines())))
         whole = lines.replace("\n", "")
         parts = {whole, *_SENTENCE.findall(whole), *_LINE.findall(lines), *_PHRASE.findall(text)}
-        keys = np.array(list(map(key_of, parts)), np.uint64)
+        keys = np.array(list(map(hash_text, parts)), np.uint64)
         hashes.append(np.union1d(keys, runs[start : start + count : _STEP]))
         lengths.append(len(whole))
     return pa.table([hashes, lengths], schema=_SCHEMA)
@@ -69,7 +69,7 @@ class TextIndex:
             whole, sentences = plain_sentences(text)
             lengths.append(len(whole))
             for part in {whole, *sentences}:
-                keys.append(key_of(part))
+                keys.append(hash_text(part))
                 owners.append(number)
                 sizes.append(len(part))
         self._lengths = np.array(lengths, np.int64)
@@ -107,7 +107,7 @@ class TextIndex:
 class _Postings:
     """For each hash, the texts that have it. Each counts for its weight, or else once."""
 
-    def __init__(self, hashes: Keys, owners: Any, texts: int, weights: Any = None) -> None:
+    def __init__(self, hashes: Hashes, owners: Any, texts: int, weights: Any = None) -> None:
         self._hashes, numbers = np.unique(hashes, return_inverse=True)
         values = np.ones(len(hashes), bool) if weights is None else weights
         self._texts = _matrix(values, numbers, owners, (len(self._hashes), texts))

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jbert_recipes.storage.hashing import Keys, mix
+from jbert_recipes.storage.hashing import Hashes, mix
 from jbert_recipes.text.normalising import nfkc
 
 _BASE = np.uint64(0x100000001B3)
 
 
 class Shingles(NamedTuple):
-    hashes: Keys
+    hashes: Hashes
     counts: NDArray[np.int64]  # for each text; one shorter than a run is a run by itself
 
     @property

@@ -14,7 +14,7 @@ from jbert_recipes.config.pretraining import Phase, PretrainRecipe
 from jbert_recipes.pretraining.data.masking import Masks
 from jbert_recipes.pretraining.data.nsp_pairs import Pairing, Pairs
 from jbert_recipes.pretraining.data.packing import Packing
-from jbert_recipes.pretraining.data.windows import Windows
+from jbert_recipes.pretraining.data.windows import WindowPairing
 from jbert_recipes.storage.arrays import Ints
 from jbert_recipes.tokens.stream import TokenStream
 from jbert_recipes.tokens.vocabulary import SpecialIds
@@ -117,7 +117,7 @@ class Instances:
         opening, closing = stream.document_starts[:-1], stream.document_starts[1:]
         place = (stream.sentence_starts, opening[documents], closing[documents])
         if self.layout == "windows":
-            return Windows(*place, self.length - 3, seed, self.negatives)
+            return WindowPairing(*place, self.length - 3, seed, self.negatives)
         return Packing(*place, self.length - 3, seed, self.negatives, self.layout != "packed")
 
     def _divide(self, positions: Ints) -> Iterator[tuple[Pairing, Ints, Ints]]:

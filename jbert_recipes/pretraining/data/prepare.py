@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from jbert_recipes.config.pretraining import PretrainRecipe, VocabularyKeys
+from jbert_recipes.config.pretraining import PretrainRecipe, VocabularyConfig
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import Source
 from jbert_recipes.corpus.splits.contamination import overlapping
 from jbert_recipes.corpus.splits.grouped import Split
-from jbert_recipes.corpus.splits.minhash import alike_sets
+from jbert_recipes.corpus.splits.minhash import near_duplicate_sets
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
-from jbert_recipes.storage.hashing import Keys
+from jbert_recipes.storage.hashing import Hashes
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules
@@ -35,18 +35,18 @@ from jbert_recipes.tokens.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
-class Data:
+class PretrainingData:
     documents: Shards
     vocabulary: Vocabulary
     streams: Streams
     figures: dict[str, Any]
     splits: dict[str, list[str]]  # the documents' ids
-    training_texts: Keys  # their hashes
+    training_texts: Hashes  # their hashes
     trained: NDArray[np.bool_]  # for each document, whether any of it is on the training side
     cuts_documents: bool  # whether passages are held out, and not whole documents
 
 
-def prepare(
+def prepare_corpus(
     recipe: PretrainRecipe,
     sources: list[Source],
     excluded: list[Source],
@@ -54,7 +54,7 @@ def prepare(
     given: Vocabulary | None,
     workers: int | None,
     checkpoint: Path | None = None,
-) -> Data:
+) -> PretrainingData:
     """`given` is used as it is, unless the recipe transfers the model away from it.
 
     A run that resumes from a `checkpoint` takes its vocabulary from there, and learns none.
@@ -72,7 +72,7 @@ def prepare(
     words = to_words(documents, rules, handling, workers)
     overlaps = overlapping(documents, labelled, workers) if excluded else None
     thinning = Thinning(recipe.deduplicate, recipe.drop_near_duplicates, overlaps, recipe.fraction)
-    alike = alike_sets(documents, workers)
+    alike = near_duplicate_sets(documents, workers)
     selection = select(words, recipe.split.test, recipe.split.seed, alike, thinning)
     if given and keys.transfer == "none":
         vocabulary = given
@@ -120,7 +120,7 @@ def prepare(
     splits = {split.name.lower(): table["id"].take(own).to_pylist() for split, own in rows.items()}
     trained = np.isin(np.arange(len(table)), selection.documents[selection.splits < Split.TEST])
     is_cut = bool(trained[rows[Split.TEST]].any())
-    return Data(
+    return PretrainingData(
         documents,
         vocabulary,
         streams,
@@ -147,12 +147,12 @@ def _read_labelled(source: Source, options: ReadOptions, workers: int | None) ->
                 raise
 
 
-def _is_extended_by_words(keys: VocabularyKeys, given: Vocabulary) -> bool:
+def _is_extended_by_words(keys: VocabularyConfig, given: Vocabulary) -> bool:
     return keys.transfer == "extend" and not takes_entries(given)
 
 
 def _learn(
-    keys: VocabularyKeys,
+    keys: VocabularyConfig,
     given: Vocabulary | None,
     handling: Handling | None,
     documents: Shards,

@@ -20,7 +20,7 @@ class _Windows(NamedTuple):
 
 
 @dataclass
-class Windows(Pairing):
+class WindowPairing(Pairing):
     """Windows cover each document, move from pass to pass, and start at a sentence if one is near.
 
     A window is cut in two at a sentence boundary, and half the time its second part comes from

@@ -56,10 +56,10 @@ class Scorer:
                 self.between_rounds()
                 positions = np.arange(start, min(start + size, count))
                 own = positions[hardware.rank :: hardware.processes]
-                for tallies in infer(self.model, instances.batch, own, instances.longest, hardware):
-                    total += tallies
+                for sums in infer(self.model, instances.batch, own, instances.longest, hardware):
+                    total += sums
                 progress.update(len(positions))
-        total = hardware.total(total)
+        total = hardware.all_reduce(total)
         if not total.isfinite().all():
             raise hardware.not_finite("the held-out loss is")
         return to_metrics(total, OBJECTIVES)

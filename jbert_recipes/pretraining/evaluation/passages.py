@@ -6,7 +6,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from jbert_recipes.storage.hashing import key_of
+from jbert_recipes.storage.hashing import hash_text
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.cutting import cut
 from jbert_recipes.text.handling import Handling, Span
@@ -23,12 +23,12 @@ def choose_passages(documents: Shards, count: int, workers: int | None) -> list[
     """Runs of sentences, drawn by their hashes, so in whatever order the documents come."""
     best = documents.map("passages", (PASSAGE_CHARACTERS, count), partial(_best, count), workers)
     found = (text for table in best for text in table["passage"].to_pylist())
-    return [text.split("\n") for text in heapq.nsmallest(count, set(found), key=key_of)]
+    return [text.split("\n") for text in heapq.nsmallest(count, set(found), key=hash_text)]
 
 
 def _best(count: int, documents: pa.Table) -> pa.Table:
     passages = {passage for text in documents["text"].to_pylist() for passage in _passages(text)}
-    return pa.table({"passage": pa.array(heapq.nsmallest(count, passages, key_of), pa.string())})
+    return pa.table({"passage": pa.array(heapq.nsmallest(count, passages, hash_text), pa.string())})
 
 
 def _passages(text: str) -> Iterator[str]:
@@ -52,5 +52,5 @@ def hidden_spans(passage: Passage) -> list[list[Span]]:
     ]
     text = "".join(passage)
     count = max(1, round(_WORD_RATE * len(words)))
-    chosen = sorted(heapq.nsmallest(count, set(words), lambda word: key_of(f"{word}{text}")))
+    chosen = sorted(heapq.nsmallest(count, set(words), lambda word: hash_text(f"{word}{text}")))
     return [[span for own, span in chosen if own == number] for number in range(len(passage))]

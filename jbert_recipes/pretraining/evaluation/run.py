@@ -43,7 +43,7 @@ def masked_scores(
     documents = read_documents(source, options, workers)
     words = to_words(documents, SentenceRules(), vocabulary.handling, workers)
     stream = to_streams(to_ids(words, vocabulary, workers), select_all(words)).test
-    if not len(stream.own_tokens):
+    if not len(stream.plain_tokens):
         raise JbertError(f"{model}'s tokenizer finds no tokens in {os.fspath(data)}")
 
     figures: dict[str, Any] = stream.statistics(vocabulary.special)
@@ -69,16 +69,16 @@ def _score(
     workers: int | None,
 ) -> dict[str, Any]:
     from jbert_recipes.modeling.loading import context_length
-    from jbert_recipes.modeling.masked_lm import lean
+    from jbert_recipes.modeling.masked_lm import wrap_masked_lm
     from jbert_recipes.pretraining.evaluation.mlm import Scorer
     from jbert_recipes.pretraining.evaluation.whole_words import whole_word_scores
     from jbert_recipes.pretraining.init.from_pretrained import load_masked_lm
     from jbert_recipes.training.hardware import start_hardware
 
-    stock, nsp = load_masked_lm(model, vocabulary.special)
+    hf_model, nsp = load_masked_lm(model, vocabulary.special)
     passages = choose_passages(documents, math.ceil(tokens / PASSAGE_CHARACTERS), workers)
     hardware = start_hardware(keys)
-    network, limit = lean(stock).to(hardware.device), context_length(stock)
+    network, limit = wrap_masked_lm(hf_model).to(hardware.device), context_length(hf_model)
     scorer = Scorer(network, vocabulary.special, hardware, "other_document" if nsp else None)
     length = min(length, limit)
     return {

@@ -18,7 +18,7 @@ def cooccurrence_vectors(
     stream: TokenStream, size: int, dimensions: int, seed: int
 ) -> NDArray[np.float32]:
     """Unit vectors from the SVD of positive pointwise mutual information; zero for unseen ids."""
-    tokens = _sample(stream.own_tokens)
+    tokens = _sample(stream.plain_tokens)
     counts = np.bincount(tokens, minlength=size)
     seen = np.flatnonzero(counts)
     vectors = np.zeros((size, dimensions), np.float32)

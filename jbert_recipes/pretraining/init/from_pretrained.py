@@ -8,9 +8,9 @@ from transformers import AutoModelForMaskedLM, BertForMaskedLM, BertForPreTraini
 
 from jbert_recipes.errors import JbertError
 from jbert_recipes.modeling.inputs import to_inputs
-from jbert_recipes.modeling.loading import load_config, load_stock
+from jbert_recipes.modeling.loading import load_config, load_model
 from jbert_recipes.modeling.losses import LOSS
-from jbert_recipes.modeling.masked_lm import lean
+from jbert_recipes.modeling.masked_lm import wrap_masked_lm
 from jbert_recipes.progress import say
 from jbert_recipes.storage.arrays import IGNORE
 from jbert_recipes.tokens.model_files import model_file
@@ -32,12 +32,12 @@ def load_masked_lm(
         raise JbertError(f"{model}'s tokenizer has more entries than the model has embeddings")
     is_bert = config.model_type == "bert"
     if config.model_type == "deberta-v2":
-        stock, fresh = _load_deberta(model, config, to_train)
+        hf_model, fresh = _load_deberta(model, config, to_train)
     elif config.model_type == "luke":
-        stock, fresh = _load_luke(model, config)
+        hf_model, fresh = _load_luke(model, config)
     else:
         kind = BertForPreTraining if is_bert else AutoModelForMaskedLM
-        stock, fresh = load_stock(kind, model, config)
+        hf_model, fresh = load_model(kind, model, config)
     if headless := [key for key in fresh if not key.startswith(_NSP)]:
         raise JbertError(f"{model} is not a masked language model: it has no {headless[0]}")
 
@@ -47,8 +47,8 @@ def load_masked_lm(
     if nsp == "auto":
         nsp = can_pair and not fresh and not _was_trained_without_nsp(model)
     if is_bert and fresh and not nsp:  # a random head must not be saved as if it were trained
-        stock, _ = load_stock(BertForMaskedLM, model, config)
-    return stock, bool(nsp)
+        hf_model, _ = load_model(BertForMaskedLM, model, config)
+    return hf_model, bool(nsp)
 
 
 def _load_deberta(model: str, config: Any, to_train: bool) -> tuple[Any, list[str]]:
@@ -61,13 +61,13 @@ def _load_deberta(model: str, config: Any, to_train: bool) -> tuple[Any, list[st
     )
     for legacy in (config.legacy, not config.legacy):
         config.legacy = legacy
-        stock, fresh = load_stock(AutoModelForMaskedLM, model, config)
+        hf_model, fresh = load_model(AutoModelForMaskedLM, model, config)
         if not fresh:
-            return stock, fresh
+            return hf_model, fresh
     if to_train and not is_fine_tuned:  # V3 learns to detect replaced tokens, and needs no head
         say(f"{model} has no masked-LM head, so a new one is trained.")
-        return stock, []
-    return stock, fresh
+        return hf_model, []
+    return hf_model, fresh
 
 
 def _load_luke(model: str, config: Any) -> tuple[Any, list[str]]:
@@ -76,11 +76,11 @@ def _load_luke(model: str, config: Any) -> tuple[Any, list[str]]:
     That is the word embeddings, which a safetensors file stores once. transformers 5 no longer
     ties the two, and would leave the output layer random.
     """
-    stock, fresh = load_stock(AutoModelForMaskedLM, model, config)
+    hf_model, fresh = load_model(AutoModelForMaskedLM, model, config)
     if (name := "lm_head.decoder.weight") in fresh and config.tie_word_embeddings:
-        stock.get_parameter(name).data.copy_(stock.get_input_embeddings().weight.data)
+        hf_model.get_parameter(name).data.copy_(hf_model.get_input_embeddings().weight.data)
         fresh.remove(name)
-    return stock, [key for key in fresh if not key.startswith(_UNUSED_IN_LUKE)]
+    return hf_model, [key for key in fresh if not key.startswith(_UNUSED_IN_LUKE)]
 
 
 def _was_trained_without_nsp(model: str) -> bool:
@@ -89,7 +89,7 @@ def _was_trained_without_nsp(model: str) -> bool:
     return isinstance(recipe, dict) and recipe.get("nsp") is False
 
 
-def freeze_unused(stock: Any, special: SpecialIds) -> None:
+def freeze_unused(hf_model: Any, special: SpecialIds) -> None:
     """Processes would wait for ever for the gradient of a weight that MLM never touches."""
     ids = np.array([[special.cls, special.mask, special.sep]])
     batch = {
@@ -99,7 +99,7 @@ def freeze_unused(stock: Any, special: SpecialIds) -> None:
         "labels": np.where(ids == special.mask, special.unk, IGNORE),
         "next_sentence_label": np.zeros_like(ids[:, 0]),
     }
-    lean(stock)(**to_inputs(batch, stock.device))[:, LOSS].sum().backward()
-    for weight in stock.parameters():
+    wrap_masked_lm(hf_model)(**to_inputs(batch, hf_model.device))[:, LOSS].sum().backward()
+    for weight in hf_model.parameters():
         weight.requires_grad_(weight.grad is not None)
         weight.grad = None

@@ -15,7 +15,7 @@ from jbert_recipes.tokens.vocabulary import Vocabulary
 
 
 @torch.no_grad()
-def transfer(stock: Any, old: Vocabulary, new: Vocabulary, frequencies: Ints) -> Any:
+def transfer(hf_model: Any, old: Vocabulary, new: Vocabulary, frequencies: Ints) -> Any:
     """A model with `stock`'s weights and the new entries, which occur this often in the domain."""
     pieces = [ids or [old.special.unk] for ids in old_pieces(old, new)]
     flat = torch.tensor([number for ids in pieces for number in ids])
@@ -32,31 +32,31 @@ def transfer(stock: Any, old: Vocabulary, new: Vocabulary, frequencies: Ints) ->
     old_counts = torch.zeros(old.special.size).index_add_(0, flat, uses).clamp(min=0.1)
     rarer = counts.log() - mean_of_pieces(old_counts.log())
 
-    weights = stock.state_dict()
-    for name in _vocabulary_tables(stock):
+    weights = hf_model.state_dict()
+    for name in _vocabulary_tables(hf_model):
         weights[name] = mean_of_pieces(weights[name]) + (rarer if weights[name].ndim == 1 else 0)
 
-    config = copy.deepcopy(stock.config)
+    config = copy.deepcopy(hf_model.config)
     config.vocab_size = new.special.size
     roles = {"pad": "pad", "cls": "cls", "bos": "cls", "sep": "sep", "eos": "sep"}
     for name, role in roles.items():
         if name == "pad" or getattr(config, f"{name}_token_id", None) is not None:
             setattr(config, f"{name}_token_id", getattr(new.special, role))
-    if first := first_position(stock):
+    if first := first_position(hf_model):
         # Positions are numbered from after the padding id, and move with it.
         shift = new.special.pad + 1 - first
         config.max_position_embeddings += shift
-        name = f"{stock.base_model_prefix}.embeddings.position_embeddings.weight"
+        name = f"{hf_model.base_model_prefix}.embeddings.position_embeddings.weight"
         weights[name] = F.pad(weights[name], (0, 0, shift, 0))
-    moved = type(stock)(config)
+    moved = type(hf_model)(config)
     moved.load_state_dict(weights)
     return moved
 
 
-def _vocabulary_tables(stock: Any) -> list[str]:
+def _vocabulary_tables(hf_model: Any) -> list[str]:
     """The weights that grow with the vocabulary, whatever this architecture calls them."""
-    config = copy.deepcopy(stock.config)
+    config = copy.deepcopy(hf_model.config)
     config.vocab_size += 1
     with torch.device("meta"):
-        grown = type(stock)(config).state_dict()
-    return [name for name, own in stock.state_dict().items() if own.shape != grown[name].shape]
+        grown = type(hf_model)(config).state_dict()
+    return [name for name, own in hf_model.state_dict().items() if own.shape != grown[name].shape]
