@@ -14,7 +14,6 @@ from benchmarks.inputs import DISTILLED, Bench
 from benchmarks.stock import masked as stock
 from benchmarks.tables import Row, figure, versus
 from benchmarks.timing import COMMAND, LAUNCHER, PYTHON
-from jbert_recipes.commands.pretrain import pretraining_recipe
 from jbert_recipes.config.pretraining import SIZES
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.sources.resolve import find_source
@@ -23,10 +22,11 @@ from jbert_recipes.modeling.masked_lm import OBJECTIVES, UnpaddedMaskedLM
 from jbert_recipes.pretraining.data.collator import Instances
 from jbert_recipes.pretraining.data.prepare import prepare_corpus
 from jbert_recipes.pretraining.init.from_scratch import bert_config
+from jbert_recipes.pretraining.run import pretraining_recipe
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.training.hardware import start_hardware
 from jbert_recipes.training.optim.param_groups import make_optimizer
-from jbert_recipes.training.stage import TrainingPlan
+from jbert_recipes.training.plan import TrainingPlan
 from jbert_recipes.training.trainer import train
 
 _TEST_TOKENS = 8192

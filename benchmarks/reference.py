@@ -25,7 +25,7 @@ from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.vocabulary import SpecialIds
 from jbert_recipes.training.hardware import start_hardware
 from jbert_recipes.training.optim.param_groups import make_optimizer
-from jbert_recipes.training.stage import TrainingPlan
+from jbert_recipes.training.plan import TrainingPlan
 from jbert_recipes.training.trainer import train
 
 STEPS = 5000

@@ -10,7 +10,6 @@ from safetensors.torch import save_file
 from transformers import AutoConfig, AutoModelForMaskedLM
 
 from jbert_recipes import JbertError
-from jbert_recipes.commands.pretrain import pretraining_recipe
 from jbert_recipes.modeling.architectures import fast_encoder
 from jbert_recipes.modeling.dropout import set_dropout
 from jbert_recipes.modeling.inputs import to_inputs
@@ -20,6 +19,7 @@ from jbert_recipes.modeling.masked_lm import UnpaddedMaskedLM, wrap_masked_lm
 from jbert_recipes.modeling.task_heads import NETWORKS
 from jbert_recipes.pretraining.auto_config import settle_model
 from jbert_recipes.pretraining.init.from_pretrained import load_masked_lm
+from jbert_recipes.pretraining.run import pretraining_recipe
 
 ENTRIES, PAD = 50, 1
 SPECIAL = SimpleNamespace(size=ENTRIES)

@@ -7,10 +7,10 @@ import torch.nn.functional as F
 from test_pretrain import weights
 
 from jbert_recipes import JbertError, pretrain
-from jbert_recipes.commands.pretrain import pretraining_recipe
 from jbert_recipes.modeling.losses import LOSS
 from jbert_recipes.modeling.sampled_softmax import SampledSoftmax
 from jbert_recipes.pretraining.auto_config import candidates_for
+from jbert_recipes.pretraining.run import pretraining_recipe
 from jbert_recipes.training.hardware import Hardware
 
 CPU = torch.device("cpu")

@@ -62,7 +62,7 @@ def test_fine_tuning_keeps_its_model_wherever_scoring_fails(
     failures = {
         "validation": (FineTuning, "_answers", fail),
         "test": (FineTuning, "_answers", fail_at(2, FineTuning._answers)),
-        "card": ("jbert_recipes.commands.finetune.write_model_folder", fail),
+        "card": ("jbert_recipes.finetuning.run.write_model_folder", fail),
     }
     for name, failure in failures.items():
         with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="broken"):

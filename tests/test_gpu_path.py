@@ -27,7 +27,7 @@ from jbert_recipes.modeling.task_heads import SequenceClassifier, TokenClassifie
 from jbert_recipes.training import compiling
 from jbert_recipes.training.hardware import Hardware, start_hardware
 from jbert_recipes.training.optim.param_groups import make_optimizer
-from jbert_recipes.training.stage import TrainingPlan
+from jbert_recipes.training.plan import TrainingPlan
 from jbert_recipes.training.trainer import train
 
 

@@ -13,7 +13,7 @@ from jbert_recipes import JbertError, classify, pretrain
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.modeling.masked_lm import OBJECTIVES, UnpaddedMaskedLM
 from jbert_recipes.training.hardware import start_hardware
-from jbert_recipes.training.stage import TrainingPlan
+from jbert_recipes.training.plan import TrainingPlan
 from jbert_recipes.training.trainer import train
 
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

@@ -19,7 +19,7 @@ from jbert_recipes.pretraining.init.from_scratch import bert_config
 from jbert_recipes.pretraining.init.local_attention import attend_to_neighbours
 from jbert_recipes.training.hardware import start_hardware
 from jbert_recipes.training.optim.muon import MuonAdamW
-from jbert_recipes.training.stage import TrainingPlan
+from jbert_recipes.training.plan import TrainingPlan
 from jbert_recipes.training.trainer import train
 
 RAGGED = instances_of([[9, 30, 4, 12], [3], [5, 6], [20, 20, 20, 8]] * 3)

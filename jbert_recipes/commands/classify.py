@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from jbert_recipes.commands.finetune import Place, finetune
 from jbert_recipes.config.finetuning import ClassifyRecipe
 from jbert_recipes.corpus.documents import Columns, ReadOptions
+from jbert_recipes.finetuning.run import Place, finetune
 
 
 def classify(

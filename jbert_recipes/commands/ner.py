@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jbert_recipes.commands.finetune import Place, finetune
 from jbert_recipes.config.finetuning import NerRecipe
 from jbert_recipes.corpus.documents import Columns, Offsets, ReadOptions
+from jbert_recipes.finetuning.run import Place, finetune
 
 
 def ner(

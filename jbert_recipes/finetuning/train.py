@@ -28,8 +28,8 @@ from jbert_recipes.training.best import BestWeights
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.optim.param_groups import make_optimizer
 from jbert_recipes.training.optim.schedules import warm_up_and_decay
-from jbert_recipes.training.reporting import Reporting
-from jbert_recipes.training.stage import TrainingPlan
+from jbert_recipes.training.options import Reporting
+from jbert_recipes.training.plan import TrainingPlan
 from jbert_recipes.training.trainer import train
 
 

@@ -15,7 +15,7 @@ from jbert_recipes.progress import say
 from jbert_recipes.runs.output_dir import CONDUCT_KEYS, write_json
 from jbert_recipes.tokens.vocabulary import Vocabulary
 from jbert_recipes.training.best import BestWeights
-from jbert_recipes.training.stage import Progress
+from jbert_recipes.training.plan import Progress
 
 # Raised when a release reads unchanged files differently, or learns another vocabulary from them.
 DATA_RULES = 2

@@ -31,9 +31,9 @@ from jbert_recipes.training.compiling import repays
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.optim.lamb import Lamb
 from jbert_recipes.training.optim.param_groups import make_optimizer
-from jbert_recipes.training.reporting import Reporting
+from jbert_recipes.training.options import Reporting
+from jbert_recipes.training.plan import Progress, TrainingPlan
 from jbert_recipes.training.signals import SignalHandler, Stop
-from jbert_recipes.training.stage import Progress, TrainingPlan
 from jbert_recipes.training.trainer import train
 
 _VALIDATIONS, _VALIDATION_TOKENS = 20, 24_000

@@ -1,123 +1,205 @@
-"""Starting or resuming a pretraining run, once its data is ready."""
+"""`jbert pretrain`."""
 
-import copy
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
-from transformers import BertForPreTraining
+import numpy as np
 
+from jbert_recipes.config.base import CorpusRecord, name_model
+from jbert_recipes.config.loading import load_recipe, without_none
 from jbert_recipes.config.pretraining import PretrainRecipe
+from jbert_recipes.corpus.documents import Columns, ReadOptions
+from jbert_recipes.corpus.sources.resolve import find_source
+from jbert_recipes.corpus.splits.seen import to_hashes
 from jbert_recipes.errors import JbertError
-from jbert_recipes.pretraining.auto_config import settle, settle_model
-from jbert_recipes.pretraining.checkpointing import State, read_state
-from jbert_recipes.pretraining.data.prepare import PretrainingData
-from jbert_recipes.pretraining.init.from_pretrained import freeze_unused, load_masked_lm
-from jbert_recipes.pretraining.init.from_scratch import bert_config, initial_model
-from jbert_recipes.pretraining.init.vocabulary_transfer import transfer
-from jbert_recipes.pretraining.phases import Pretraining
-from jbert_recipes.progress import say
+from jbert_recipes.logs import quiet_transformers
+from jbert_recipes.pretraining.data.prepare import Data, prepare_corpus
+from jbert_recipes.progress import is_first_process
+from jbert_recipes.publishing.entries import MAY_HOLD_NAMES, may_be_filed_by_person, may_hold_names
+from jbert_recipes.publishing.provenance import trace_provenance
+from jbert_recipes.publishing.release import check_push, release
+from jbert_recipes.publishing.save_model import write_model_folder
+from jbert_recipes.runs.model_folder import TRAINING_TEXTS
 from jbert_recipes.runs.output_dir import OutputDir
+from jbert_recipes.runs.reproduce import as_repeated, compare_model, folder_of, recorded_sources
+from jbert_recipes.runs.seen_text import write_pretraining_text
+from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.vocabulary import Vocabulary
-from jbert_recipes.training.hardware import Hardware, start_hardware
-from jbert_recipes.training.reporting import Reporting
+
+Place = str | os.PathLike[str]
 
 
-@dataclass(frozen=True)
-class Start:
-    """A trained model to start from."""
+def pretrain(
+    recipe: Place | None = None,
+    *,
+    corpus: Place | Sequence[Place] = (),
+    out: Place,
+    init: Place | None = None,
+    vocab: Place | None = None,
+    exclude: Place | Sequence[Place] = (),
+    size: str | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    epochs: float | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    text_column: Columns = None,
+    group_column: str | None = None,
+    encoding: str | None = None,
+    skip_bad: bool = False,
+    workers: int | None = None,
+) -> dict[str, Any]:
+    """Pretrain on one corpus or several, write the model folder to `out`, and return its metrics.
 
-    model: str
-    vocabulary: Vocabulary
+    `recipe` is a bundled name or a YAML file, and `settings` overrides its dotted keys. `init` is
+    a masked LM to start from. `vocab` is a model whose tokenizer to use, instead of learning one or
+    keeping that of `init`. Documents that overlap the labelled sets `exclude` are left out.
 
-
-@dataclass(frozen=True)
-class PretrainingResult:
-    hf_model: Any
-    recipe: PretrainRecipe  # as it was settled
-    metrics: dict[str, Any]
-    curve: list[dict[str, float]]
-
-
-def run_pretraining(
-    recipe: PretrainRecipe, data: PretrainingData, start: Start | None, folder: OutputDir
-) -> PretrainingResult:
-    reporting = Reporting(recipe.report_to, folder.logs)
-    hardware = start_hardware(recipe)
-    if len(set(hardware.gather(data.streams.sha256))) > 1:
-        raise JbertError(
-            "the machines made different tokens; give them the same corpus and install"
-        )
-    checkpoint = hardware.broadcast(folder.checkpoints.latest() if hardware.rank == 0 else None)
-    if checkpoint:
-        recipe, state = read_state(checkpoint, recipe, data.streams.sha256)
-        hf_model = _resumed_model(checkpoint, recipe, data)
-        say(f"Resuming from step {state.steps:,}.")
-    else:
-        budget = 60 * recipe.minutes if recipe.minutes and not recipe.is_planned else None
-        hf_model, state = (
-            _new_model(recipe, data, start, hardware),
-            State(data.streams.sha256, budget),
-        )
-    if hardware.rank == 0:  # a killed run may have got further than its last checkpoint
-        folder.snapshots.remove_after(state.steps)
-    if start:
-        freeze_unused(hf_model, data.vocabulary.special)
-
-    training = Pretraining(hf_model, recipe, state, data, hardware, folder, reporting)
-    if checkpoint:
-        training.resume(checkpoint)
-    metrics = training.run()
-    metrics["training"] = {
-        "seconds": round(state.seconds, 1),
-        "steps": state.steps,
-        "tokens": sum(done.tokens for done in state.done),
-        "architecture": hf_model.config.model_type,
-        "parameters": hf_model.num_parameters(),
-        **hardware.describe(),
-    }
-    numbers = [number for number, phase in enumerate(recipe.phases, 1) if phase.steps]
-    curve = [
-        {"phase": number, **point}
-        for number, done in zip(numbers, state.done, strict=True)
-        for point in done.curve
-    ]
-    return PretrainingResult(hf_model, recipe, metrics, curve)
-
-
-def _new_model(
-    recipe: PretrainRecipe, data: PretrainingData, start: Start | None, hardware: Hardware
-) -> Any:
-    """The model to train, with the recipe settled for it."""
-    streams, special = data.streams, data.vocabulary.special
-    hf_model, moved = None, bool(start and start.vocabulary.sha256 != data.vocabulary.sha256)
-    if start:
-        torch.manual_seed(recipe.seed)  # for an NSP head that the recipe insists on
-        hf_model, recipe.nsp = load_masked_lm(
-            start.model, start.vocabulary.special, recipe.nsp, to_train=True
-        )
-        if moved:
-            frequencies = streams.train.frequencies(special.size)
-            hf_model = transfer(hf_model, start.vocabulary, data.vocabulary, frequencies)
-    hidden = settle_model(recipe, hf_model, streams.train, hardware)
-
-    def spare() -> Any:
-        return copy.deepcopy(hf_model) or BertForPreTraining(bert_config(recipe.size, special))
-
-    passes = settle(recipe, streams.train, special, hardware, hidden, spare, moved)
-    say(
-        f"{hf_model.config.model_type if hf_model else f'BERT-{recipe.size}'} "
-        f"in {recipe.precision} on {hardware.describe()['device']}: "
-        f"{' + '.join(f'{phase.steps:,}' for phase in recipe.phases)} steps"
-        f"{'' if recipe.nsp else ' of MLM alone'}, about {passes:,.2f} passes over the corpus."
+    Give at most one of `minutes`, `steps` and `epochs`. A run that was
+    stopped in `out` is resumed, and one that has finished there is not repeated. A finished
+    run's recipe.yaml needs no `corpus` if that is public.
+    """
+    budget = {"minutes": minutes, "steps": steps, "epochs": epochs}
+    chosen = {"init": None if init is None else os.fspath(init), "size": size, "seed": seed}
+    keys = pretraining_recipe(
+        recipe, {**(settings or {}), **without_none(chosen)}, without_none(budget)
     )
-    seen = streams.train_less_validation if recipe.keep_best else streams.train
-    return hf_model or initial_model(recipe, special, seen)
+    corpora, excluded = _several(corpus), [find_source(each, True) for each in _several(exclude)]
+    if keys.exclude and not excluded:
+        raise JbertError(
+            "this recipe left labelled text out: give it with --exclude, or --set exclude=[]"
+        )
+    keys.exclude = [CorpusRecord.of(source) for source in excluded]
+    vocab = vocab or _recorded_vocabulary(keys, recipe)
+    check_recipe(keys, len(corpora or keys.records), vocab)
+
+    sources = [find_source(each) for each in corpora] or recorded_sources(keys)
+    options = as_repeated(
+        keys, recipe, sources, ReadOptions.of(text_column, None, group_column, skip_bad, encoding)
+    )
+    if init and keys.records and recipe:
+        compare_model(load_recipe(PretrainRecipe, recipe, {}).init, keys.init)
+    records = [CorpusRecord.of(source) for source in sources]
+    keys.corpus = records if len(records) > 1 else records[0]
+    model = keys.init
+    own = load_vocabulary(model, keys.text.chosen) if model else None
+    given = load_vocabulary(os.fspath(vocab), keys.text.chosen) if vocab else own
+    keys.init = model and name_model(model)
+    run = OutputDir(Path(out), keys, options.chosen(), given and given.sha256)
+    if metrics := run.finished_metrics():
+        release(keys, run.path, was_finished=True)
+        return metrics
+
+    bases = [os.fspath(each) for each in (model, vocab) if each]
+    check_push(keys)
+    keys.vocabulary.given = vocab is not None
+    with run.hold():
+        checkpoint = run.checkpoints.latest()
+        data = prepare_corpus(keys, sources, excluded, options, given, workers, checkpoint)
+        hashes = to_hashes(data.documents, workers)
+        first = _first_learnt_id(keys, given)
+        origins = trace_provenance(keys, sources, data.documents, options, bases, workers, first)
+        with quiet_transformers():
+            from jbert_recipes.pretraining.train import Start, run_pretraining
+            from jbert_recipes.training.hardware import barrier
+
+            earlier = _earlier_releases_ids(checkpoint)
+            origins.facts[MAY_HOLD_NAMES] = _may_hold_names(keys, bases, data, bool(earlier))
+            if is_first_process():
+                # If the run began on other ids, what is held out now may have been trained on.
+                has_moved = earlier not in (None, data.streams.sha256)
+                trained = data.trained | has_moved
+                is_exact = not (has_moved or data.cuts_documents)
+                write_pretraining_text(run.staging, hashes, trained, is_exact, model)
+            outcome = run_pretraining(keys, data, Start(model, own) if model and own else None, run)
+            metrics = outcome.metrics | {"data": data.figures}
+            if is_first_process():
+                from jbert_recipes.publishing.curves import write_pretraining_curves
+
+                write_pretraining_curves(run.staging, outcome.curve, origins.facts["synthetic"])
+                write_model_folder(
+                    run.staging,
+                    outcome.hf_model,
+                    data.vocabulary,
+                    None,
+                    outcome.recipe,
+                    origins,
+                    metrics,
+                    data.splits,
+                )
+                np.save(run.staging / TRAINING_TEXTS, data.training_texts)
+    if is_first_process() and keys.checkpoint.keep != "all":
+        run.checkpoints.clear()
+    barrier()
+    release(keys, run.path, was_finished=False)
+    return metrics
 
 
-def _resumed_model(checkpoint: Path, recipe: PretrainRecipe, data: PretrainingData) -> Any:
-    hf_model, _ = load_masked_lm(str(checkpoint), data.vocabulary.special, recipe.nsp)
-    if not recipe.init and recipe.model.attention == "neighbour":
-        hf_model.bert.embeddings.position_embeddings.weight.requires_grad_(False)
-    return hf_model
+def _earlier_releases_ids(checkpoint: Path | None) -> str | None:
+    """The hash of the run's ids, if it began under an earlier release's rules for data."""
+    from jbert_recipes.pretraining.checkpointing import DATA_RULES, load_state
+
+    state = load_state(checkpoint) if checkpoint else None
+    return state.data if state and state.data_rules < DATA_RULES else None
+
+
+def _may_hold_names(keys: PretrainRecipe, bases: list[str], data: Data, is_earlier: bool) -> bool:
+    """Whether any of the vocabulary was learnt in a way that lets one person's name in."""
+    transfer = keys.vocabulary.transfer
+    if bases and transfer != "replace" and may_hold_names(bases[-1]):
+        return True
+    if bases and transfer == "none":
+        return False
+    by_person = is_earlier and may_be_filed_by_person(data.splits["train"])
+    return by_person or keys.vocabulary.min_groups == 1
+
+
+def _recorded_vocabulary(keys: PretrainRecipe, recipe: Place | None) -> Path | None:
+    """A run that was given its vocabulary is repeated with the copy beside its recipe."""
+    if not keys.vocabulary.given:
+        return None
+    if (folder := folder_of(recipe)) and (folder / "tokenizer_config.json").is_file():
+        return folder
+    raise JbertError("this recipe did not learn its vocabulary: give it with --vocab MODEL")
+
+
+def _first_learnt_id(keys: PretrainRecipe, given: Vocabulary | None) -> int | None:
+    if given is None or keys.vocabulary.transfer == "replace":
+        return 0
+    return given.special.size if keys.vocabulary.transfer == "extend" else None
+
+
+def _several(places: Place | Sequence[Place]) -> list[Place]:
+    return [places] if isinstance(places, str | os.PathLike) else list(places)
+
+
+def pretraining_recipe(
+    name: Place | None, overrides: dict[str, Any], budget: dict[str, Any]
+) -> PretrainRecipe:
+    """A budget that is asked for replaces the recipe's, and with it any steps of its phases."""
+    budget = {key: overrides.get(key) for key in ("minutes", "steps", "epochs")} | budget
+    overrides = overrides | budget if without_none(budget) else overrides
+    is_further = overrides.get("init") or (name and load_recipe(PretrainRecipe, name, {}).init)
+    defaults = "further" if is_further else None
+    keys = load_recipe(PretrainRecipe, name or defaults or "fast", overrides, defaults)
+    if without_none(budget):
+        for phase in keys.phases:
+            phase.steps, phase.pace = "auto", []
+    return keys
+
+
+def check_recipe(keys: PretrainRecipe, corpora: int, vocab: Place | None) -> None:
+    if not corpora:
+        raise JbertError("give at least one corpus, with --corpus")
+    if keys.weights is not None and len(keys.weights) != corpora:
+        raise JbertError(f"weights has {len(keys.weights)} number(s) for {corpora} corpora")
+    if keys.init is not None and (keys.init in ("", "required") or keys.init.startswith("sha256:")):
+        raise JbertError("this recipe continues from a trained model: give it with --init MODEL")
+    if keys.vocabulary.transfer != "none" and not keys.init:
+        raise JbertError("vocabulary.transfer needs a model to transfer: give it with --init MODEL")
+    if keys.vocabulary.transfer != "none" and vocab:
+        raise JbertError(
+            "vocabulary.transfer learns a vocabulary, so leave out either it or --vocab"
+        )

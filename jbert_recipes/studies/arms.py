@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from jbert_recipes.commands.pretrain import check_recipe, pretraining_recipe
 from jbert_recipes.config.base import name_model
 from jbert_recipes.config.pretraining import SIZES, PretrainRecipe
 from jbert_recipes.corpus.documents import ReadOptions
@@ -16,6 +15,7 @@ from jbert_recipes.corpus.sources.resolve import Source, find_source
 from jbert_recipes.corpus.splits.contamination import overlapping
 from jbert_recipes.corpus.splits.sampling import characters_of
 from jbert_recipes.errors import JbertError, suggestion
+from jbert_recipes.pretraining.run import check_recipe, pretraining_recipe
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.studies.labelled import UNPUBLISHED, StudyTask, take_options
 from jbert_recipes.studies.recipe import Arm, Settings, StudyRecipe, dotted

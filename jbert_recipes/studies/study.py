@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jbert_recipes.commands.finetune import Place
 from jbert_recipes.config.loading import without_none
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.report import not_reporting, reporting_once
 from jbert_recipes.errors import JbertError
+from jbert_recipes.finetuning.run import Place
 from jbert_recipes.progress import say
 from jbert_recipes.studies.arms import BUDGETS, Arms, blaming
 from jbert_recipes.studies.labelled import read_task

@@ -12,7 +12,7 @@ from jbert_recipes.errors import JbertError
 from jbert_recipes.modeling.inputs import HostCopy
 from jbert_recipes.modeling.losses import to_metrics
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.stage import TrainingPlan
+from jbert_recipes.training.plan import TrainingPlan
 
 _CURVE_POINTS = 200
 _MICRO_BATCHES_PER_CHECK = 4

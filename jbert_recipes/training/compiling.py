@@ -13,7 +13,7 @@ from jbert_recipes.modeling.losses import LOSS
 from jbert_recipes.progress import say
 from jbert_recipes.storage.arrays import IGNORE
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.stage import TrainingPlan
+from jbert_recipes.training.plan import TrainingPlan
 
 _SAMPLE = 2048
 _DEVIATIONS = 3  # of room above a micro-batch's usual count

@@ -8,7 +8,7 @@ import numpy as np
 from jbert_recipes.modeling.inputs import Batch
 from jbert_recipes.storage.arrays import IGNORE
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.stage import TrainingPlan
+from jbert_recipes.training.plan import TrainingPlan
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ from jbert_recipes.training.callbacks import ProgressCallback
 from jbert_recipes.training.compiling import Shapes, compiled
 from jbert_recipes.training.dataloader import StepBatches, StepLoader
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.reporting import Reporting
-from jbert_recipes.training.stage import TrainingPlan
+from jbert_recipes.training.options import Reporting
+from jbert_recipes.training.plan import TrainingPlan
 
 
 def train(

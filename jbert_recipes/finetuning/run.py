@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jbert_recipes.commands.push import check_push, release
 from jbert_recipes.config.base import CorpusRecord, name_model
 from jbert_recipes.config.finetuning import FineTuningRecipe
 from jbert_recipes.config.loading import load_recipe, without_none
@@ -22,6 +21,7 @@ from jbert_recipes.finetuning.prepare import Prepared, prepare_labelled
 from jbert_recipes.logs import quiet_transformers
 from jbert_recipes.progress import is_first_process
 from jbert_recipes.publishing.provenance import trace_provenance
+from jbert_recipes.publishing.release import check_push, release
 from jbert_recipes.publishing.save_model import write_model_folder
 from jbert_recipes.runs.model_folder import FINGERPRINTS
 from jbert_recipes.runs.output_dir import OutputDir
@@ -110,7 +110,7 @@ def _train(model: str, prepared: Prepared, logs: Path, backup: Backup) -> FineTu
     from jbert_recipes.finetuning.cross_validation import run_experiment
     from jbert_recipes.finetuning.train import FineTuning
     from jbert_recipes.training.hardware import start_hardware
-    from jbert_recipes.training.reporting import Reporting
+    from jbert_recipes.training.options import Reporting
 
     task, data = prepared.task, prepared.data
     reporting, hardware = Reporting(task.keys.report_to, logs), start_hardware(task.keys)
