@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from jbert_recipes.commands.load_corpus import load_corpus
     from jbert_recipes.commands.ner import ner
     from jbert_recipes.commands.predict import predict
+    from jbert_recipes.commands.pretrain import pretrain
+    from jbert_recipes.commands.push import push
     from jbert_recipes.commands.tokenize import tokenize
-    from jbert_recipes.pretraining.run import pretrain
-    from jbert_recipes.publishing.release import push
     from jbert_recipes.studies.study import study
 
 __all__ = [

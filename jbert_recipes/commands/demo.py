@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from jbert_recipes.commands.classify import classify
-from jbert_recipes.pretraining.run import pretrain
+from jbert_recipes.commands.pretrain import pretrain
 from jbert_recipes.progress import say
 
 

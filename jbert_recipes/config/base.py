@@ -2,10 +2,18 @@
 
 import hashlib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, StrictBool
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    StrictBool,
+)
 
 from jbert_recipes.corpus.sources.resolve import Source
 from jbert_recipes.errors import JbertError
@@ -31,6 +39,10 @@ Trackers = Annotated[
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy with these keys changed."""
+        return self.model_copy(update=changes)
 
 
 class Text(Section):
@@ -131,6 +143,12 @@ class Reading(Section):
     pair_column: str | None = None
 
 
+class Checkpointing(Section):
+    minutes: PositiveFloat | None = 10
+    steps: PositiveInt | None = None
+    keep: PositiveInt | Literal["all"] = 2
+
+
 class CardConfig(Section):
     language: Literal["en", "ja"] | None = None
     license: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.-]*$")] | None = None
@@ -162,6 +180,7 @@ class Recipe(Section):
     micro_batch_tokens: Auto | PositiveInt = "auto"
     max_unknown_rate: float = Field(default=0.05, ge=0, le=1)
     text: Text = Text()
+    checkpoint: Checkpointing = Checkpointing()
     report_to: Trackers = Field(default_factory=list)
     corpus: CorpusRecord | list[CorpusRecord] | None = None
     reading: Reading = Reading()

@@ -51,12 +51,6 @@ class Optimizer(Section):
     decay: float = Field(default=0.5, gt=0, le=1)
 
 
-class Checkpointing(Section):
-    minutes: PositiveFloat | None = 10
-    steps: PositiveInt | None = None
-    keep: PositiveInt | Literal["all"] = 2
-
-
 class Phase(Section):
     length: Auto | Annotated[int, Field(ge=8)]
     share: Annotated[float, Field(gt=0, le=1)]
@@ -100,7 +94,6 @@ class PretrainRecipe(Recipe):
     test_tokens: PositiveInt = 250_000
     score_train: bool = False
     snapshots: int = Field(default=0, ge=0, le=100)
-    checkpoint: Checkpointing = Checkpointing()
     compile: Auto | bool = "auto"
 
     @model_validator(mode="after")

@@ -110,13 +110,13 @@ def _train(model: str, prepared: Prepared, logs: Path, backup: Backup) -> FineTu
     from jbert_recipes.finetuning.cross_validation import run_experiment
     from jbert_recipes.finetuning.train import FineTuning
     from jbert_recipes.training.hardware import start_hardware
-    from jbert_recipes.training.options import Reporting
+    from jbert_recipes.training.options import TrainerOptions
 
     task, data = prepared.task, prepared.data
-    reporting, hardware = Reporting(task.keys.report_to, logs), start_hardware(task.keys)
+    options, hardware = TrainerOptions(task.keys, logs), start_hardware(task.keys)
     began = time.perf_counter()
     outcome = run_experiment(
-        FineTuning(model, task, data, hardware, reporting, backup), task, data, prepared.folds
+        FineTuning(model, task, data, hardware, options, backup), task, data, prepared.folds
     )
     seconds = round(time.perf_counter() - began, 1)
     outcome.metrics["training"] = {"seconds": seconds, **hardware.describe()}

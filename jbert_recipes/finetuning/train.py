@@ -28,7 +28,7 @@ from jbert_recipes.training.best import BestWeights
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.optim.param_groups import make_optimizer
 from jbert_recipes.training.optim.schedules import warm_up_and_decay
-from jbert_recipes.training.options import Reporting
+from jbert_recipes.training.options import TrainerOptions
 from jbert_recipes.training.plan import TrainingPlan
 from jbert_recipes.training.trainer import train
 
@@ -49,11 +49,11 @@ class FineTuning:
         task: Task,
         data: LabelledDataset,
         hardware: Hardware,
-        reporting: Reporting,
+        options: TrainerOptions,
         backup: Backup | None = None,
     ) -> None:
         self._model, self._task, self._keys, self._data = model, task, task.keys, data
-        self._hardware, self._reporting, self._backup = hardware, reporting, backup
+        self._hardware, self._reporting, self._backup = hardware, options, backup
         seen = np.flatnonzero(np.bincount(data.text.ids))
         self._used = np.union1d(seen, list(task.special.every))
         self._steps_before = 0

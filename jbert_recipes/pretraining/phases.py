@@ -11,7 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jbert_recipes.config.pretraining import Checkpointing, Phase, PretrainRecipe
+from jbert_recipes.config.base import Checkpointing
+from jbert_recipes.config.pretraining import Phase, PretrainRecipe
 from jbert_recipes.errors import Interrupted, JbertError
 from jbert_recipes.modeling.dropout import set_dropout
 from jbert_recipes.modeling.loading import first_not_finite, save_model
@@ -31,7 +32,7 @@ from jbert_recipes.training.compiling import repays
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.optim.lamb import Lamb
 from jbert_recipes.training.optim.param_groups import make_optimizer
-from jbert_recipes.training.options import Reporting
+from jbert_recipes.training.options import TrainerOptions
 from jbert_recipes.training.plan import Progress, TrainingPlan
 from jbert_recipes.training.signals import SignalHandler, Stop
 from jbert_recipes.training.trainer import train
@@ -50,10 +51,10 @@ class Pretraining:
         data: PretrainingData,
         hardware: Hardware,
         folder: OutputDir,
-        reporting: Reporting,
+        options: TrainerOptions,
     ) -> None:
         self._recipe, self._state, self._data = recipe, state, data
-        self._hardware, self._reporting = hardware, reporting
+        self._hardware, self._reporting = hardware, options
         self._model = wrap_masked_lm(hf_model).to(hardware.device)
         set_dropout(hf_model, float(recipe.model.dropout), recipe.model.attention_dropout)
         keys = recipe.optimizer

@@ -1,7 +1,7 @@
-"""`jbert pretrain`."""
+"""A whole pretraining run: from a recipe and corpora to a model folder."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,12 @@ import numpy as np
 from jbert_recipes.config.base import CorpusRecord, name_model
 from jbert_recipes.config.loading import load_recipe, without_none
 from jbert_recipes.config.pretraining import PretrainRecipe
-from jbert_recipes.corpus.documents import Columns, ReadOptions
+from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.corpus.splits.seen import to_hashes
 from jbert_recipes.errors import JbertError
 from jbert_recipes.logs import quiet_transformers
-from jbert_recipes.pretraining.data.prepare import Data, prepare_corpus
+from jbert_recipes.pretraining.data.prepare import PretrainingData, prepare_corpus
 from jbert_recipes.progress import is_first_process
 from jbert_recipes.publishing.entries import MAY_HOLD_NAMES, may_be_filed_by_person, may_hold_names
 from jbert_recipes.publishing.provenance import trace_provenance
@@ -31,42 +31,22 @@ from jbert_recipes.tokens.vocabulary import Vocabulary
 Place = str | os.PathLike[str]
 
 
-def pretrain(
-    recipe: Place | None = None,
+def pretrain_model(
+    recipe: Place | None,
     *,
-    corpus: Place | Sequence[Place] = (),
+    overrides: dict[str, Any],
+    budget: dict[str, Any],
+    corpora: Sequence[Place],
+    exclude: Sequence[Place],
     out: Place,
-    init: Place | None = None,
-    vocab: Place | None = None,
-    exclude: Place | Sequence[Place] = (),
-    size: str | None = None,
-    minutes: float | None = None,
-    steps: int | None = None,
-    epochs: float | None = None,
-    seed: int | None = None,
-    settings: Mapping[str, Any] | None = None,
-    text_column: Columns = None,
-    group_column: str | None = None,
-    encoding: str | None = None,
-    skip_bad: bool = False,
-    workers: int | None = None,
+    vocab: Place | None,
+    options: ReadOptions,
+    workers: int | None,
+    callbacks: Sequence[Any] = (),
 ) -> dict[str, Any]:
-    """Pretrain on one corpus or several, write the model folder to `out`, and return its metrics.
-
-    `recipe` is a bundled name or a YAML file, and `settings` overrides its dotted keys. `init` is
-    a masked LM to start from. `vocab` is a model whose tokenizer to use, instead of learning one or
-    keeping that of `init`. Documents that overlap the labelled sets `exclude` are left out.
-
-    Give at most one of `minutes`, `steps` and `epochs`. A run that was
-    stopped in `out` is resumed, and one that has finished there is not repeated. A finished
-    run's recipe.yaml needs no `corpus` if that is public.
-    """
-    budget = {"minutes": minutes, "steps": steps, "epochs": epochs}
-    chosen = {"init": None if init is None else os.fspath(init), "size": size, "seed": seed}
-    keys = pretraining_recipe(
-        recipe, {**(settings or {}), **without_none(chosen)}, without_none(budget)
-    )
-    corpora, excluded = _several(corpus), [find_source(each, True) for each in _several(exclude)]
+    """Pretrain, write the model folder to `out`, and return its metrics."""
+    keys, init = pretraining_recipe(recipe, overrides, budget), overrides.get("init")
+    excluded = [find_source(each, True) for each in exclude]
     if keys.exclude and not excluded:
         raise JbertError(
             "this recipe left labelled text out: give it with --exclude, or --set exclude=[]"
@@ -76,9 +56,7 @@ def pretrain(
     check_recipe(keys, len(corpora or keys.records), vocab)
 
     sources = [find_source(each) for each in corpora] or recorded_sources(keys)
-    options = as_repeated(
-        keys, recipe, sources, ReadOptions.of(text_column, None, group_column, skip_bad, encoding)
-    )
+    options = as_repeated(keys, recipe, sources, options)
     if init and keys.records and recipe:
         compare_model(load_recipe(PretrainRecipe, recipe, {}).init, keys.init)
     records = [CorpusRecord.of(source) for source in sources]
@@ -113,7 +91,8 @@ def pretrain(
                 trained = data.trained | has_moved
                 is_exact = not (has_moved or data.cuts_documents)
                 write_pretraining_text(run.staging, hashes, trained, is_exact, model)
-            outcome = run_pretraining(keys, data, Start(model, own) if model and own else None, run)
+            start = Start(model, own) if model and own else None
+            outcome = run_pretraining(keys, data, start, run, callbacks)
             metrics = outcome.metrics | {"data": data.figures}
             if is_first_process():
                 from jbert_recipes.publishing.curves import write_pretraining_curves
@@ -145,7 +124,9 @@ def _earlier_releases_ids(checkpoint: Path | None) -> str | None:
     return state.data if state and state.data_rules < DATA_RULES else None
 
 
-def _may_hold_names(keys: PretrainRecipe, bases: list[str], data: Data, is_earlier: bool) -> bool:
+def _may_hold_names(
+    keys: PretrainRecipe, bases: list[str], data: PretrainingData, is_earlier: bool
+) -> bool:
     """Whether any of the vocabulary was learnt in a way that lets one person's name in."""
     transfer = keys.vocabulary.transfer
     if bases and transfer != "replace" and may_hold_names(bases[-1]):
@@ -169,10 +150,6 @@ def _first_learnt_id(keys: PretrainRecipe, given: Vocabulary | None) -> int | No
     if given is None or keys.vocabulary.transfer == "replace":
         return 0
     return given.special.size if keys.vocabulary.transfer == "extend" else None
-
-
-def _several(places: Place | Sequence[Place]) -> list[Place]:
-    return [places] if isinstance(places, str | os.PathLike) else list(places)
 
 
 def pretraining_recipe(

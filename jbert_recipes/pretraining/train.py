@@ -1,6 +1,7 @@
 """Starting or resuming a pretraining run, once its data is ready."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from jbert_recipes.progress import say
 from jbert_recipes.runs.output_dir import OutputDir
 from jbert_recipes.tokens.vocabulary import Vocabulary
 from jbert_recipes.training.hardware import Hardware, start_hardware
-from jbert_recipes.training.options import Reporting
+from jbert_recipes.training.options import TrainerOptions
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,13 @@ class PretrainingResult:
 
 
 def run_pretraining(
-    recipe: PretrainRecipe, data: PretrainingData, start: Start | None, folder: OutputDir
+    recipe: PretrainRecipe,
+    data: PretrainingData,
+    start: Start | None,
+    folder: OutputDir,
+    callbacks: Sequence[Any] = (),
 ) -> PretrainingResult:
-    reporting = Reporting(recipe.report_to, folder.logs)
+    options = TrainerOptions(recipe, folder.logs, callbacks)
     hardware = start_hardware(recipe)
     if len(set(hardware.gather(data.streams.sha256))) > 1:
         raise JbertError(
@@ -65,7 +70,7 @@ def run_pretraining(
     if start:
         freeze_unused(hf_model, data.vocabulary.special)
 
-    training = Pretraining(hf_model, recipe, state, data, hardware, folder, reporting)
+    training = Pretraining(hf_model, recipe, state, data, hardware, folder, options)
     if checkpoint:
         training.resume(checkpoint)
     metrics = training.run()

@@ -1,16 +1,16 @@
-"""`jbert push`."""
+"""Checking a folder and pushing it, on request or at the end of a run."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from jbert_recipes.commands.card import card
 from jbert_recipes.config.base import Recipe
 from jbert_recipes.errors import JbertError
 from jbert_recipes.logs import quiet_transformers
 from jbert_recipes.progress import is_first_process, say
 from jbert_recipes.publishing.allow_list import Contents
+from jbert_recipes.publishing.cards import write_model_card
 from jbert_recipes.publishing.entries import check_entries, learnt_entries, telling_entries
 from jbert_recipes.publishing.leaks import check_leaks
 from jbert_recipes.publishing.load_check import check_loading, check_rows
@@ -18,22 +18,12 @@ from jbert_recipes.publishing.upload import Repository, check_repo_id
 from jbert_recipes.tokens.loading import load_vocabulary
 
 
-def push(
-    folder: str | os.PathLike[str],
-    repo_id: str,
-    *,
-    public: bool = False,
-    dry_run: bool = False,
-    allow: str | Sequence[str] = (),
+def push_folder(
+    folder: Path, repo_id: str, public: bool, dry_run: bool = False, allowed: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """Check a model or dataset folder, and push it to the Hub in one commit, privately by default.
-
-    A `dry_run` uses no network. `allow` is text that the check takes for a path or for corpus text,
-    and that may leave; `"vocabulary"` allows every entry of the vocabulary. The result lists the
-    files, and has the `url` and the `commit`.
-    """
+    """Check a model or dataset folder, and push it unless this is a `dry_run`."""
     check_repo_id(repo_id)
-    contents, allowed = Contents.of(Path(folder)), [allow] if isinstance(allow, str) else allow
+    contents = Contents.of(folder)
     if public:
         contents.check_may_be_public()
     repository = None if dry_run else Repository(repo_id, contents.kind, public)
@@ -63,10 +53,10 @@ def release(keys: Recipe, folder: Path, was_finished: bool) -> None:
     if not is_first_process():
         return
     if was_finished and (keys.card.language or keys.card.license):
-        card(folder, language=keys.card.language, license=keys.card.license)
+        write_model_card(folder, keys.card, load_vocabulary(str(folder)).handling)
     if keys.push.repo:
         try:
-            pushed = push(folder, keys.push.repo, public=keys.push.public)
+            pushed = push_folder(folder, keys.push.repo, public=keys.push.public)
         except JbertError as error:
             raise JbertError(f"the model is saved in {folder}, but not pushed: {error}") from error
         say(f"Pushed {'publicly' if keys.push.public else 'privately'} to {pushed['url']}")

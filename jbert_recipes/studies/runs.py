@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from jbert_recipes.commands.load import load
+from jbert_recipes.commands.pretrain import pretrain
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.errors import JbertError
 from jbert_recipes.finetuning.run import PREDICTIONS, finetune
 from jbert_recipes.logs import quiet_transformers
-from jbert_recipes.pretraining.run import pretrain
 from jbert_recipes.studies.arms import Pretrained
 from jbert_recipes.studies.labelled import StudyTask
 from jbert_recipes.studies.predictions import compact

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from jbert_recipes.config.pretraining import Checkpointing
+from jbert_recipes.config.base import Checkpointing
 from jbert_recipes.errors import JbertError
 from jbert_recipes.runs.checkpoints import Checkpoints
 from jbert_recipes.training.hardware import Hardware

@@ -7,7 +7,7 @@ import platform
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import torch
 import torch.distributed as distributed
@@ -21,7 +21,11 @@ from jbert_recipes.training.devices import can_use_gpu
 
 T = TypeVar("T")
 
-_DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
+_DTYPES: dict[Literal["bf16", "fp16", "fp32"], torch.dtype] = {
+    "bf16": torch.bfloat16,
+    "fp16": torch.float16,
+    "fp32": torch.float32,
+}
 _OUTSIDE_THE_ALLOCATOR = 0.03  # of the card: CUDA loads each kernel when it is first used
 
 
@@ -33,6 +37,11 @@ class Hardware:
     micro_batch_tokens: int
     fits_to_memory: bool = False  # whether training finds its own micro-batch
     rank: int = 0
+
+    @property
+    def precision(self) -> Literal["bf16", "fp16", "fp32"]:
+        """The name of `dtype`, as a recipe gives it."""
+        return next(name for name, dtype in _DTYPES.items() if dtype == self.dtype)
 
     def autocast(self) -> Any:
         mixed = self.dtype != torch.float32

@@ -1,17 +1,25 @@
 """Trainer's `report_to`: which trackers get a run's scores, and where their files go."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from transformers.integrations import INTEGRATION_TO_CALLBACK, get_available_reporting_integrations
 
+from jbert_recipes.config.base import Recipe
 from jbert_recipes.errors import JbertError, suggestion
 
 
 @dataclass(frozen=True)
-class Reporting:
-    trackers: list[str]
+class TrainerOptions:
+    recipe: Recipe
     folder: Path
+    callbacks: Sequence[Any] = ()
+
+    @property
+    def trackers(self) -> list[str]:
+        return self.recipe.report_to
 
     def __post_init__(self) -> None:
         for name in self.trackers:

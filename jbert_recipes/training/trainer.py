@@ -20,7 +20,7 @@ from jbert_recipes.training.callbacks import ProgressCallback
 from jbert_recipes.training.compiling import Shapes, compiled
 from jbert_recipes.training.dataloader import StepBatches, StepLoader
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.options import Reporting
+from jbert_recipes.training.options import TrainerOptions
 from jbert_recipes.training.plan import TrainingPlan
 
 
@@ -30,7 +30,7 @@ def train(
     stage: TrainingPlan,
     hardware: Hardware,
     seed: int,
-    reporting: Reporting | None = None,
+    options: TrainerOptions | None = None,
 ) -> None:
     """Train in place from where `stage.done` stands, and keep that up to date."""
     if stage.done.steps >= stage.steps:
@@ -46,7 +46,7 @@ def train(
         bar(stage.name, stage.steps, "step", initial=stage.done.steps) as progress,
     ):
         arguments = TrainingArguments(
-            output_dir=str(reporting.folder) if reporting and reporting.trackers else unused,
+            output_dir=str(options.folder) if options and options.trackers else unused,
             max_steps=stage.steps,
             per_device_train_batch_size=1,  # an item of the feed is a whole micro-batch
             gradient_accumulation_steps=accumulation,
@@ -59,7 +59,7 @@ def train(
             logging_nan_inf_filter=False,  # it hides NaN, and waits for the device at every batch
             logging_strategy="no",
             save_strategy="no",
-            report_to=reporting.trackers if reporting else [],
+            report_to=options.trackers if options else [],
             disable_tqdm=True,
             seed=seed,
         )
@@ -71,6 +71,8 @@ def train(
         trainer.feed = StepLoader(stage, accumulation, hardware, thread)
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(monitor := ProgressCallback(trainer, stage, hardware, seed, progress))
+        for callback in options.callbacks if options else ():
+            trainer.add_callback(callback)
         stage.catch_up = monitor.catch_up
         try:
             trainer.train()
