@@ -45,7 +45,7 @@ def check_parity(folder, corpus_of, texts, tmp_path, custom_code):
 
 
 @pytest.mark.parametrize(
-    ("text", "own_code"),
+    ("text", "custom_code"),
     [
         ({"dictionary": "ipadic"}, False),
         ({"normalise": "none"}, False),
