@@ -19,12 +19,12 @@ from jbert_recipes.corpus.column_names import (
 )
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files.limits import check_size
+from jbert_recipes.corpus.formats.annotation_exports import from_export
 from jbert_recipes.corpus.formats.nested import are_sentences, records_in, unnested
 from jbert_recipes.corpus.formats.split_column import SplitColumn
 from jbert_recipes.corpus.formats.text_column import guess_text_column
 from jbert_recipes.corpus.labels.cells import parsed, scalar
 from jbert_recipes.corpus.labels.classes import ClassReader, needs_more_rows
-from jbert_recipes.corpus.labels.exports import from_export
 from jbert_recipes.corpus.labels.offset_units import Placed, resolve_offsets
 from jbert_recipes.corpus.labels.span_columns import from_words, span_columns, spans_of
 from jbert_recipes.corpus.labels.spans import placings
