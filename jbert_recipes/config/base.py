@@ -38,7 +38,7 @@ Trackers = Annotated[
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
     def replace(self, **changes: Any) -> Self:
         """Return a copy with these keys changed."""
@@ -182,6 +182,8 @@ class Recipe(Section):
     text: Text = Text()
     checkpoint: Checkpointing = Checkpointing()
     report_to: Trackers = Field(default_factory=list)
+    trainer: dict[str, Any] = Field(default_factory=dict)
+    """Arguments for transformers' `TrainingArguments`, such as `trainer.logging_steps=10`."""
     corpus: CorpusRecord | list[CorpusRecord] | None = None
     reading: Reading = Reading()
     versions: dict[str, str] = Field(default_factory=dict)

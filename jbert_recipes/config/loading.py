@@ -42,7 +42,8 @@ def load_recipe[R: Recipe](
             section = values
             for part in parents:
                 section = section[part]  # type: ignore[index]
-            section[last]  # type: ignore[index]
+            if parents != ["trainer"]:  # whose names are checked against TrainingArguments
+                section[last]  # type: ignore[index]
         except KeyError, IndexError, TypeError:
             raise JbertError(_unknown_key(key, values)) from None
         section[last] = value  # type: ignore[index]
