@@ -4,6 +4,7 @@ import shutil
 import signal
 import sys
 import unicodedata
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import ipadic
@@ -160,6 +161,22 @@ def test_an_interrupted_sentence_leaves_no_answer_for_the_next(jumanpp):
     finally:
         signal.signal(signal.SIGINT, before)
     assert JUMANPP.segment(["前の"]) == ["前 の"]
+
+
+def test_jumanpp_leaves_the_programs_alarm_and_warning_filters_alone(jumanpp):
+    def handler(*_):
+        raise AssertionError("the alarm came early")
+
+    before, filters = signal.signal(signal.SIGALRM, handler), list(warnings.filters)
+    signal.alarm(1000)
+    try:
+        assert JUMANPP.segment(["前の"]) == ["前 の"]
+        assert signal.getsignal(signal.SIGALRM) is handler
+        assert signal.alarm(0) > 0
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, before)
+    assert warnings.filters == filters
 
 
 def test_a_silent_jumanpp_is_reported_and_then_usable(jumanpp, monkeypatch):

@@ -6,7 +6,10 @@ import shutil
 import signal
 import subprocess
 import threading
+import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -65,7 +68,8 @@ class Jumanpp(Analyser):
         for _ in range(2):
             juman, is_sound = self._juman(), False
             try:
-                output = juman.juman_lines(piece)
+                with _restoring_alarm():
+                    output = juman.juman_lines(piece)
                 segmented = _cut_as(piece, parse_words(output))
                 is_sound = segmented is not None or output.startswith(_REFUSAL)
                 problem = "stopped or left text out"
@@ -91,7 +95,7 @@ class Jumanpp(Analyser):
     def _juman(self) -> Any:
         # pyknp keeps one process running only where SIGALRM can time it out. Elsewhere it has to
         # start one for each line.
-        alarm = hasattr(signal, "SIGALRM") and threading.current_thread() is threading.main_thread()
+        alarm = _can_use_alarm()
         # A forked worker must not share its parent's pipes.
         if alarm and self._running and self._started_by == os.getpid():
             return self._running
@@ -111,6 +115,28 @@ class Jumanpp(Analyser):
 
     def versions(self) -> dict[str, str]:
         return {"jumanpp": self._version}
+
+
+def _can_use_alarm() -> bool:
+    return hasattr(signal, "SIGALRM") and threading.current_thread() is threading.main_thread()
+
+
+@contextmanager
+def _restoring_alarm() -> Iterator[None]:
+    """Put back the program's SIGALRM handler and timer, which pyknp replaces for each line."""
+    if not _can_use_alarm():
+        yield
+        return
+    handler, started = signal.getsignal(signal.SIGALRM), time.monotonic()
+    delay, interval = signal.setitimer(signal.ITIMER_REAL, 0)
+    try:
+        yield
+    finally:
+        if handler is not None:  # Python cannot put back a handler that C code installed
+            signal.signal(signal.SIGALRM, handler)
+        if delay:
+            remaining = delay - (time.monotonic() - started)
+            signal.setitimer(signal.ITIMER_REAL, max(remaining, 1e-6), interval)
 
 
 def _version(command: str) -> str:
