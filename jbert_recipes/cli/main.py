@@ -12,6 +12,7 @@ from jbert_recipes.cli.arguments import UsageError, parse
 from jbert_recipes.cli.results import describe
 from jbert_recipes.errors import Interrupted, JbertError, printable
 from jbert_recipes.garbage import collecting_rarely
+from jbert_recipes.host import claim_process
 
 
 def main(arguments: list[str]) -> int:
@@ -74,6 +75,7 @@ def run(arguments: list[str] | None = None) -> NoReturn:
             sys.stderr.flush()
             os._exit(status)
 
+    claim_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A Western Windows console must not lose a run's scores to a Japanese path.
         sys.stdout.reconfigure(errors="backslashreplace")
