@@ -12,9 +12,9 @@ import torch
 from accelerate.utils import patch_environment
 from torch import nn
 from transformers import AutoConfig, BertConfig
-from transformers.models.auto.tokenization_auto import MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS
 
 from jbert_recipes.errors import JbertError, first_line
+from jbert_recipes.hf_internals import auto_tokenizer_ignores_class, use_torch_kernels
 from jbert_recipes.modeling.positions import renumber_positions
 from jbert_recipes.tokens.checkpoint_quirks import counts_positions_from_zero
 from jbert_recipes.tokens.model_files import loading_arguments, model_json
@@ -35,9 +35,7 @@ def load_config(model: str, **changes: Any) -> Any:
         raise JbertError(f"{model} is a {config.model_type} model, which runs code from the Hub")
     if getattr(config, "quantization_config", None):  # so do several of the quantizers
         raise JbertError(f"{model} is quantized; use the model that it was made from")
-    if config._attn_implementation != "eager":
-        config._attn_implementation = None
-    config._experts_implementation = None
+    use_torch_kernels(config)
     return config
 
 
@@ -123,5 +121,5 @@ def limits_of(hf_model: Any, max_length: int | None = None) -> ModelLimits:
     return ModelLimits(
         max_length or context_length(hf_model),
         getattr(hf_model.config, "type_vocab_size", 0) > 1,
-        hf_model.config.model_type not in MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS,
+        not auto_tokenizer_ignores_class(hf_model.config.model_type),
     )

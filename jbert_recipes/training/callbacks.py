@@ -63,7 +63,7 @@ class ProgressCallback(TrainerCallback):
         step, is_last = stage.steps_before + done.steps, done.steps >= stage.steps
         every = math.ceil(stage.steps / (_CURVE_POINTS * stage.share))
         is_on_curve = done.steps % every == 0 or is_last
-        self._unread = _Unread(sums, step, trainer._get_learning_rate(), is_on_curve)
+        self._unread = _Unread(sums, step, trainer.lr_scheduler.get_last_lr()[0], is_on_curve)
         if is_last:
             self.catch_up()
         self._progress.update()

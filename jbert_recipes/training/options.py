@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from transformers.integrations import INTEGRATION_TO_CALLBACK, get_available_reporting_integrations
-
+from jbert_recipes import hf_internals
 from jbert_recipes.config.base import Recipe
 from jbert_recipes.errors import JbertError, suggestion
 
@@ -23,8 +22,9 @@ class TrainerOptions:
 
     def __post_init__(self) -> None:
         for name in self.trackers:
-            if name not in INTEGRATION_TO_CALLBACK:
-                known = suggestion(name, INTEGRATION_TO_CALLBACK)
+            is_installed = hf_internals.trackers()
+            if name not in is_installed:
+                known = suggestion(name, is_installed)
                 raise JbertError(f"report_to cannot be {name}: {known}")
-            if name not in get_available_reporting_integrations():
+            if not is_installed[name]:
                 raise JbertError(f"report_to={name} needs its package: pip install {name}")

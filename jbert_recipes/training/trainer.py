@@ -12,6 +12,7 @@ from torch.optim.lr_scheduler import LambdaLR
 from transformers import PrinterCallback, Trainer, TrainingArguments
 
 from jbert_recipes.errors import JbertError
+from jbert_recipes.hf_internals import use_at_most_one_gpu
 from jbert_recipes.modeling.inputs import Sizes, to_inputs
 from jbert_recipes.modeling.losses import LOSS
 from jbert_recipes.progress import bar
@@ -63,8 +64,7 @@ def train(
             disable_tqdm=True,
             seed=seed,
         )
-        # Unlaunched, Trainer would spread each batch over every GPU with DataParallel.
-        arguments._n_gpu = min(arguments.n_gpu, 1)
+        use_at_most_one_gpu(arguments)
         schedule = LambdaLR(optimizer, lambda _: stage.rate_at(stage.done.steps))
         trainer = _SummingTrainer(shell, arguments, optimizers=(optimizer, schedule))
         trainer.stage, trainer.hardware = stage, hardware
@@ -146,7 +146,7 @@ class _SummingTrainer(Trainer):
         ]
         return share.batches, self.tokens
 
-    def _prepare_inputs(self, inputs: Any) -> dict[str, Any]:
+    def _to_device(self, inputs: Any) -> dict[str, Any]:
         shapes = cast(_Shell, self.model).shapes
         if shapes and (padded := shapes.pad(inputs)):
             return to_inputs(padded, self.hardware.device, shapes.sizes)
@@ -159,7 +159,7 @@ class _SummingTrainer(Trainer):
         return_outputs: bool = False,
         num_items_in_batch: Any = None,
     ) -> Any:
-        sums = model(**inputs)
+        sums = model(**self._to_device(inputs))
         self.sums += sums.detach()
         return sum(sums[n, LOSS] * weight for n, weight in enumerate(self._weights))
 

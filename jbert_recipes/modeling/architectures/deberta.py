@@ -8,8 +8,8 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from transformers.activations import ACT2FN
 
+from jbert_recipes.hf_internals import activation, deberta_buckets
 from jbert_recipes.modeling.architectures.bert import finish_layer, project
 from jbert_recipes.modeling.dropout import drop, rate_of
 from jbert_recipes.modeling.inputs import Sizes
@@ -34,15 +34,12 @@ class _Relative:
 
 class Deberta(Encoder[_Relative]):
     def __init__(self, model: Any) -> None:
-        from transformers.models.deberta_v2.modeling_deberta_v2 import make_log_bucket_position
-
         super().__init__(model)
         # transformers works the buckets out at every call, with copies that wait for a GPU.
         encoder, longest = self.base.encoder, model.config.max_position_embeddings
-        buckets = torch.arange(-longest, longest)
-        if encoder.position_buckets > 0:
-            limits = (encoder.position_buckets, encoder.max_relative_positions)
-            buckets = make_log_bucket_position(buckets, *limits).long()
+        buckets = deberta_buckets(torch.arange(-longest, longest), encoder)
+        if encoder.conv is not None:  # looked up now, because an import cannot be compiled
+            self._activation = activation(encoder.conv.conv_act)
         self._buckets: list[int] = buckets[longest:].tolist()  # of the distances from 0 up
         encoder.register_buffer("distance_buckets", buckets.to(model.device), persistent=False)
 
@@ -82,7 +79,7 @@ class Deberta(Encoder[_Relative]):
             context = mix(query, key, value, positions.index, attention.mask)
         output = finish_layer(layer, attention.queries.merge_heads(context), residual)
         if number == 0 and self.base.encoder.conv is not None:
-            return _add_convolution(self.base.encoder.conv, states, output, attention)
+            return self._add_convolution(states, output, attention)
         return output
 
     def masked_lm_head(self, states: Tensor) -> Tensor:
@@ -101,6 +98,16 @@ class Deberta(Encoder[_Relative]):
     def sequence_logits(self, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes) -> Tensor:
         pooled = self.model.pooler(self.encode_first(input_ids, attention_mask, sizes))
         return self.token_head(pooled)
+
+    def _add_convolution(self, embedded: Tensor, output: Tensor, attention: Attention) -> Tensor:
+        """Add a convolution over the embeddings to the first layer's output."""
+        block, rows = self.base.encoder.conv, attention.keys.rows
+        grid = rows.pad(embedded).mT
+        if attention.mask is not None:  # the packed tokens include a few of the padding
+            grid = grid * attention.mask[:, 0]
+        convolved = attention.queries.select(rows.pack(block.conv(grid).mT))
+        result: Tensor = block.LayerNorm(output + self._activation(drop(convolved, block.dropout)))
+        return result
 
 
 def _position_tables(module: Any, embeddings: Tensor, scale: float) -> list[Tensor]:
@@ -158,16 +165,3 @@ def _row_by_row(
         context = mix(queries, keys[:, :, :length], values[:, :, :length], pairs, None)
         contexts.append(F.pad(context, (0, 0, 0, width - count)))
     return torch.cat(contexts)
-
-
-def _add_convolution(block: Any, embedded: Tensor, output: Tensor, attention: Attention) -> Tensor:
-    """Add a convolution over the embeddings to the first layer's output."""
-    rows = attention.keys.rows
-    grid = rows.pad(embedded).mT
-    if attention.mask is not None:  # the packed tokens include a few of the padding
-        grid = grid * attention.mask[:, 0]
-    convolved = attention.queries.select(rows.pack(block.conv(grid).mT))
-    result: Tensor = block.LayerNorm(
-        output + ACT2FN[block.conv_act](drop(convolved, block.dropout))
-    )
-    return result
