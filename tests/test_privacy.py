@@ -5,7 +5,6 @@ import json
 import random
 import tarfile
 
-import pyarrow as pa
 import pytest
 from test_tokens import learn
 from transformers import AutoTokenizer
@@ -13,7 +12,8 @@ from transformers import AutoTokenizer
 from jbert_recipes import JbertError, ner, pretrain, push
 from jbert_recipes.config.finetuning import NerRecipe
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.splits.seen import TextIndex, _hashes
+from jbert_recipes.corpus.splits.fingerprints import hash_documents
+from jbert_recipes.corpus.splits.text_index import TextIndex
 from jbert_recipes.publishing.entries import (
     MAY_HOLD_NAMES,
     check_entries,
@@ -168,7 +168,9 @@ def test_a_sentence_is_found_inside_a_document(frame):
     document = (
         f"初診の記録。{frame.format(full_width(sentence))}\n来週もう一度、様子を見ることにした。"
     )
-    rows, found = TextIndex([other, sentence]).matches(hashed(["関係のない文書である。", document]))
+    rows, found = TextIndex([other, sentence]).matches(
+        hash_documents(["関係のない文書である。", document])
+    )
     assert (rows.tolist(), found.tolist()) == ([1], [1])
 
 
@@ -177,11 +179,7 @@ def test_any_long_passage_is_found_and_no_other():
     texts = ["".join(rng.choices("あいうえおかきくけこ、。", k=300)) for _ in range(40)]
     starts = [rng.randrange(200) for _ in texts]
     passages = [t[n : n + rng.randrange(31, 100)] for t, n in zip(texts, starts, strict=True)]
-    assert TextIndex(passages).matches(hashed(texts[:25]))[1].tolist() == list(range(25))
-
-
-def hashed(texts):
-    return _hashes(pa.table({"text": texts}))
+    assert TextIndex(passages).matches(hash_documents(texts[:25]))[1].tolist() == list(range(25))
 
 
 def test_the_count_of_test_documents_in_pretraining_is_true_and_in_the_card(jsonl, tmp_path):

@@ -15,12 +15,12 @@ import pyarrow.parquet as pq
 
 from jbert_recipes.bundled import bundled
 from jbert_recipes.corpus.files.file import File
-from jbert_recipes.corpus.splits.fingerprints import quoted
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.publishing.allow_list import VOCABULARIES, Contents
 from jbert_recipes.publishing.card_merge import Card
-from jbert_recipes.runs.model_folder import TEXT_RUNS
+from jbert_recipes.runs.model_folder import CORPUS_NGRAMS
+from jbert_recipes.runs.seen_text import find_quotations
 from jbert_recipes.tokens.saving import custom_code
 
 _TOKEN = "hf_[A-Za-z0-9]{30,}"
@@ -53,8 +53,8 @@ def check_leaks(contents: Contents, allowed: Sequence[str]) -> None:
         for match in _PATH.finditer(line):
             if match["root"] in (None, *_ROOTS) or os.path.isdir(f"/{match['root']}"):  # noqa: PTH112
                 raise JbertError(f"{place} holds a local path, {match[0][:80]}; {remedy}")
-    if contents.model and not (contents.folder / TEXT_RUNS).is_file():
-        say(f"The folder has no {TEXT_RUNS}, so it cannot be checked for corpus text.")
+    if contents.model and not (contents.folder / CORPUS_NGRAMS).is_file():
+        say(f"The folder has no {CORPUS_NGRAMS}, so it cannot be checked for corpus text.")
     elif contents.model:
         for place, run in _corpus_text(contents, lines):
             raise JbertError(f"{place} holds corpus text, 「{run}」; {remedy}")
@@ -128,6 +128,6 @@ def _corpus_text(contents: Contents, lines: list[tuple[str, str]]) -> Iterator[t
             ),
         ),
     ]
-    for number, run in quoted([*texts, joined], contents.folder / TEXT_RUNS, ours):
+    for number, run in find_quotations([*texts, joined], contents.folder / CORPUS_NGRAMS, ours):
         if lines[number][1] in users or 3 * sum(not c.isascii() for c in run) >= len(run):
             yield lines[number][0], run

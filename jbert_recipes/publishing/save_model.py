@@ -7,13 +7,12 @@ from typing import Any
 from safetensors import SafetensorError
 
 from jbert_recipes.config.base import Recipe
-from jbert_recipes.corpus.splits.fingerprints import write_ngram_hashes
 from jbert_recipes.errors import JbertError, first_line
 from jbert_recipes.publishing.cards import write_model_card
 from jbert_recipes.publishing.load_check import record_probe
 from jbert_recipes.publishing.provenance import Provenance
 from jbert_recipes.publishing.verdict import verdict_on
-from jbert_recipes.runs.model_folder import TEXT_RUNS
+from jbert_recipes.runs.model_folder import CORPUS_NGRAMS
 from jbert_recipes.runs.output_dir import write_json
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
@@ -35,7 +34,7 @@ def write_model_folder(
 
     versions = {name: version(name) for name in _LIBRARIES}
     versions |= vocabulary.handling.versions() if vocabulary.handling else {}
-    recipe.reading, recipe.versions = origins.reading, versions
+    recipe = recipe.model_copy(update={"reading": origins.reading, "versions": versions})
     metrics |= {
         "versions": versions,
         **origins.facts,
@@ -52,4 +51,6 @@ def write_model_folder(
     write_json(folder / "metrics.json", metrics)
     write_model_card(folder, recipe.card, vocabulary.handling)
     write_json(folder / "local" / "splits.json", splits)
-    write_ngram_hashes(origins.runs, folder / TEXT_RUNS)
+    with (folder / CORPUS_NGRAMS).open("wb") as file:
+        for table in origins.runs:
+            file.write(table["ngram"].to_numpy().astype("<u8").tobytes())

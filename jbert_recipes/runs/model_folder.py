@@ -16,7 +16,7 @@ from jbert_recipes.errors import JbertError, first_line
 from jbert_recipes.hub import HubId
 from jbert_recipes.tokens.model_files import model_file
 
-TEXT_RUNS = "local/text_runs.u64"  # hashes by which the release check knows the corpus's text
+CORPUS_NGRAMS = "local/text_runs.u64"  # hashes by which the release check knows the corpus's text
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.sources.resolve import Source, find_source, script_source
 from jbert_recipes.corpus.sources.scripts import Script, script_paths
 from jbert_recipes.errors import JbertError
-from jbert_recipes.progress import say
+from jbert_recipes.progress import warn
 from jbert_recipes.runs.model_folder import StoredModel
 
 
@@ -34,28 +34,48 @@ def as_repeated(
     keys: Recipe, recipe: str | os.PathLike[str] | None, sources: list[Source], options: ReadOptions
 ) -> ReadOptions:
     """Take the records of an earlier run out of `keys`. The same corpus gets its options again."""
-    recorded, reading, versions = keys.records, keys.reading, [keys.versions]
+    options = repeat_run(keys, recipe, sources, options)[1]
     keys.reading, keys.versions = Reading(), {}
-    if not recorded:
-        return options
-    if (folder := folder_of(recipe)) and (stored := StoredModel.find(str(folder))):
-        versions.append(stored.metrics.get("versions", {}))
-    for name, then in dict.fromkeys(pair for own in versions for pair in own.items()):
+    return options
+
+
+def repeat_run[R: Recipe](
+    recipe: R, path: str | os.PathLike[str] | None, sources: list[Source], options: ReadOptions
+) -> tuple[R, ReadOptions]:
+    """Prepare to run a recipe that an earlier run may have written, and say what differs now.
+
+    Args:
+        recipe: The recipe as it was read, with the earlier run's corpus if it records one.
+        path: The name or path that the recipe was read from.
+        sources: The corpora of this run.
+        options: The reading options that the user gave.
+
+    Returns:
+        The recipe without the earlier run's `reading` and `versions`, and the options to read
+        with. The same corpus gets the earlier run's options again, unless the user gave others.
+    """
+    cleared = recipe.model_copy(update={"reading": Reading(), "versions": {}})
+    if not recipe.records:
+        return cleared, options
+    versions = list(recipe.versions.items())
+    if (folder := folder_of(path)) and (stored := StoredModel.find(str(folder))):
+        versions += stored.metrics.get("versions", {}).items()
+    for name, then in dict.fromkeys(versions):
         try:
             if (now := version(name)) != then:
-                say(f"The version of {name} differs from the recorded one: {now}, and was {then}.")
+                warn(f"The version of {name} differs from the recorded one: {now}, and was {then}.")
         except PackageNotFoundError, ValueError:  # an analyser's, or Unicode's
             continue
-    if [source.sha256 for source in sources] != [record.sha256 for record in recorded]:
-        say("The corpus differs from the recorded one, so the result will differ too.")
-        return options
-    given: dict[str, Any] = {name: value for name, value in options.chosen().items() if value}
-    return ReadOptions(**reading.model_dump() | given)
+    if [source.sha256 for source in sources] != [record.sha256 for record in recipe.records]:
+        warn("The corpus differs from the recorded one, so the result will differ too.")
+        return cleared, options
+    chosen: dict[str, Any] = {name: value for name, value in options.chosen().items() if value}
+    return cleared, ReadOptions(**recipe.reading.model_dump() | chosen)
 
 
 def compare_model(recorded: str | None, model: str | None) -> None:
     if recorded not in (None, "", "required") and model and name_model(model) != recorded:
-        say(f"The starting model differs from the recorded one, {recorded[:80]}.")
+        warn(f"The starting model differs from the recorded one, {recorded[:80]}.")
 
 
 def folder_of(recipe: str | os.PathLike[str] | None) -> Path | None:

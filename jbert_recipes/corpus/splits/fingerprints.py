@@ -1,22 +1,115 @@
-"""Hashes by which training text is known again, however it has since been saved or cut up."""
+"""The hashes by which a text is recognised, however it has since been saved or cut up.
+
+Text is compared in its plain form: under NFKC, with no whitespace. A document is stored as hashes
+of its sentences and of character n-grams, never as text.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from jbert_recipes.corpus.splits.shingles import shingles_of
 from jbert_recipes.storage.hashing import Hashes, hash_text
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.normalising import nfkc
 
-RUN = 16
-_BLOCK_BYTES = 2**26
-_AROUND = [re.compile(f"[^{marks}]+") for marks in ("。.!?\"'`|>*:#「」", "\\W")]
-_SENTENCE = re.compile(r"[^。.!?]+")
-SHORTEST = 10  # a shorter sentence is in many documents by chance
+NGRAM = 16  # characters
+NGRAM_STEP = 8  # a document keeps the n-gram that starts at every eighth character
+MIN_SENTENCE = 10  # characters; a shorter sentence is in many documents by chance
+_SENTENCE, _LINE, _PHRASE = (
+    re.compile(f"[^。.!?{marks}]{{{MIN_SENTENCE},}}")
+    for marks in ("", r"\n", r'\s:>「」『』【】\[\]"')
+)
+_BETWEEN_MARKS = [re.compile(f"[^{marks}]+") for marks in ("。.!?\"'`|>*:#「」", "\\W")]
+_SCHEMA = pa.schema({"hashes": pa.list_(pa.uint64()), "length": pa.int64(), "copy": pa.uint64()})
+
+
+def plain_sentences(text: str) -> tuple[str, list[str]]:
+    """Return the plain form of `text`, and those of its sentences that are not short."""
+    whole = "".join(nfkc(text).split())
+    return whole, _SENTENCE.findall(whole)
+
+
+def quotable_pieces(text: str) -> list[str]:
+    """Return the sentences of `text`, and the short phrases between marks such as 「 and 」."""
+    whole, sentences = plain_sentences(text)
+    phrases = (phrase for pattern in _BETWEEN_MARKS for phrase in pattern.findall(whole))
+    return sentences + [phrase for phrase in phrases if MIN_SENTENCE <= len(phrase) < NGRAM]
+
+
+def copy_hashes(texts: Iterable[str]) -> Hashes:
+    """Return one hash for each of `texts`, which only an exact copy shares."""
+    return np.fromiter((hash_text(text.strip()) for text in texts), np.uint64)
+
+
+def group_hash(group: str) -> int:
+    """Return a hash of the name of a `group`, which differs from that of the same text."""
+    return hash_text(f"\0{group}")
+
+
+def is_among(hashes: Hashes, sorted_hashes: Hashes) -> NDArray[np.bool_]:
+    """Return, for each of `hashes`, whether `sorted_hashes` has it."""
+    if not len(sorted_hashes):
+        return np.zeros(len(hashes), bool)
+    return np.equal(sorted_hashes.take(sorted_hashes.searchsorted(hashes), mode="clip"), hashes)
+
+
+def hash_documents(texts: Sequence[str], groups: Sequence[str | None] = ()) -> pa.Table:
+    """Hash each of `texts`, together with its entry in `groups` if those are given.
+
+    Returns:
+        A row for each text: the `hashes` of its plain form, sentences, n-grams and group, the
+        `length` of its plain form, and the hash that an exact `copy` has.
+    """
+    ngrams, counts = shingles_of(texts, NGRAM)
+    starts, hashes, lengths = counts.cumsum() - counts, [], []
+    for row, text in enumerate(map(nfkc, texts)):
+        # A line is a sentence in some texts, and a part of one in others. A sentence can also
+        # follow a heading or a speaker's name, or stand in quotation marks.
+        lines = "\n".join(map("".join, map(str.split, text.splitlines())))
+        whole = lines.replace("\n", "")
+        parts = {whole, *_SENTENCE.findall(whole), *_LINE.findall(lines), *_PHRASE.findall(text)}
+        keys = list(map(hash_text, parts))
+        if groups and (group := groups[row]):
+            keys.append(group_hash(group))
+        sampled = ngrams[starts[row] : starts[row] + counts[row] : NGRAM_STEP]
+        hashes.append(np.union1d(np.array(keys, np.uint64), sampled))
+        lengths.append(len(whole))
+    return pa.table([hashes, lengths, copy_hashes(texts)], schema=_SCHEMA)
+
+
+def to_hashes(documents: Shards, workers: int | None) -> Shards:
+    """Apply `hash_documents` to all `documents`, in `workers` processes and through the cache."""
+    return documents.map("hashes", None, _hash_shard, workers)
+
+
+def _hash_shard(documents: pa.Table) -> pa.Table:
+    return hash_documents(documents["text"].to_pylist())
+
+
+def to_ngram_hashes(documents: Shards, workers: int | None) -> Shards:
+    """Hash n-grams that cover every sentence of `documents` end to end, in `workers` processes.
+
+    The release check searches these. Unlike the n-grams of `hash_documents`, they start where a
+    sentence starts, so a short sentence is found even inside a longer one.
+    """
+    return documents.map("runs", NGRAM, _covering_ngrams, workers)
+
+
+def _covering_ngrams(documents: pa.Table) -> pa.Table:
+    texts = documents["text"].to_pylist()
+    sentences = [sentence for text in texts for sentence in plain_sentences(text)[1]]
+    # A line is a sentence in some texts, and a part of one in others.
+    lines = (line for text in texts if "\n" in text for line in nfkc(text).split("\n"))
+    parts = (part for line in lines for part in _SENTENCE.findall("".join(line.split())))
+    hashes, counts = shingles_of(sentences + [p for p in parts if len(p) < 2 * NGRAM], NGRAM)
+    ends = counts.cumsum()
+    offsets = np.arange(len(hashes)) - (ends - counts).repeat(counts)
+    kept = np.union1d(np.flatnonzero(offsets % NGRAM == 0), ends - 1).astype(np.int64)
+    return pa.table({"ngram": np.unique(hashes[kept])})
 
 
 def fingerprints(documents: Iterable[tuple[str, str | None]]) -> Hashes:
@@ -39,67 +132,3 @@ def overlap_with(known: Hashes, text: str, group: str | None) -> str | None:
     if whole and (is_known(whole) or 2 * sum(map(len, filter(is_known, sentences))) > len(whole)):
         return "text"
     return "group" if group and is_known(f"\0{group}") else None
-
-
-def plain_sentences(text: str) -> tuple[str, list[str]]:
-    """The text under NFKC with no whitespace, and those of its sentences that are not short."""
-    whole = "".join(nfkc(text).split())
-    return whole, _sentences(whole)
-
-
-def _sentences(whole: str) -> list[str]:
-    return [own for own in _SENTENCE.findall(whole) if len(own) >= SHORTEST]
-
-
-def to_ngram_hashes(documents: Shards, workers: int | None) -> Shards:
-    """Hashes of runs of characters that tile every sentence, for `quoted` to search."""
-    return documents.map("runs", RUN, _tiles, workers)
-
-
-def write_ngram_hashes(runs: Shards, path: Path) -> None:
-    with path.open("wb") as file:
-        for table in runs:
-            file.write(table["run"].to_numpy().astype("<u8").tobytes())
-
-
-def quoted(texts: Sequence[str], path: Path, ours: Sequence[str] = ()) -> list[tuple[int, str]]:
-    """Each text's number, with the runs of it that the corpus has and that `ours` do not.
-
-    A whole sentence is always found, and so is any part of one that is two runs long.
-    """
-    owners, pieces = [], []
-    for number, text in enumerate(texts):
-        own = set(_pieces(plain_sentences(text)[0]))
-        owners += [number] * len(own)
-        pieces += sorted(own)
-    shingles = shingles_of(pieces, RUN)
-    found = np.zeros(len(shingles.hashes), bool)
-    with path.open("rb") as file:
-        while block := file.read(_BLOCK_BYTES):
-            runs = np.sort(np.frombuffer(block, "<u8"))
-            found |= runs.take(runs.searchsorted(shingles.hashes), mode="clip") == shingles.hashes
-    known = [piece for text in ours for piece in _pieces(plain_sentences(text)[0])]
-    found &= ~np.isin(shingles.hashes, shingles_of(known, RUN).hashes)
-    firsts, of_piece = shingles.counts.cumsum() - shingles.counts, shingles.owners
-    places = ((int(of_piece[n]), n - firsts[of_piece[n]]) for n in np.flatnonzero(found))
-    return [(owners[piece], pieces[piece][start : start + RUN]) for piece, start in places]
-
-
-def _pieces(whole: str) -> list[str]:
-    """The sentences, and the short phrases between any marks, since a quotation stands in some."""
-    phrases = (own for marks in _AROUND for own in marks.findall(whole))
-    return _sentences(whole) + [own for own in phrases if SHORTEST <= len(own) < RUN]
-
-
-def _tiles(documents: pa.Table) -> pa.Table:
-    texts = documents["text"].to_pylist()
-    # A line is a sentence in some texts, and a part of one in others.
-    lines = (line for text in texts if "\n" in text for line in nfkc(text).split("\n"))
-    short = [
-        own for line in lines for own in _sentences("".join(line.split())) if len(own) < 2 * RUN
-    ]
-    shingles = shingles_of([own for text in texts for own in plain_sentences(text)[1]] + short, RUN)
-    ends = shingles.counts.cumsum()
-    place = np.arange(len(shingles.hashes)) - (ends - shingles.counts).repeat(shingles.counts)
-    kept = np.union1d(np.flatnonzero(place % RUN == 0), ends - 1).astype(np.int64)
-    return pa.table({"run": np.unique(shingles.hashes[kept])})
