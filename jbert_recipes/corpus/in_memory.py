@@ -10,30 +10,28 @@ from jbert_recipes.corpus.formats.rows import documents_of
 from jbert_recipes.corpus.read_tasks import Skipped
 from jbert_recipes.corpus.reading import stream_documents
 from jbert_recipes.corpus.row import Row
+from jbert_recipes.corpus.sources.in_memory_tables import InMemoryTables, plain_value
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.errors import JbertError
+from jbert_recipes.inputs import CorpusInput, is_in_memory
 from jbert_recipes.progress import say
 
-DataInput = str | os.PathLike[str] | Iterable[str | Mapping[str, Any]]
+type DataInput = CorpusInput | Iterable[str | Mapping[str, Any]]
 
 
 def documents_from(data: DataInput, options: ReadOptions) -> Iterator[Document]:
     """A row is a text or a mapping of columns. Without an id, it has its number, from 1."""
     if isinstance(data, str | os.PathLike):
         return stream_documents(find_source(data, labelled=True), options)
-    if hasattr(data, "to_dict") and hasattr(data, "columns"):  # iterating gives its columns' names
-        data = data.fillna("").to_dict("records")  # type: ignore[attr-defined]
+    if is_in_memory(data):
+        return checked_documents(InMemoryTables.of(data).documents(options))
     return checked_documents(documents_of(_rows(data, options), options))
 
 
 def _rows(data: Iterable[Any], options: ReadOptions) -> Iterator[Row]:
     for number, row in enumerate(data, 1):
-        is_blank = row is None or (isinstance(row, float) and row != row)  # pandas' empty cell
-        if isinstance(row, Mapping):
-            values = {str(name): value for name, value in row.items()}
-        else:
-            values = {options.text_column or "text": None if is_blank else row}
-        yield Row(f"row {number}", str(number), values)
+        cells = row if isinstance(row, Mapping) else {options.text_column or "text": row}
+        yield Row(f"row {number}", str(number), plain_value(cells))
 
 
 def checked_documents(items: Iterable[Document | JbertError]) -> Iterator[Document]:

@@ -143,7 +143,7 @@ def _is_already_read(job: list[Read]) -> bool:
 
 
 def _nothing_in(source: Source, listing: Listing, report: Report) -> str:
-    name = source.path or (source.script and source.script.path)
+    name = source.path or (source.script.path if source.script else source.name)
     if reasons := report.bad or report.passed:
         return f"{name} holds no text ({reasons[0]})"
     if listing.files or not source.path:

@@ -154,8 +154,7 @@ class Report:
             "splits ": [] if list(self.splits) == ["train"] else splits,
         }
         details = "; ".join(name + ", ".join(values) for name, values in facts.items() if values)
-        name = source.hub or source.path or (source.script and source.script.path.stem)
-        line = f"Read {_several(sum(self.splits.values()), 'document')} from {name}"
+        line = f"Read {_several(sum(self.splits.values()), 'document')} from {source.name}"
         return f"{line}: {details}." if details else f"{line}."
 
 

@@ -11,8 +11,10 @@ from jbert_recipes.corpus.formats.annotated import is_label_file, is_labelled
 from jbert_recipes.corpus.formats.registry import is_standard
 from jbert_recipes.corpus.sources.download import download, is_url
 from jbert_recipes.corpus.sources.hub_datasets import hub_dataset, pull_dataset
+from jbert_recipes.corpus.sources.in_memory_tables import InMemoryTables
 from jbert_recipes.corpus.sources.scripts import About, Script, script_paths
 from jbert_recipes.errors import JbertError, suggestion
+from jbert_recipes.inputs import CorpusInput, is_in_memory
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,14 @@ class Source:
     labelled: bool = False  # whether the label formats are read, and given splits
     hub: str | None = None  # its id, if it was pulled
     entries: Entries = field(default_factory=list, compare=False, repr=False)  # as they were hashed
+    tables: InMemoryTables | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def name(self) -> str:
+        """What messages call it: a Hub id, a path, a script's name, or "the Dataset"."""
+        if self.tables:
+            return self.tables.name
+        return str(self.hub or self.path or (self.script and self.script.path.stem))
 
     @property
     def script_name(self) -> str | None:
@@ -40,8 +50,16 @@ class Source:
         return bool(self.script and getattr(self.script.kind, "SYNTHETIC_ID", None))
 
 
-def find_source(corpus: str | os.PathLike[str], labelled: bool = False) -> Source:
+def find_source(corpus: CorpusInput, labelled: bool = False) -> Source:
     """Resolve `PATH`, `SCRIPT:PATH`, `SCRIPT` or a Hub id. An existing path wins."""
+    if is_in_memory(corpus):
+        tables = InMemoryTables.of(corpus, read_twice=True)
+        return Source(None, None, tables.sha256(), labelled=labelled, tables=tables)
+    if not isinstance(corpus, str | os.PathLike):
+        raise JbertError(
+            "data must be a path, a Dataset, a DatasetDict or a DataFrame, "
+            f"and this is of type {type(corpus).__name__}"
+        )
     text = os.fspath(corpus)
     if text and (path := Path(text).expanduser()).exists() and not _is_script(path):
         return _path_source(path, labelled or (path.is_file() and is_label_file(path.name)))
