@@ -93,7 +93,7 @@ def _write_documents(
 ) -> Report:
     (scratch := folder / "scratch").mkdir()
     if source.path and not as_published and _is_large_file(source.path):
-        wake_workers(workers)  # while this process alone unpacks or parses it
+        wake_workers(workers, _load_readers)  # while this process alone unpacks or parses it
     listing, parts = _plan(source, options, lambda: scratch, as_published)
     report = Report()
     report.add_files(source, listing)
@@ -117,6 +117,11 @@ def _write_documents(
     rewrite_shards(folder, partial(with_unique_ids, renamed=report.renamed))
     report.count(documents, options)
     return report
+
+
+def _load_readers() -> None:
+    """Prepare a worker. To call this, it has to import this module, and with it every reader."""
+    pa.array([])  # Arrow imports pandas when it is first used
 
 
 def _is_quick(listing: Listing) -> bool:

@@ -6,7 +6,6 @@ A worker holds one shard at a time, so memory does not grow with the corpus.
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
 from threading import Thread
@@ -126,22 +125,22 @@ def rewrite_shards(folder: Path, change: Callable[[Shards], Iterable[pa.Table] |
             path.with_suffix(".partial").replace(path)
 
 
-def wake_workers(workers: int | None) -> None:
-    """Have them start, without waiting, for work that is known to be coming."""
+def wake_workers(workers: int | None, load: Callable[[], None]) -> None:
+    """Start the worker processes in the background, for work that is known to be coming.
+
+    Args:
+        workers: How many processes, or None for one on each core.
+        load: Runs in each worker, to import what the work will need.
+    """
     parallel = _parallel(workers)
     if parallel.n_jobs > 1:
-        woken = parallel(delayed(_load_libraries)() for _ in range(parallel.n_jobs))
+        woken = parallel(delayed(load)() for _ in range(parallel.n_jobs))
         Thread(target=_wait_for, args=[woken]).start()
 
 
 def _wait_for(woken: Iterable[None]) -> None:
     with suppress(Exception):  # the real work reports whatever is wrong with the workers
         list(woken)
-
-
-def _load_libraries() -> None:
-    import_module("jbert_recipes.corpus.reading")
-    pa.array([])  # which imports pandas
 
 
 def _parallel(workers: int | None) -> Parallel:
