@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Self
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from jbert_recipes.corpus.choices import Choices
+from jbert_recipes.corpus.counts import DocumentCounts
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.files.filenames import is_litter, suffix_of
 from jbert_recipes.corpus.files.listing import Listing
@@ -82,28 +82,27 @@ class Report:
 
     def count(self, documents: Iterable[pa.Table], options: ReadOptions) -> None:
         """Count the documents of each split, and their labels if the options use those."""
-        classes, kinds, no_label, no_entity = Counter[str](), Counter[str](), 0, 0
+        counts = DocumentCounts()
         for table in documents:
-            self.splits.update(_counts(table["split"]))
-            if options.uses_labels:
-                classes.update(_counts(table["label"]) + _counts(pc.list_flatten(table["labels"])))
-                kinds.update(_counts(pc.struct_field(pc.list_flatten(table["entities"]), "label")))
-                has_label = pc.or_(pc.is_valid(table["label"]), pc.is_valid(table["labels"]))
-                no_label += len(table) - len(pc.indices_nonzero(has_label))
-                has_entity = pc.indices_nonzero(pc.list_value_length(table["entities"]))
-                no_entity += len(table) - len(has_entity)
-        total = self.splits.total()
-        if classes and options.spans != "required":
+            counts.add(table)
+        self.splits.update(counts.splits)
+        if not options.uses_labels:
+            return
+
+        def of_all(count: int) -> str:
+            return f"{count:,} ({count / counts.documents:.1%})"
+
+        if counts.labels and options.spans != "required":
             self.labels.append(
-                f"{_several(len(classes), 'label')} ({_commonest(classes)}); "
-                f"documents with no label: {no_label:,} ({no_label / total:.1%})."
+                f"{_several(len(counts.labels), 'label')} ({_commonest(counts.labels)}); "
+                f"documents with no label: {of_all(counts.without_label)}."
             )
-        if kinds:
+        if entities := counts.entities:
             self.labels.append(
-                f"{_several(kinds.total(), 'entity', 'entities')} ({_commonest(kinds)}); "
-                f"documents with no entity: {no_entity:,} ({no_entity / total:.1%})."
+                f"{_several(entities.total(), 'entity', 'entities')} ({_commonest(entities)}); "
+                f"documents with no entity: {of_all(counts.without_entity)}."
             )
-        if options.uses_labels and not self.labels:
+        if not self.labels:
             self.labels.append("no labels and no entities.")
 
     def skipped(self, source: Source) -> dict[str, list[str]]:
@@ -156,11 +155,6 @@ class Report:
         details = "; ".join(name + ", ".join(values) for name, values in facts.items() if values)
         line = f"Read {_several(sum(self.splits.values()), 'document')} from {source.name}"
         return f"{line}: {details}." if details else f"{line}."
-
-
-def _counts(values: pa.ChunkedArray) -> Counter[str]:
-    rows = pc.value_counts(values.drop_null()).to_pylist()
-    return Counter({row["values"]: row["counts"] for row in rows})
 
 
 def _commonest(counts: Counter[str]) -> str:

@@ -27,9 +27,11 @@ _WORDS = SPLIT_NAMES | dict.fromkeys(("eval", "evaluation", "testa", "評価"), 
 _ENDING = "(?:[ _-]?(?:set|data|dataset|split)|用?(?:データ)?(?:セット)?)"
 _SPLIT_WORD = re.compile(rf"(?<![^\W\d_])({'|'.join(_WORDS)}){_ENDING}(?![^\W\d_])")
 # Where such a word starts or ends with no space: `nerTrain`, `問い合わせ学習用`.
-_SEAM = re.compile(
+_WORD_BOUNDARY = re.compile(
     r"(?<=[a-z])(?=[A-Z][a-z])|(?<!コン)(?=(?:学習|訓練|検証|評価|テスト)(?:用|データ))"
 )
+_LETTER = re.compile(r"[^\W\d_]")
+_SHARD_NUMBER = re.compile(r"-of-\d+(?:-[0-9a-f]+)?")
 
 
 def is_packed(name: str) -> bool:
@@ -59,18 +61,42 @@ def split_named(value: str) -> str | None:
 def has_split_word(text: str) -> bool:
     lowered = (text := nfkc(text)).lower()
     may_have = any(word in lowered for word in _WORDS)  # much quicker, on many files' names
-    return may_have and bool(_SPLIT_WORD.search(_SEAM.sub("_", text).lower()))
+    return may_have and bool(_SPLIT_WORD.search(_WORD_BOUNDARY.sub("_", text).lower()))
+
+
+def split_in_path(path: str, depth: int | None = 1) -> tuple[str, str] | None:
+    """Find the split that a path names, by a folder or else by a word in the file's name.
+
+    Args:
+        path: A name with `/` between its folders.
+        depth: How many of the first folders are looked at, or None for all.
+
+    Returns:
+        The split or `HELD_OUT`, and the rest of the name that has the word. None if there is none.
+    """
+    *folders, file = path.split("/")
+    for folder in folders[:depth]:
+        if (found := split_word(folder)) and not found[1]:
+            return found
+    return split_word(file)
+
+
+def split_of(path: str) -> str | None:
+    """Return the split or `HELD_OUT` that `path` names by its first folder or its file, if any."""
+    found = split_in_path(path)
+    return found[0] if found else None
 
 
 def split_word(name: str) -> tuple[str, str] | None:
-    """The split (or HELD_OUT) that one word of a name names, and the name without that word."""
-    name = _SEAM.sub("_", nfkc(name)).lower()
-    found = {_WORDS[word] for word in _SPLIT_WORD.findall(name)}
-    return (found.pop(), _SPLIT_WORD.sub("", name)) if len(found) == 1 else None
+    """Return the split or `HELD_OUT` that a word in `name` gives, and the rest of the name.
 
-
-def split_of(name: str) -> str | None:
-    """The split that a path names: by its first folder, or by a word of its file's name."""
-    first, _, rest = name.partition("/")
-    word = split_word(name.rpartition("/")[2])
-    return (split_named(first) if rest else None) or (word[0] if word else None)
+    The rest has no suffix, and is "" if only numbers and marks are left. Returns None if the name
+    gives no split, or several.
+    """
+    name = _WORD_BOUNDARY.sub("_", nfkc(name)).lower()
+    splits = {_WORDS[word] for word in _SPLIT_WORD.findall(name)}
+    if len(splits) != 1:
+        return None
+    rest = _SPLIT_WORD.sub("", name)
+    rest = _SHARD_NUMBER.sub("", rest.removesuffix(suffix_of(rest)))
+    return splits.pop(), rest if _LETTER.search(rest) else ""

@@ -1,6 +1,5 @@
 """The splits that the names of files, folders, sheets or lists give."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -8,13 +7,10 @@ from jbert_recipes.corpus.ambiguity import ambiguous
 from jbert_recipes.corpus.files.filenames import (
     HELD_OUT,
     has_split_word,
+    split_in_path,
     split_named,
     split_word,
-    suffix_of,
 )
-
-_LETTER = re.compile(r"[^\W\d_]")
-_SHARD_NUMBER = re.compile(r"-of-\d+(?:-[0-9a-f]+)?")
 
 
 def named_splits(
@@ -36,7 +32,7 @@ def named_splits(
         return {}
     folders = {folder for name in names for folder in name.split("/")[:-1]}
     depth = None if any(split_named(folder) == "train" for folder in folders) else 1
-    words = {name: word for name in names if (word := _word(name, depth))}
+    words = {name: word for name in names if (word := split_in_path(name, depth))}
     if all(name.rpartition("/")[2].startswith("開発.") or name == "開発" for name in words):
         return {}  # alone, this is a department
     splits = {name: split for name, (split, _) in words.items()}
@@ -67,21 +63,8 @@ def named_splits(
 
 
 def is_split_folder(name: str) -> bool:
-    """Whether a folder's name is a split's and nothing else, as `dev` or `test_data.zip` is."""
-    return bool((word := split_word(name)) and not _rest(word[1]))
-
-
-def _word(name: str, depth: int | None) -> tuple[str, str] | None:
-    """The split that a path names, in its first `depth` folders or its file, and what is left."""
-    *folders, file = name.split("/")
-    word = split_word(next(filter(is_split_folder, folders[:depth]), file))
-    return word and (word[0], _rest(word[1]))
-
-
-def _rest(name: str) -> str:
-    """A name without its suffix, or "" if that leaves only numbers and marks."""
-    stem = _SHARD_NUMBER.sub("", name.removesuffix(suffix_of(name)))
-    return stem if _LETTER.search(stem) else ""
+    """Return whether a folder's `name` is only a split's, as `dev` or `test_data.zip` is."""
+    return bool((found := split_word(name)) and not found[1])
 
 
 def _held_out_split(name: str, named: set[str]) -> str:
