@@ -13,7 +13,7 @@ from seqeval.metrics.sequence_labeling import get_entities
 from jbert_recipes import JbertError, dataset, evaluate
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.in_memory import documents_from
-from jbert_recipes.corpus.labels.bio import STRAY, Word, parse_tag, tagged_document
+from jbert_recipes.corpus.labels.bio import STRAY, TaggedWord, parse_tag, tagged_document
 
 WORDS = ["𠮷田", "太郎", "は", "東京", "へ", "行く", "。"]
 TAGS = ["B-人名", "I-人名", "O", "B-t-地", "O", "O", "O"]
@@ -159,7 +159,7 @@ def test_xml_attributes_groups_and_nesting(tmp_path):
 
 @given(st.lists(st.sampled_from(["O", "B-a", "I-a", "B-b-c", "I-b-c"]), min_size=1))
 def test_tags_become_the_entities_that_seqeval_finds(tags):
-    words = [Word("語", parse_tag(tag)) for tag in tags]
+    words = [TaggedWord("語", parse_tag(tag)) for tag in tags]
     document = tagged_document(Document("", ""), words, ReadOptions())
     expected = [(first, last + 1, label) for label, first, last in get_entities(tags)]
     assert spans_in(document) == expected

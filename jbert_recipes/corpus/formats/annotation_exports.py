@@ -16,7 +16,7 @@ from jbert_recipes.corpus.column_names import (
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.formats.markup import html_text
 from jbert_recipes.corpus.formats.text_column import japanese_length
-from jbert_recipes.corpus.labels.cells import parsed
+from jbert_recipes.corpus.labels.cells import parse_cell
 from jbert_recipes.corpus.read_tasks import Skipped
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
@@ -95,7 +95,7 @@ def _label_studio(row: Row, options: ReadOptions) -> Row:
 
 
 def _is_span_column(name: str, value: Any) -> bool:
-    return fold(name) in SPAN_COLUMNS and isinstance(parsed(value), list)
+    return fold(name) in SPAN_COLUMNS and isinstance(parse_cell(value), list)
 
 
 def _with_label(values: dict[str, Any], label: Any, options: ReadOptions) -> dict[str, Any]:

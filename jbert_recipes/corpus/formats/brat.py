@@ -8,8 +8,8 @@ from jbert_recipes.corpus.choices import record_format
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.formats.registry import file_document
-from jbert_recipes.corpus.labels.attributes import labelled
-from jbert_recipes.corpus.labels.spans import Span, placings, with_entities
+from jbert_recipes.corpus.labels.attributes import label_with_attributes
+from jbert_recipes.corpus.labels.spans import LabelledSpan, convert_offsets, with_entities
 from jbert_recipes.corpus.read_tasks import Item
 from jbert_recipes.errors import JbertError
 
@@ -47,25 +47,27 @@ def read_brat(text: File, labels: File, options: ReadOptions) -> list[Item]:
 
     spans = []
     for origin, match in entities:
-        label = labelled(match[2], attributes[match[1]], options, document.notes)
+        label = label_with_attributes(match[2], attributes[match[1]], options, document.notes)
         spans += _fragments(match[3], match[4], label, origin)
-    placed = next(iter(placings(document, spans, options.offsets).values()))
+    placed = next(iter(convert_offsets(document, spans, options.offsets).values()))
     return [with_entities(document, _rejoined(placed, document))]
 
 
-def _fragments(places: str, quote: str | None, label: str, origin: str) -> list[Span]:
+def _fragments(places: str, quote: str | None, label: str, origin: str) -> list[LabelledSpan]:
     """The quotation of several fragments has a space between each and the next."""
     pairs = [(int(a), int(b)) for a, b in map(str.split, places.split(";"))]
     if len(pairs) == 1:
-        return [Span(*pairs[0], label, quote, origin)]
+        return [LabelledSpan(*pairs[0], label, quote, origin)]
     spans, place = [], 0
     for start, end in pairs:
-        spans.append(Span(start, end, label, quote and quote[place : place + end - start], origin))
+        spans.append(
+            LabelledSpan(start, end, label, quote and quote[place : place + end - start], origin)
+        )
         place += end - start + 1
     return spans
 
 
-def _rejoined(spans: list[Span], document: Document) -> list[Span]:
+def _rejoined(spans: list[LabelledSpan], document: Document) -> list[LabelledSpan]:
     """brat cuts an entity at every line break. Fragments with text between them stay apart."""
     text, joined = document.text.replace("\r\n", "\n"), spans[:1]
     for span in spans[1:]:

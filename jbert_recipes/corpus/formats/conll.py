@@ -12,9 +12,9 @@ from jbert_recipes.corpus.files.file import File, check_decoded
 from jbert_recipes.corpus.labels.bio import (
     OUTSIDE,
     Tag,
-    Word,
+    TaggedWord,
     parse_tag,
-    tag_of,
+    require_tag,
     tagged_document,
 )
 from jbert_recipes.corpus.read_tasks import Item, Skipped
@@ -150,7 +150,7 @@ def _is_heading(cells: list[str], block: int) -> bool:
     return not cells[0].startswith("-DOCSTART-") and (len(cells) == 1 or block == 1 or is_header)
 
 
-def _word(file: File, number: int, line: str, layout: Layout, notes: list[str]) -> Word:
+def _word(file: File, number: int, line: str, layout: Layout, notes: list[str]) -> TaggedWord:
     cells, origin = _cells(line, layout.separator), f"{file.name}, line {number}"
     if len(cells) <= max(1, layout.word, layout.tag):
         raise JbertError(f"{origin}: expected a word and then its tag")
@@ -158,7 +158,7 @@ def _word(file: File, number: int, line: str, layout: Layout, notes: list[str]) 
         used = (layout.word, layout.tag % len(cells))
         if any(cell.startswith("B-") for n, cell in enumerate(cells) if n not in used):
             notes.append("B tags in another column, not used")
-    return Word(cells[layout.word] or " ", tag_of(cells[layout.tag], origin))
+    return TaggedWord(cells[layout.word] or " ", require_tag(cells[layout.tag], origin))
 
 
 def read_conllu(file: File, options: ReadOptions) -> Iterator[Item]:
@@ -179,12 +179,12 @@ def read_conllu(file: File, options: ReadOptions) -> Iterator[Item]:
             yield error
 
 
-def _conllu_words(file: File, lines: Iterable[tuple[int, str]]) -> Iterator[Word]:
+def _conllu_words(file: File, lines: Iterable[tuple[int, str]]) -> Iterator[TaggedWord]:
     for number, line in lines:
         cells, origin = line.rstrip().split("\t"), f"{file.name}, line {number}"
         if line.startswith("#") or re.fullmatch(r"\d+[-.]\d+", cells[0]):
             continue
         if len(cells) != 10:
             raise JbertError(f"{origin}: a CoNLL-U line has 10 columns, and not {len(cells)}")
-        tag = tag_of(match[1], origin) if (match := _CONLLU_TAG.search(cells[9])) else OUTSIDE
-        yield Word(cells[1], tag, "" if "SpaceAfter=No" in cells[9] else " ")
+        tag = require_tag(match[1], origin) if (match := _CONLLU_TAG.search(cells[9])) else OUTSIDE
+        yield TaggedWord(cells[1], tag, "" if "SpaceAfter=No" in cells[9] else " ")

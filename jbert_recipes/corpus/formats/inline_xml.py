@@ -8,8 +8,8 @@ from jbert_recipes.corpus.choices import record_format
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.formats.xml_tree import NO_ROOT, Element, read_tree
-from jbert_recipes.corpus.labels.attributes import labelled
-from jbert_recipes.corpus.labels.spans import Span, with_entities
+from jbert_recipes.corpus.labels.attributes import label_with_attributes
+from jbert_recipes.corpus.labels.spans import LabelledSpan, with_entities
 from jbert_recipes.corpus.read_tasks import Item, Skipped
 from jbert_recipes.errors import JbertError
 
@@ -181,9 +181,9 @@ def _attributes(element: Element) -> dict[str, str]:
 
 def _text_and_spans(
     element: Element, blocks: set[str], options: ReadOptions
-) -> tuple[str, list[Span], list[str]]:
+) -> tuple[str, list[LabelledSpan], list[str]]:
     pieces: list[str] = []
-    spans: list[Span] = []
+    spans: list[LabelledSpan] = []
     notes: list[str] = []
 
     def end_line(length: int) -> int:
@@ -206,7 +206,7 @@ def _text_and_spans(
             elif part.local_name.lower() in _READINGS:
                 notes.append("ruby readings, left out")
             elif (length := walk(part, length)) > start:
-                spans.append(Span(start, length, _label(part, options, notes)))
+                spans.append(LabelledSpan(start, length, _label(part, options, notes)))
             else:
                 notes.append(f"<{part.name}> with no text, left out")
         return length
@@ -220,4 +220,4 @@ def _label(element: Element, options: ReadOptions, notes: list[str]) -> str:
     if element.local_name.lower() in _GENERIC:
         keys = [key for key in attributes if key.lower() in ("type", "label", "class")]
         name = attributes.pop(keys[0]) if keys else name
-    return labelled(name, attributes, options, notes)
+    return label_with_attributes(name, attributes, options, notes)

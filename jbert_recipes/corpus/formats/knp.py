@@ -15,7 +15,7 @@ from jbert_recipes.corpus.choices import record_format
 from jbert_recipes.corpus.documents import Document
 from jbert_recipes.corpus.files.file import File, check_decoded
 from jbert_recipes.corpus.files.filenames import split_of
-from jbert_recipes.corpus.labels.spans import Span, with_entities
+from jbert_recipes.corpus.labels.spans import LabelledSpan, with_entities
 from jbert_recipes.corpus.read_tasks import Item, Skipped
 from jbert_recipes.errors import JbertError
 
@@ -109,7 +109,7 @@ def _document(file: File, name: str, sentences: list[Lines]) -> Document:
     return with_entities(document, spans)
 
 
-def _sentence(file: File, lines: Lines, notes: list[str]) -> tuple[str, list[Span]]:
+def _sentence(file: File, lines: Lines, notes: list[str]) -> tuple[str, list[LabelledSpan]]:
     check_decoded("\n".join(line for _, line in lines), file.name, lines[0][0])
     if lines[-1][1] != "EOS":
         raise JbertError(f"{file.name}, line {lines[-1][0]}: no EOS, so the file is cut short")
@@ -138,7 +138,7 @@ def _sentence(file: File, lines: Lines, notes: list[str]) -> tuple[str, list[Spa
             if start is None:
                 notes.append("entities whose text is not in their sentence, left out")
                 continue
-            spans.append(Span(start, start + len(quote), label))
+            spans.append(LabelledSpan(start, start + len(quote), label))
     return text, spans
 
 

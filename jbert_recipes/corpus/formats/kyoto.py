@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from jbert_recipes.corpus.choices import record_format
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files.file import File, check_decoded
-from jbert_recipes.corpus.labels.bio import OUTSIDE, Tag, Word, tagged_document
+from jbert_recipes.corpus.labels.bio import OUTSIDE, Tag, TaggedWord, tagged_document
 from jbert_recipes.corpus.read_tasks import Item, Skipped
 from jbert_recipes.errors import JbertError
 
@@ -61,7 +61,7 @@ def _sentence(file: File, number: int, line: str, group: str | None, options: Re
     for piece in _pieces(line):
         if not (match := _WORD.fullmatch(piece)):
             return JbertError(f"{origin}: {piece[:40]} is not a word and its tag, such as 水/F-B")
-        words.append(Word(match[1], Tag(match[3], match[2]) if match[2] else OUTSIDE))
+        words.append(TaggedWord(match[1], Tag(match[3], match[2]) if match[2] else OUTSIDE))
         if match[4].strip("/O"):
             empty.notes.append("labels after a word's entity tag, not used")
     return tagged_document(empty, words, options)

@@ -23,11 +23,15 @@ from jbert_recipes.corpus.formats.annotation_exports import from_export
 from jbert_recipes.corpus.formats.nested import are_sentences, records_in, unnested
 from jbert_recipes.corpus.formats.split_column import SplitColumn
 from jbert_recipes.corpus.formats.text_column import guess_text_column
-from jbert_recipes.corpus.labels.cells import parsed, scalar
+from jbert_recipes.corpus.labels.cells import cell_text, parse_cell
 from jbert_recipes.corpus.labels.classes import ClassReader, needs_more_rows
-from jbert_recipes.corpus.labels.offset_units import Placed, resolve_offsets
-from jbert_recipes.corpus.labels.span_columns import from_words, span_columns, spans_of
-from jbert_recipes.corpus.labels.spans import placings
+from jbert_recipes.corpus.labels.offset_units import UnresolvedDocument, resolve_offsets
+from jbert_recipes.corpus.labels.span_columns import (
+    convert_tagged_words,
+    read_row_spans,
+    span_columns,
+)
+from jbert_recipes.corpus.labels.spans import convert_offsets
 from jbert_recipes.corpus.read_tasks import Item, Skipped
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
@@ -48,7 +52,9 @@ def documents_of(rows: Iterable[Row | JbertError], options: ReadOptions) -> Iter
     return resolve_offsets(_items(rows, options))
 
 
-def _items(rows: Iterable[Row | JbertError], options: ReadOptions) -> Iterator[Placed | Item]:
+def _items(
+    rows: Iterable[Row | JbertError], options: ReadOptions
+) -> Iterator[UnresolvedDocument | Item]:
     sample, rows = _sampled(_plain_rows(rows, options))
     if guess := guess_text_column(sample, options):
         options = replace(options, text_column=guess)
@@ -70,7 +76,11 @@ def _plain_rows(
     """Give each row its text and labels as columns, where its layout has them elsewhere."""
     for row in rows:
         try:
-            yield from_words(from_export(row, options), options) if isinstance(row, Row) else row
+            yield (
+                convert_tagged_words(from_export(row, options), options)
+                if isinstance(row, Row)
+                else row
+            )
         except JbertError as error:
             yield error
 
@@ -113,7 +123,7 @@ class _Table:
         self._lacks_spans = options.spans == "required" and not any(map(self._has_spans, sample))
         self._splits = SplitColumn(sample, options)
 
-    def read(self, row: Row) -> Placed | Item:
+    def read(self, row: Row) -> UnresolvedDocument | Item:
         options, names = self._options, tuple(row.values)
         if (columns := self._by_header.get(names)) is None:
             columns = self._by_header[names] = self._choose_columns(names, row.origin)
@@ -122,13 +132,15 @@ class _Table:
         document = self._document(row, columns)
         if options.spans != "unused" and "entities" not in row.extras:
             class_columns = self._classes.class_columns
-            if found := spans_of(row, columns.spans, class_columns, options, document.notes):
+            if found := read_row_spans(row, columns.spans, class_columns, options, document.notes):
                 if found.spans:
                     record_column("entities", found.column)
                 offsets = options.offsets
                 if offsets == "auto" and row.values.get("offsets") == "utf16":
                     offsets = "utf16"  # as our predictions for doccano say
-                return Placed(document, placings(document, found.spans, offsets), found.is_plain)
+                return UnresolvedDocument(
+                    document, convert_offsets(document, found.spans, offsets), found.has_python_keys
+                )
             if options.spans == "required" and document.text.strip():
                 document.notes.append("rows without a list of entities, taken to have none")
         if not options.verbatim:
@@ -139,7 +151,7 @@ class _Table:
         columns = span_columns(tuple(row.values), (), self._options)
         cells = (row.values[name] for name in columns if name not in self._classes.class_columns)
         is_known = row.is_unlabelled or "entities" in row.extras
-        return is_known or any(isinstance(parsed(cell), list) for cell in cells)
+        return is_known or any(isinstance(parse_cell(cell), list) for cell in cells)
 
     def _choose_columns(self, names: tuple[str, ...], origin: str) -> _Columns:
         options = self._options
@@ -197,15 +209,15 @@ class _Table:
             elif field == "text_pair":
                 self._set_pair(document, _text(cell, origin).replace("\r\n", "\n"))
             elif field == "split":
-                self._splits.read(scalar(cell) or "", document)
-            elif value := scalar(cell):
+                self._splits.read(cell_text(cell) or "", document)
+            elif value := cell_text(cell):
                 setattr(document, field, value)
                 short += value
         if columns.classes and "label" not in row.extras:
             self._classes.read(row, columns.classes, document)
             short += document.label or "".join(document.labels or ())
         for name in columns.owners:
-            document.owners.append(value := (scalar(values[name]) or "")[:_OWNER_CHARACTERS])
+            document.owners.append(value := (cell_text(values[name]) or "")[:_OWNER_CHARACTERS])
             short += value
         if not short.isascii():
             _text(short, origin)

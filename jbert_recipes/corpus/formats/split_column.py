@@ -6,7 +6,7 @@ from jbert_recipes.corpus.ambiguity import ambiguous
 from jbert_recipes.corpus.column_names import USUAL, columns_named
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files.filenames import split_named
-from jbert_recipes.corpus.labels.cells import scalar
+from jbert_recipes.corpus.labels.cells import cell_text
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 
@@ -23,7 +23,7 @@ class SplitColumn:
             for row in sample
             for name in columns_named(tuple(row.values), USUAL["split"])
         )
-        self._named = {split for cell in cells if (split := split_named(scalar(cell) or ""))}
+        self._named = {split for cell in cells if (split := split_named(cell_text(cell) or ""))}
         self._unnamed: dict[str, str] = {}  # each value that names no split, and its first row
 
     def read(self, value: str, document: Document) -> None:

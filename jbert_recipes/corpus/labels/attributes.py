@@ -4,12 +4,15 @@ from collections.abc import Mapping
 
 from jbert_recipes.corpus.documents import ReadOptions
 
-IGNORED, JOINED = "attributes ignored: ", "attributes joined to the label: "
+IGNORED_ATTRIBUTE, JOINED_ATTRIBUTE = "attributes ignored: ", "attributes joined to the label: "
 
 
-def labelled(
+def label_with_attributes(
     name: str, attributes: Mapping[str, str], options: ReadOptions, notes: list[str]
 ) -> str:
     """`d` with `certainty="negative"` becomes `d:negative`."""
-    notes += [(JOINED if key in options.attributes else IGNORED) + key for key in attributes]
+    notes += [
+        (JOINED_ATTRIBUTE if key in options.attributes else IGNORED_ATTRIBUTE) + key
+        for key in attributes
+    ]
     return ":".join([name, *(attributes[k] for k in options.attributes if attributes.get(k))])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.labels.spans import Span, with_entities
+from jbert_recipes.corpus.labels.spans import LabelledSpan, with_entities
 from jbert_recipes.errors import JbertError
 
 STRAY = "I tags with no start, each taken to start an entity"
@@ -20,7 +20,7 @@ class Tag(NamedTuple):
     label: str
 
 
-class Word(NamedTuple):
+class TaggedWord(NamedTuple):
     text: str
     tag: Tag
     space: str | None = None  # after it, where the file says
@@ -36,34 +36,36 @@ def parse_tag(text: str) -> Tag | None:
     return Tag(match["place"].upper(), match["label"]) if match else None
 
 
-def tag_of(text: str, origin: str) -> Tag:
+def require_tag(text: str, origin: str) -> Tag:
     if (tag := parse_tag(text.strip())) is None:
         raise JbertError(f"{origin}: {text[:40]} is not a tag such as O, B-NAME or I-NAME")
     return tag
 
 
-def tagged_document(empty: Document, words: Sequence[Word], options: ReadOptions) -> Document:
+def tagged_document(
+    document: Document, words: Sequence[TaggedWord], options: ReadOptions
+) -> Document:
     """Japanese words are joined as they are written, and Latin ones keep a space between them."""
-    pieces, notes = [], list(empty.notes)
-    spans: list[Span] = []
-    length, is_open = 0, False
-    for before, word in zip([None, *words], words, strict=False):
-        if before:
-            pieces.append(space := " " if options.spaced else _between(before, word))
+    pieces, notes = [], list(document.notes)
+    spans: list[LabelledSpan] = []
+    length, in_entity = 0, False
+    for previous, word in zip([None, *words], words, strict=False):
+        if previous:
+            pieces.append(space := " " if options.spaced else _space_between(previous, word))
             length += len(space)
         pieces.append(word.text)
         start, length = length, length + len(word.text)
-        place, label = word.tag
-        if place in "IMEL" and is_open and spans[-1].label == label:
+        position, label = word.tag
+        if position in "IMEL" and in_entity and spans[-1].label == label:
             spans[-1] = spans[-1]._replace(end=length)
-        elif place != "O":
-            spans.append(Span(start, length, label))
-            notes += [STRAY] * (place in "IMEL")
-        is_open = place in "BIM"
-    return with_entities(replace(empty, text="".join(pieces), notes=notes), spans)
+        elif position != "O":
+            spans.append(LabelledSpan(start, length, label))
+            notes += [STRAY] * (position in "IMEL")
+        in_entity = position in "BIM"
+    return with_entities(replace(document, text="".join(pieces), notes=notes), spans)
 
 
-def _between(before: Word, after: Word) -> str:
+def _space_between(before: TaggedWord, after: TaggedWord) -> str:
     if before.space is not None:
         return before.space
     edge = before.text[-1:] + after.text[:1]

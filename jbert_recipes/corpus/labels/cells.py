@@ -7,29 +7,29 @@ from typing import Any
 
 _ITEM = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?[\d.]+)"""
 # NumPy prints a list with no commas, and Python would join its strings into one.
-_NUMPY = re.compile(rf"\[\s*{_ITEM}(?:\s+{_ITEM})++\s*\]")
+_NUMPY_LIST = re.compile(rf"\[\s*{_ITEM}(?:\s+{_ITEM})++\s*\]")
 
 
-def parsed(value: Any) -> Any:
+def parse_cell(value: Any) -> Any:
     """The list or object that a CSV cell holds, as JSON or as Python prints it; else the value."""
     if isinstance(value, str) and (text := value.strip())[:1] in ("[", "{"):
         from ast import literal_eval
 
-        if _NUMPY.fullmatch(text):
+        if _NUMPY_LIST.fullmatch(text):
             text = f"[{','.join(re.findall(_ITEM, text))}]"
         for parse in (json.loads, literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                if isinstance(found := parse(text), list | dict):
-                    return found
+                if isinstance(result := parse(text), list | dict):
+                    return result
     return value
 
 
-def is_flat(value: Any) -> bool:
+def is_flat_list(value: Any) -> bool:
     """Whether this is a list of plain values, such as words, tags or classes."""
     return isinstance(value, list) and all(isinstance(item, str | int | float) for item in value)
 
 
-def scalar(value: Any) -> str | None:
+def cell_text(value: Any) -> str | None:
     """One value as text, or None. Labelling tools wrap it in a list, and pandas writes 1 as 1.0."""
     if isinstance(value, str):
         return value.strip() or None

@@ -16,7 +16,7 @@ from jbert_recipes.corpus.column_names import (
     reserved_names,
 )
 from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.labels.cells import is_flat, parsed, scalar
+from jbert_recipes.corpus.labels.cells import cell_text, is_flat_list, parse_cell
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 
@@ -24,12 +24,14 @@ from jbert_recipes.errors import JbertError
 _MISSING = {"nan", "null", "(null)", "n/a", "<na>", "nat", "\\n", "#n/a", "#na", "#null!"}
 _MISSING |= {"#value!", "#ref!", "#name?", "#div/0!", "#num!"}
 # Python and R write these for an empty cell, but beside Mild and Severe, or EU, they are classes.
-_DOUBTFUL = ("None", "NA")
+_MAYBE_MISSING = ("None", "NA")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0+)?(?:e\+00)?")
-_JOINT = re.compile(r"(?<=.)#(?=[^#])")  # so that `C#` and `#tag` are whole, and `C##Go` is two
+_HASH_SEPARATOR = re.compile(
+    r"(?<=.)#(?=[^#])"
+)  # so that `C#` and `#tag` are whole, and `C##Go` is two
 _SEPARATOR = re.compile(r"\s*[,|;、，]\s*")
 # Beside one of these, yes/no columns are more likely to be other facts about a row.
-_OTHER_LABELS = (
+_OTHER_LABEL_COLUMNS = (
     "entities",
     "spans",
     "ner_tags",
@@ -39,7 +41,7 @@ _OTHER_LABELS = (
     "カテゴリー",
     "分類",
 )
-_UNNAMED = re.compile(r"column \d+\Z|Unnamed: \d+\Z")  # such as the index that pandas writes
+_UNNAMED_COLUMN = re.compile(r"column \d+\Z|Unnamed: \d+\Z")  # such as the index that pandas writes
 _YES = {"1", "true", "t", "yes", "y", "p", "○", "◯", "〇", "●", "✓", "✔", "はい", "あり", "有"}
 _NO = {"0", "false", "f", "no", "n", "×", "✕", "-", "いいえ", "なし", "無"}
 
@@ -55,53 +57,57 @@ class ClassReader:
 
     def __init__(self, sample: Sequence[Row], options: ReadOptions) -> None:
         self._options = options
-        self._names = tuple(dict.fromkeys(name for row in sample for name in row.values))
+        self._column_names = tuple(dict.fromkeys(name for row in sample for name in row.values))
         cells = {
-            column: [parsed(row.values.get(column)) for row in sample]
-            for column in self._label_columns(self._names)
+            column: [parse_cell(row.values.get(column)) for row in sample]
+            for column in self._label_columns(self._column_names)
         }
         # The columns that hold classes, where others of the same names may hold spans.
         self.class_columns = {name for name in cells if any(map(_class_names, cells[name]))}
         self.other_columns = cells.keys() - self.class_columns
-        every = [cell for column in cells.values() for cell in column]
-        self._seen = {name for cell in every for name in _class_names(cell) or ()}
+        all_cells = [cell for column in cells.values() for cell in column]
+        self._seen_classes = {name for cell in all_cells for name in _class_names(cell) or ()}
         self._has_latin_names = any(
             name.isascii() and name[0].isalpha() and fold(name) not in _MISSING
-            for name in self._seen.difference(_DOUBTFUL)
+            for name in self._seen_classes.difference(_MAYBE_MISSING)
         )
-        self._is_joined = "Comments" in self._names or any(map(self._looks_joined, self._seen))
-        self._is_multi_label = any(len(self._labels(cell, []) or ()) > 1 for cell in every)
+        self._uses_hash_separator = "Comments" in self._column_names or any(
+            map(self._looks_joined, self._seen_classes)
+        )
+        self._is_multi_label = any(
+            len(self._labels_in_cell(cell, []) or ()) > 1 for cell in all_cells
+        )
         # Most cells are one of these, which need no more work.
-        self._single_names = {
+        self._simple_cells = {
             name
-            for name in (() if self._is_multi_label else self._seen.copy())
+            for name in (() if self._is_multi_label else self._seen_classes.copy())
             if "#" not in name
-            and name not in _DOUBTFUL
-            and self._labels(parsed(name), []) == [name]
+            and name not in _MAYBE_MISSING
+            and self._labels_in_cell(parse_cell(name), []) == [name]
         }
-        self._flags, self._blank_is_no = self._flag_columns(sample)
+        self._yes_no_columns, self._blank_is_no = self._find_yes_no_columns(sample)
 
     def columns(self, names: tuple[str, ...], origin: str) -> tuple[str, ...]:
         """The columns that hold the classes in a row that has these `names`."""
         for chosen in filter(None, (self._options.label_column, *self._options.label_columns)):
             # In JSON, a row that has no label may lack the field that the other rows have.
-            if not columns_for(self._names + names, chosen):
+            if not columns_for(self._column_names + names, chosen):
                 raise missing_column(origin, "label", chosen, names)
-        return self._flags or self._label_columns(names)
+        return self._yes_no_columns or self._label_columns(names)
 
     def read(self, row: Row, columns: tuple[str, ...], document: Document) -> None:
         """Set the `label` or the `labels` of the row's document."""
-        if self._flags:
-            document.labels = self._ticked(row, document.notes)
+        if self._yes_no_columns:
+            document.labels = self._labels_marked_yes(row, document.notes)
             return
         cell = row.values[columns[0]]
-        if len(columns) == 1 and isinstance(cell, str) and cell in self._single_names:
+        if len(columns) == 1 and isinstance(cell, str) and cell in self._simple_cells:
             document.label = cell
             return
-        if len(columns) == 1 and isinstance(cell, list) and cell and not is_flat(cell[:1]):
+        if len(columns) == 1 and isinstance(cell, list) and cell and not is_flat_list(cell[:1]):
             return  # spans
         try:
-            labels = self._agreed(row, columns, document.notes)
+            labels = self._consistent_labels(row, columns, document.notes)
         except JbertError:
             if self._options.uses_labels:
                 raise
@@ -116,85 +122,101 @@ class ClassReader:
         usual = USUAL["label"][:-1] if columns_named(names, WORD_COLUMNS) else USUAL["label"]
         return columns_for(names, self._options.label_column, usual)
 
-    def _agreed(self, row: Row, columns: tuple[str, ...], notes: list[str]) -> list[str] | None:
+    def _consistent_labels(
+        self, row: Row, columns: tuple[str, ...], notes: list[str]
+    ) -> list[str] | None:
         """The labels of the one column that has any, or of several that say the same."""
-        found: list[str] | None = None
-        first = ""
+        result: list[str] | None = None
+        first_column = ""
         for column in columns:
-            cell = parsed(row.values[column])
+            cell = parse_cell(row.values[column])
             if not isinstance(cell, str):
                 _check_shape(cell, f"{row.origin}: {column}")
             labels = (
-                None if cell == [] and column in self.other_columns else self._labels(cell, notes)
+                None
+                if cell == [] and column in self.other_columns
+                else self._labels_in_cell(cell, notes)
             )
-            if labels and found and set(labels) != set(found):
-                way_out = "choose one with --label-column"
-                raise ambiguous(row.origin, "the label column", [first, column], way_out)
-            if not found and labels is not None:
-                found, first = labels, column
-        return found
+            if labels and result and set(labels) != set(result):
+                advice = "choose one with --label-column"
+                raise ambiguous(row.origin, "the label column", [first_column, column], advice)
+            if not result and labels is not None:
+                result, first_column = labels, column
+        return result
 
-    def _labels(self, cell: Any, notes: list[str]) -> list[str] | None:
+    def _labels_in_cell(self, cell: Any, notes: list[str]) -> list[str] | None:
         if not (names := _class_names(cell)):
             return names
         if isinstance(cell, str):
-            names = self._split(names[0], notes)
+            names = self._split_labels(names[0], notes)
         labels = []
         for name in names:
-            if fold(name) in _MISSING or (name in _DOUBTFUL and not self._has_latin_names):
+            if fold(name) in _MISSING or (name in _MAYBE_MISSING and not self._has_latin_names):
                 notes.append(NO_LABEL)
             elif name not in labels:
                 labels.append(name)
-                if name in _DOUBTFUL:
+                if name in _MAYBE_MISSING:
                     notes.append(KEPT_DOUBTFUL)
         return labels or None
 
-    def _split(self, name: str, notes: list[str]) -> list[str]:
-        if (parts := _SEPARATOR.split(name))[1:] and self._seen.issuperset(parts):
+    def _split_labels(self, name: str, notes: list[str]) -> list[str]:
+        if (parts := _SEPARATOR.split(name))[1:] and self._seen_classes.issuperset(parts):
             return parts
-        if "#" not in name or not _JOINT.search(name):
-            self._seen.add(name)
+        if "#" not in name or not _HASH_SEPARATOR.search(name):
+            self._seen_classes.add(name)
             return [name]
-        if self._is_joined or self._looks_joined(name):
-            self._is_joined = True
-            return [_plain(part.strip()) for part in _JOINT.split(name) if part.strip()]
+        if self._uses_hash_separator or self._looks_joined(name):
+            self._uses_hash_separator = True
+            return [
+                _normalise_class(part.strip())
+                for part in _HASH_SEPARATOR.split(name)
+                if part.strip()
+            ]
         notes.append(KEPT_JOINED)
         return [name]
 
     def _looks_joined(self, name: str) -> bool:
         """`A#B` is two labels if A or B is a label too. Aspects such as `FOOD#PRICE` are not."""
-        parts = _JOINT.split(name)
-        return len(parts) > 1 and any(part.strip() in self._seen for part in parts)
+        parts = _HASH_SEPARATOR.split(name)
+        return len(parts) > 1 and any(part.strip() in self._seen_classes for part in parts)
 
-    def _flag_columns(self, sample: Sequence[Row]) -> tuple[tuple[str, ...], bool]:
+    def _find_yes_no_columns(self, sample: Sequence[Row]) -> tuple[tuple[str, ...], bool]:
         """The yes/no columns, and whether they mark only the yeses."""
         options = self._options
         if options.label_columns:
             names = [
-                n for chosen in options.label_columns for n in columns_for(self._names, chosen)
+                n
+                for chosen in options.label_columns
+                for n in columns_for(self._column_names, chosen)
             ]
-        elif not (names := _possible_flags(self._names, options)):
+        elif not (names := _yes_no_candidates(self._column_names, options)):
             return (), False
         marks = {
-            name: found
+            name: column_marks
             for name in names
-            if (found := _marks(row.values.get(name) for row in sample)) is not None
+            if (column_marks := _column_marks(row.values.get(name) for row in sample)) is not None
         }
-        blank_is_no = not any(found & _NO for found in marks.values())
+        blank_is_no = not any(column_marks & _NO for column_marks in marks.values())
         if options.label_columns:
             return tuple(names), blank_is_no
         # A column that always says yes, such as a version of 1, is not a label.
-        varied = [name for name, found in marks.items() if found & _YES and found - _YES]
+        varied = [
+            name
+            for name, column_marks in marks.items()
+            if column_marks & _YES and column_marks - _YES
+        ]
         if len(varied) < 2:
             return (), False
         # A rare label's column may have no yes in the sample.
         rare = [
-            n for n, found in marks.items() if not found & _YES and (blank_is_no or found & _NO)
+            n
+            for n, column_marks in marks.items()
+            if not column_marks & _YES and (blank_is_no or column_marks & _NO)
         ]
         return tuple(name for name in names if name in varied or name in rare), blank_is_no
 
-    def _ticked(self, row: Row, notes: list[str]) -> list[str] | None:
-        marks = {name: _mark(row.values.get(name)) for name in self._flags}
+    def _labels_marked_yes(self, row: Row, notes: list[str]) -> list[str] | None:
+        marks = {name: _cell_mark(row.values.get(name)) for name in self._yes_no_columns}
         for name, mark in marks.items():
             if mark and mark not in _YES and mark not in _NO:
                 if self._options.label_columns:
@@ -211,78 +233,82 @@ class ClassReader:
         return sorted(name for name, mark in marks.items() if mark in _YES)
 
 
-def _possible_flags(names: tuple[str, ...], options: ReadOptions) -> list[str]:
+def _yes_no_candidates(names: tuple[str, ...], options: ReadOptions) -> list[str]:
     """The columns that are labels if they say yes or no. None are if the labels are elsewhere."""
     if not options.uses_labels or options.spans == "required" or options.label_column:
         return []
-    if columns_named(names, (*USUAL["label"], *_OTHER_LABELS)):
+    if columns_named(names, (*USUAL["label"], *_OTHER_LABEL_COLUMNS)):
         return []
     reserved = reserved_names(options)
-    return [name for name in names if fold(name) not in reserved and not _UNNAMED.match(name)]
+    return [
+        name for name in names if fold(name) not in reserved and not _UNNAMED_COLUMN.match(name)
+    ]
 
 
 def needs_more_rows(sample: Sequence[Row], options: ReadOptions) -> bool:
     """Whether yes/no columns have not varied yet, as in a table that is sorted by its labels."""
-    names = _possible_flags(tuple(sample[0].values), options)
-    columns = [found for n in names if (found := _marks(row.values.get(n) for row in sample))]
-    varied = [found for found in columns if found & _YES and found - _YES]
-    if len(columns) < 2 or all(found == {""} for found in columns):
+    names = _yes_no_candidates(tuple(sample[0].values), options)
+    columns = [
+        marks for n in names if (marks := _column_marks(row.values.get(n) for row in sample))
+    ]
+    varied = [marks for marks in columns if marks & _YES and marks - _YES]
+    if len(columns) < 2 or all(marks == {""} for marks in columns):
         return False
-    return len(varied) < 2 or any(found <= _YES for found in columns)
+    return len(varied) < 2 or any(marks <= _YES for marks in columns)
 
 
 def _class_names(cell: Any) -> list[str] | None:
     """The names in a cell. None if it is empty, or holds something else, such as spans."""
     if isinstance(cell, dict):
-        if is_flat(cell.get("choices")):  # Label Studio's JSON-MIN and CSV
+        if is_flat_list(cell.get("choices")):  # Label Studio's JSON-MIN and CSV
             return _class_names(cell["choices"])
-        marks = {str(name): _mark(value) for name, value in cell.items()}  # spaCy's categories
-        is_flags = set(marks.values()) <= _YES | _NO
-        return [name for name, mark in marks.items() if mark in _YES] if is_flags else None
+        marks = {str(name): _cell_mark(value) for name, value in cell.items()}  # spaCy's categories
+        is_yes_no = set(marks.values()) <= _YES | _NO
+        return [name for name, mark in marks.items() if mark in _YES] if is_yes_no else None
     if isinstance(cell, list):
-        return _plain_names(cell) if is_flat(cell) else None
-    return _plain_names([cell]) or None
+        return _normalise_classes(cell) if is_flat_list(cell) else None
+    return _normalise_classes([cell]) or None
 
 
-def _plain_names(values: Iterable[Any]) -> list[str]:
-    return [_plain(name) for name in map(scalar, values) if name]
+def _normalise_classes(values: Iterable[Any]) -> list[str]:
+    return [_normalise_class(name) for name in map(cell_text, values) if name]
 
 
-def _check_shape(cell: Any, place: str) -> None:
+def _check_shape(cell: Any, origin: str) -> None:
     if isinstance(cell, dict) and _class_names(cell) is None:
         raise JbertError(
-            f"{place} is an object; a label is a name, a list of names, or names with yes or no"
+            f"{origin} is an object; a label is a name, a list of names, or names with yes or no"
         )
-    if is_flat(cell) and len(cell) > 1 and set(cell) <= {0, 1} and cell != [0, 1]:
+    if is_flat_list(cell) and len(cell) > 1 and set(cell) <= {0, 1} and cell != [0, 1]:
         raise JbertError(
-            f"{place} is a list of 0s and 1s with no names; "
+            f"{origin} is a list of 0s and 1s with no names; "
             "list the names of the labels, or give each label a column"
         )
 
 
 @lru_cache(4096)
-def _plain(name: str) -> str:
+def _normalise_class(name: str) -> str:
     """`1`, `1.0` and a full-width 1 are the same class."""
     number = _WHOLE_NUMBER.fullmatch(fold(name))
     return number[1] if number else name
 
 
-def _marks(values: Iterable[Any]) -> set[str] | None:
+def _column_marks(values: Iterable[Any]) -> set[str] | None:
     """The marks in a yes/no column, with "" for a blank, or None for any other column.
 
     One other value, such as a total or a typing error, does not make it another kind of column.
     """
-    marks, others = [], 0
-    for mark in map(_mark, values):
+    marks, other_count = [], 0
+    for mark in map(_cell_mark, values):
         if not mark or mark in _YES or mark in _NO:
             marks.append(mark)
-        elif (others := others + 1) > 1:
+        elif (other_count := other_count + 1) > 1:
             return None
-    return set(marks) if sum(map(bool, marks)) >= 4 * others else None
+    return set(marks) if sum(map(bool, marks)) >= 4 * other_count else None
 
 
-def _mark(value: Any) -> str:
+def _cell_mark(value: Any) -> str:
     if isinstance(value, list | dict):
         return "a list or an object"
-    mark = fold(_plain((scalar(value) or "")[:40]))
+    mark = fold(_normalise_class((cell_text(value) or "")[:40]))
     return "" if mark in _MISSING or mark in ("none", "na") else mark

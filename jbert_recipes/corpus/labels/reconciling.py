@@ -23,15 +23,15 @@ DIFFERING = "copies in another file with the same id and text but other labels, 
 NO_ENTITY = "documents in a long stretch with no entity, taken to have none"
 # A stretch without entities is taken for unannotated if it is this much of its file, and if the
 # nearest documents make it less likely than this.
-_STRETCH_SHARE, _STRETCH_CHANCE, _NEAR = 0.1, 1e-6, 30
+_MIN_STRETCH_FRACTION, _MAX_STRETCH_PROBABILITY, _NEIGHBOURS = 0.1, 1e-6, 30
 _COLUMNS = ["id", "text", "text_pair", "origin", "split", "label", "labels", "entities"]
 _COLUMNS += ["group", "owners"]
 
-Row = dict[str, Any]
+_DocumentDict = dict[str, Any]
 
 
 @dataclass(slots=True)
-class _Example:
+class _Fingerprint:
     id: str
     origin: str
     text: int  # a hash of its text and split
@@ -66,16 +66,16 @@ def reconciled(
     counted in a document's `notes`. Unannotated stretches are an error, or with `skip_bad` are
     left out and named in `bad`.
     """
-    uses = Counter(chain.from_iterable(map(label_names, tables)))
-    if not uses:
+    label_counts = Counter(chain.from_iterable(map(label_names, tables)))
+    if not label_counts:
         return None
-    spellings = _spellings(uses)
+    spellings = _common_spellings(label_counts)
     if not (spellings or _has_entities(tables) or _has_repeated_texts(tables)):
         return None
     rows = (row for table in tables for row in table.select(_COLUMNS).to_pylist())
-    examples = [_example(respell(row, spellings)) for row in rows]
-    written = [example for example in examples if not example.is_blank]
-    for stretch in _unannotated(written):
+    examples = [_fingerprint(respell(row, spellings)) for row in rows]
+    non_blank = [example for example in examples if not example.is_blank]
+    for stretch in _unannotated_stretches(non_blank):
         problem = (
             f"{stretch[0].origin}: {len(stretch):,} documents in a row have no entity, unlike "
             "the rest, so they seem not to be annotated yet"
@@ -88,14 +88,16 @@ def reconciled(
         bad.append(problem)
         for example in stretch:
             example.is_kept = False
-    _drop_copies([example for example in written if example.is_kept])
+    _drop_copies([example for example in non_blank if example.is_kept])
     if not spellings and all(example.is_kept and not example.notes for example in examples):
         return None
     remaining = iter(examples)
-    return (_changed(table, list(islice(remaining, len(table))), spellings) for table in tables)
+    return (
+        _apply_changes(table, list(islice(remaining, len(table))), spellings) for table in tables
+    )
 
 
-def respell(row: Row, spellings: dict[str, str]) -> Row:
+def respell(row: _DocumentDict, spellings: dict[str, str]) -> _DocumentDict:
     """Change a document's labels in place to their `spellings`, and count that in its notes."""
     if spellings:
         names = [row["label"], *(row["labels"] or ()), *(e["label"] for e in row["entities"])]
@@ -118,17 +120,19 @@ def spellings_like(names: Iterable[str], classes: Iterable[str]) -> dict[str, st
 
 def label_names(table: pa.Table) -> Iterator[str]:
     """Yield the label of each document and of each entity."""
-    of_entities = pc.struct_field(pc.list_flatten(table["entities"]), "label")
-    for names in (table["label"].drop_null(), pc.list_flatten(table["labels"]), of_entities):
+    entity_labels = pc.struct_field(pc.list_flatten(table["entities"]), "label")
+    for names in (table["label"].drop_null(), pc.list_flatten(table["labels"]), entity_labels):
         yield from names.to_pylist()
 
 
-def _spellings(uses: Counter[str]) -> dict[str, str]:
+def _common_spellings(label_counts: Counter[str]) -> dict[str, str]:
     """Map each rarer spelling of a label to the commonest one."""
     best: dict[str, str] = {}
-    for name in sorted(uses, key=lambda name: (-uses[name], name != nfkc(name), name)):
+    for name in sorted(
+        label_counts, key=lambda name: (-label_counts[name], name != nfkc(name), name)
+    ):
         best.setdefault(_label_key(name), name)
-    return {name: chosen for name in uses if (chosen := best[_label_key(name)]) != name}
+    return {name: chosen for name in label_counts if (chosen := best[_label_key(name)]) != name}
 
 
 def _has_entities(tables: Iterable[pa.Table]) -> bool:
@@ -145,52 +149,62 @@ def _as_bytes(texts: pa.ChunkedArray) -> Iterator[bytes]:
     yield from texts.cast(pa.binary()).to_pylist()
 
 
-def _example(row: Row) -> _Example:
+def _fingerprint(row: _DocumentDict) -> _Fingerprint:
     spans = frozenset(tuple(entity.values()) for entity in row["entities"])
-    is_labelled = spans or row["label"] is not None or row["labels"] is not None
-    return _Example(
+    has_labels = spans or row["label"] is not None or row["labels"] is not None
+    return _Fingerprint(
         row["id"],
         row["origin"],
         hash((row["text"], row["text_pair"], row["split"])),
-        hash((row["label"], frozenset(row["labels"] or ()), spans)) if is_labelled else None,
+        hash((row["label"], frozenset(row["labels"] or ()), spans)) if has_labels else None,
         bool(spans),
         not row["text"].strip(),
         tuple(map(hash, (row["group"], *(row["owners"] or ())))),
     )
 
 
-def _unannotated(examples: list[_Example]) -> Iterator[list[_Example]]:
+def _unannotated_stretches(examples: list[_Fingerprint]) -> Iterator[list[_Fingerprint]]:
     """Yield each stretch at an end of a file that is too long to have no entity by chance.
 
     One in the middle, or one that is a source by itself, as in a sorted file, is only counted.
     """
     annotated = {example.text for example in examples if example.has_entities}
-    sequences = defaultdict[str, list[_Example]](list)
+    sequences = defaultdict[str, list[_Fingerprint]](list)
     for example in examples if annotated else ():
         sequences[example.sequence].append(example)
     for sequence in sequences.values():
-        marks, end = [example.text in annotated for example in sequence], 0
-        hits = sum(marks)
-        for is_annotated, group in groupby(marks):
+        has_entities, end = [example.text in annotated for example in sequence], 0
+        annotated_count = sum(has_entities)
+        for is_annotated, group in groupby(has_entities):
             length = len(list(group))
             start, end = end, end + length
-            if not hits or is_annotated or length < _STRETCH_SHARE * len(sequence):
+            if (
+                not annotated_count
+                or is_annotated
+                or length < _MIN_STRETCH_FRACTION * len(sequence)
+            ):
                 continue
-            before = sum(marks[:start])
-            near = marks[:start][-_NEAR:] if 2 * before > hits else marks[end : end + _NEAR]
-            rate = (sum(near) + 1) / (len(near) + 2)  # smoothed
-            if len(sequence) * (1 - rate) ** length >= _STRETCH_CHANCE:
+            before = sum(has_entities[:start])
+            neighbours = (
+                has_entities[:start][-_NEIGHBOURS:]
+                if 2 * before > annotated_count
+                else has_entities[end : end + _NEIGHBOURS]
+            )
+            annotated_fraction = (sum(neighbours) + 1) / (len(neighbours) + 2)  # smoothed
+            if len(sequence) * (1 - annotated_fraction) ** length >= _MAX_STRETCH_PROBABILITY:
                 continue
             stretch = sequence[start:end]
-            is_at_an_end = min(before, hits - before) <= _STRETCH_SHARE * hits
-            if is_at_an_end and not _is_a_source(stretch, compress(sequence, marks)):
+            is_at_an_end = (
+                min(before, annotated_count - before) <= _MIN_STRETCH_FRACTION * annotated_count
+            )
+            if is_at_an_end and not _is_separate_source(stretch, compress(sequence, has_entities)):
                 yield stretch
             else:
                 for example in stretch:
                     example.notes.append(NO_ENTITY)
 
 
-def _is_a_source(stretch: list[_Example], annotated: Iterable[_Example]) -> bool:
+def _is_separate_source(stretch: list[_Fingerprint], annotated: Iterable[_Fingerprint]) -> bool:
     """Whether nearly all of the stretch has one value in a column, which no annotated row has."""
     others = {cell for example in annotated for cell in enumerate(example.cells)}
     cells = Counter(cell for example in stretch for cell in enumerate(example.cells))
@@ -200,26 +214,28 @@ def _is_a_source(stretch: list[_Example], annotated: Iterable[_Example]) -> bool
     )
 
 
-def _drop_copies(examples: list[_Example]) -> None:
+def _drop_copies(examples: list[_Fingerprint]) -> None:
     labelled = {e.text: e for e in reversed(examples) if e.labels is not None}
-    versions = defaultdict[tuple[str, int], dict[int | None, _Example]](dict)
+    versions = defaultdict[tuple[str, int], dict[int | None, _Fingerprint]](dict)
     for example in examples:
         if example.labels is None and example.text in labelled:
             example.is_kept = False
             labelled[example.text].notes.append(EMPTY_COPY)
             continue
-        known = versions[example.id, example.text]
-        first = known.setdefault(example.labels, example)
-        if first is example and len(known) == 1:
+        by_labels = versions[example.id, example.text]
+        first = by_labels.setdefault(example.labels, example)
+        if first is example and len(by_labels) == 1:
             continue
         if first.file != example.file:
             example.is_kept = False
             first.notes.append(SAME_COPY)
-        elif first is example and any(other.file != example.file for other in known.values()):
+        elif first is example and any(other.file != example.file for other in by_labels.values()):
             example.notes.append(DIFFERING)
 
 
-def _changed(table: pa.Table, examples: list[_Example], spellings: dict[str, str]) -> pa.Table:
+def _apply_changes(
+    table: pa.Table, examples: list[_Fingerprint], spellings: dict[str, str]
+) -> pa.Table:
     rows = [
         respell(row | {"notes": row["notes"] + example.notes}, spellings)
         for row, example in zip(table.to_pylist(), examples, strict=True)

@@ -14,16 +14,16 @@ from jbert_recipes.corpus.column_names import (
     columns_named,
 )
 from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.labels.bio import Word, parse_tag, tag_of, tagged_document
-from jbert_recipes.corpus.labels.cells import is_flat, parsed
-from jbert_recipes.corpus.labels.spans import Span
+from jbert_recipes.corpus.labels.bio import TaggedWord, parse_tag, require_tag, tagged_document
+from jbert_recipes.corpus.labels.cells import is_flat_list, parse_cell
+from jbert_recipes.corpus.labels.spans import LabelledSpan
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 
 NOT_SPANS = "lists that hold neither spans nor classes, not read"
 
 _TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner", "label")
-_KEYS = (
+_SPAN_FIELD_NAMES = (
     ("start", "start_offset", "begin", "start_char"),
     ("end", "end_offset", "end_char"),
     ("label", "labels", "type", "tag", "entity_group", "hypertextlabels"),
@@ -33,35 +33,45 @@ _KEYS = (
 
 class RowSpans(NamedTuple):
     column: str
-    spans: list[Span]
-    is_plain: bool  # whether they have the keys `start` and `label`, which Python programs write
+    spans: list[LabelledSpan]
+    has_python_keys: (
+        bool  # whether they have the keys `start` and `label`, which Python programs write
+    )
 
 
-def from_words(row: Row, options: ReadOptions) -> Row:
+def convert_tagged_words(row: Row, options: ReadOptions) -> Row:
     """A row of words and tags, as `datasets` has them, with its text and entities made from those.
 
     A row of any other kind is returned as it is.
     """
     values, names = row.values, tuple(row.values)
-    if not (words := columns_named(names, WORD_COLUMNS)) or options.text_column:
+    if not (word_columns := columns_named(names, WORD_COLUMNS)) or options.text_column:
         return row
-    texts = columns_named(names, ("text",))
-    if (texts and options.spans == "unused") or not is_flat(listed := parsed(values[words[0]])):
+    text_columns = columns_named(names, ("text",))
+    if (text_columns and options.spans == "unused") or not is_flat_list(
+        words := parse_cell(values[word_columns[0]])
+    ):
         return row
     # The option may name a column of classes, unless only entities are wanted.
     chosen = columns_for(names, options.label_column)
-    if not chosen or (options.spans != "required" and not is_flat(parsed(values[chosen[0]]))):
+    if not chosen or (
+        options.spans != "required" and not is_flat_list(parse_cell(values[chosen[0]]))
+    ):
         chosen = columns_named(names, _TAG_COLUMNS)
-    if not (lists := {name: tags for name in chosen if is_flat(tags := parsed(values[name]))}):
+    if not (
+        tag_lists := {
+            name: tags for name in chosen if is_flat_list(tags := parse_cell(values[name]))
+        }
+    ):
         return row
-    column, tags = next(iter(lists.items()))
-    for other, others in lists.items() if options.spans != "unused" else ():
-        if others != tags and others and all(parse_tag(str(tag)) for tag in others):
-            way_out = "choose one with --label-column"
-            raise ambiguous(row.origin, "the column of tags", [column, other], way_out)
-    record_column("text", words[0])
-    document = _tagged(listed, tags, row.origin, options)
-    rest = {name: value for name, value in values.items() if name not in texts}
+    column, tags = next(iter(tag_lists.items()))
+    for other, other_tags in tag_lists.items() if options.spans != "unused" else ():
+        if other_tags != tags and other_tags and all(parse_tag(str(tag)) for tag in other_tags):
+            advice = "choose one with --label-column"
+            raise ambiguous(row.origin, "the column of tags", [column, other], advice)
+    record_column("text", word_columns[0])
+    document = _document_from_tags(words, tags, row.origin, options)
+    rest = {name: value for name, value in values.items() if name not in text_columns}
     return row._replace(
         values=rest | {"text": document.text, column: None},
         extras={**row.extras, "entities": document.entities},
@@ -69,7 +79,9 @@ def from_words(row: Row, options: ReadOptions) -> Row:
     )
 
 
-def _tagged(words: list[Any], tags: list[Any], origin: str, options: ReadOptions) -> Document:
+def _document_from_tags(
+    words: list[Any], tags: list[Any], origin: str, options: ReadOptions
+) -> Document:
     if len(words) != len(tags):
         raise JbertError(f"{origin}: {len(words)} words, but {len(tags)} tags")
     if options.spans == "unused":
@@ -79,7 +91,10 @@ def _tagged(words: list[Any], tags: list[Any], origin: str, options: ReadOptions
             f"{origin}: the tags are numbers, and this file lacks their names; "
             "save the dataset with to_parquet or save_to_disk, which keep them"
         )
-    pairs = [Word(str(word), tag_of(tag, origin)) for word, tag in zip(words, tags, strict=True)]
+    pairs = [
+        TaggedWord(str(word), require_tag(tag, origin))
+        for word, tag in zip(words, tags, strict=True)
+    ]
     return tagged_document(Document("", ""), pairs, options)
 
 
@@ -94,7 +109,7 @@ def span_columns(
     return columns_for(names, chosen, SPAN_COLUMNS)
 
 
-def spans_of(
+def read_row_spans(
     row: Row,
     columns: tuple[str, ...],
     class_columns: Container[str],
@@ -105,57 +120,67 @@ def spans_of(
 
     Raises `AmbiguousInput` if two columns differ, as a prediction and its correction do.
     """
-    found: list[RowSpans] = []
+    candidates: list[RowSpans] = []
     for column in columns:
-        items = parsed(row.values[column])
-        if not isinstance(items, list) or (is_flat(items) and (items or column in class_columns)):
+        items = parse_cell(row.values[column])
+        if not isinstance(items, list) or (
+            is_flat_list(items) and (items or column in class_columns)
+        ):
             continue
-        spans = [_spans(item) for item in items]
+        spans = [_parse_span(item) for item in items]
         if all(spans):
-            is_plain = bool(items) and isinstance(first := items[0], dict) and "label" in first
-            every = [span for some in spans for span in some]
-            found.append(RowSpans(column, every, is_plain and "start" in first))
-        elif any(map(_is_like_a_span, items)) or (options.spans == "required" and not found):
+            has_python_keys = (
+                bool(items) and isinstance(first := items[0], dict) and "label" in first
+            )
+            all_spans = [span for item_spans in spans for span in item_spans]
+            candidates.append(RowSpans(column, all_spans, has_python_keys and "start" in first))
+        elif any(map(_looks_like_span, items)) or (options.spans == "required" and not candidates):
             shown = json.dumps(items[spans.index([])], ensure_ascii=False, default=str)[:80]
             raise JbertError(
                 f"{row.origin}: expected a span's start, end and label, and not {shown}"
             )
         else:
             notes.append(NOT_SPANS)
-    for other in found[1:]:
-        if {span[:3] for span in other.spans} != {span[:3] for span in found[0].spans}:
-            readings, way_out = [found[0].column, other.column], "choose one with --label-column"
-            raise ambiguous(row.origin, "the column of entities", readings, way_out)
-    return found[0] if found else None
+    for other in candidates[1:]:
+        if {span[:3] for span in other.spans} != {span[:3] for span in candidates[0].spans}:
+            readings, advice = (
+                [candidates[0].column, other.column],
+                "choose one with --label-column",
+            )
+            raise ambiguous(row.origin, "the column of entities", readings, advice)
+    return candidates[0] if candidates else None
 
 
-def _is_like_a_span(item: Any) -> bool:
+def _looks_like_span(item: Any) -> bool:
     if isinstance(item, dict):
-        return any(key in item for key in (*_KEYS[0], "span"))
-    return isinstance(item, list | tuple) and bool(item) and _whole(item[0]) is not None
+        return any(key in item for key in (*_SPAN_FIELD_NAMES[0], "span"))
+    return isinstance(item, list | tuple) and bool(item) and _as_integer(item[0]) is not None
 
 
-def _spans(item: Any) -> list[Span]:
+def _parse_span(item: Any) -> list[LabelledSpan]:
     """None for what is not a span, and several for one with several labels."""
     if isinstance(item, dict):
-        fields = [next((item[key] for key in keys if key in item), None) for keys in _KEYS]
+        fields = [
+            next((item[key] for key in aliases if key in item), None)
+            for aliases in _SPAN_FIELD_NAMES
+        ]
         if isinstance(pair := item.get("span"), list) and len(pair) == 2:
             fields[:2] = pair
     elif isinstance(item, list | tuple) and len(item) in (3, 4):
         fields = [*item, None][:4]
     else:
         return []
-    start, end = (_whole(number) for number in fields[:2])
+    start, end = (_as_integer(number) for number in fields[:2])
     labels = fields[2] if isinstance(fields[2], list) else [fields[2]]
-    if start is None or end is None or not is_flat(labels):
+    if start is None or end is None or not is_flat_list(labels):
         return []
     names = [str(label).strip() for label in labels]
     quote = fields[3] if isinstance(fields[3], str) else None
     is_text = all(name.encode(errors="ignore").decode() == name for name in names)
-    return [Span(start, end, name, quote) for name in names if name and is_text]
+    return [LabelledSpan(start, end, name, quote) for name in names if name and is_text]
 
 
-def _whole(value: Any) -> int | None:
+def _as_integer(value: Any) -> int | None:
     if type(value) is int:
         return value
     with suppress(TypeError, ValueError, OverflowError):

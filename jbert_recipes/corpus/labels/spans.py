@@ -13,13 +13,13 @@ from jbert_recipes.corpus.documents import Document, Entity, Offsets
 from jbert_recipes.errors import JbertError
 
 # The units that offsets count. A CRLF is two of them, or one in the ways that end in `_lf`.
-WAYS = ("code_points", "utf16", "code_points_lf", "utf16_lf")
+OFFSET_UNITS = ("code_points", "utf16", "code_points_lf", "utf16_lf")
 CERTAIN = "certain"
 
-_UNEVEN = re.compile("\r(?=\n)|[\U00010000-\U0010ffff]")
+_UNIT_DEPENDENT = re.compile("\r(?=\n)|[\U00010000-\U0010ffff]")
 
 
-class Span(NamedTuple):
+class LabelledSpan(NamedTuple):
     start: int
     end: int
     label: str
@@ -27,7 +27,9 @@ class Span(NamedTuple):
     origin: str | None = None  # if it is not the document's
 
 
-def placings(document: Document, spans: Sequence[Span], offsets: Offsets) -> dict[str, list[Span]]:
+def convert_offsets(
+    document: Document, spans: Sequence[LabelledSpan], offsets: Offsets
+) -> dict[str, list[LabelledSpan]]:
     """Place the spans under each of the `WAYS` that fits the document, or raise if none does.
 
     The only key is `CERTAIN` if the way makes no difference, or if `offsets` or the spans'
@@ -36,84 +38,101 @@ def placings(document: Document, spans: Sequence[Span], offsets: Offsets) -> dic
     """
     raw, text = document.text, document.text.replace("\r\n", "\n")
     is_quoted = any(span.quote is not None for span in spans)
-    is_even = not spans or not _UNEVEN.search(raw)
-    ways = WAYS[:1] if is_even else WAYS if offsets == "auto" or is_quoted else (offsets,)
-    attempts = [{way: text if way.endswith("_lf") else raw for way in ways}]
+    units_agree = not spans or not _UNIT_DEPENDENT.search(raw)
+    units = (
+        OFFSET_UNITS[:1]
+        if units_agree
+        else OFFSET_UNITS
+        if offsets == "auto" or is_quoted
+        else (offsets,)
+    )
+    attempts = [{unit: text if unit.endswith("_lf") else raw for unit in units}]
     if is_quoted and "\n" in text:  # the file may have lost its CRs after it was labelled
-        attempts.append(dict.fromkeys(WAYS[:2], text.replace("\n", "\r\n")))
-    found, faults = {}, []
-    for counted in attempts:
-        for way, form in counted.items():
-            placed = _placed(form, spans, way.removesuffix("_lf"))
-            if wrong := [f for p in zip(spans, placed, strict=True) if (f := _fault(text, *p))]:
-                faults.append(wrong)
+        attempts.append(dict.fromkeys(OFFSET_UNITS[:2], text.replace("\n", "\r\n")))
+    by_unit, failures = {}, []
+    for attempt in attempts:
+        for unit, counted_text in attempt.items():
+            converted = _to_code_points(counted_text, spans, unit.removesuffix("_lf"))
+            if errors := [
+                f for p in zip(spans, converted, strict=True) if (f := _check_span(text, *p))
+            ]:
+                failures.append(errors)
             else:
-                found[way] = placed
-        if found:
+                by_unit[unit] = converted
+        if by_unit:
             break
     else:
-        span, reason = min(faults, key=len)[0]
+        span, reason = min(failures, key=len)[0]
         raise JbertError(f"{span.origin or document.origin}: {reason}")
-    if is_quoted and len(found) > 1:  # a way may fit only by taking in whitespace
+    if is_quoted and len(by_unit) > 1:  # a way may fit only by taking in whitespace
         exact = {
-            way: placed
-            for way, placed in found.items()
-            if all(span.quote in (None, text[span.start : span.end]) for span in placed)
+            unit: converted
+            for unit, converted in by_unit.items()
+            if all(span.quote in (None, text[span.start : span.end]) for span in converted)
         }
-        found = exact if exact and (offsets in exact or offsets not in found) else found
-    first = next(iter(found.values()))
-    is_certain = (is_quoted or not faults) and all(placed == first for placed in found.values())
-    return {CERTAIN: found.get(offsets, first)} if is_certain or offsets in found else found
+        by_unit = exact if exact and (offsets in exact or offsets not in by_unit) else by_unit
+    first = next(iter(by_unit.values()))
+    is_certain = (is_quoted or not failures) and all(
+        converted == first for converted in by_unit.values()
+    )
+    return {CERTAIN: by_unit.get(offsets, first)} if is_certain or offsets in by_unit else by_unit
 
 
-def _placed(counted: str, spans: Sequence[Span], units: str) -> list[Span]:
-    surplus, astral = [], 0
-    for match in _UNEVEN.finditer(counted):
-        if match[0] == "\r" or units == "utf16":
-            astral += match[0] != "\r"
-            surplus.append(match.start() + astral)
-    if not surplus:
+def _to_code_points(text: str, spans: Sequence[LabelledSpan], unit: str) -> list[LabelledSpan]:
+    extra_units, surrogate_pairs = [], 0
+    for match in _UNIT_DEPENDENT.finditer(text):
+        if match[0] == "\r" or unit == "utf16":
+            surrogate_pairs += match[0] != "\r"
+            extra_units.append(match.start() + surrogate_pairs)
+    if not extra_units:
         return list(spans)
     return [
         span._replace(
-            start=span.start - bisect_left(surplus, span.start),
-            end=span.end - bisect_left(surplus, span.end),
+            start=span.start - bisect_left(extra_units, span.start),
+            end=span.end - bisect_left(extra_units, span.end),
         )
         for span in spans
     ]
 
 
-def _fault(text: str, given: Span, placed: Span) -> tuple[Span, str] | None:
-    name = f"the {given.label[:40]} span {given.start} to {given.end}"
-    if not 0 <= placed.start <= len(text) or not 0 <= placed.end <= len(text):
-        return given, f"{name} lies outside the text, which has {len(text):,} characters"
-    held = "".join(text[placed.start : placed.end].split())
+def _check_span(
+    text: str, original: LabelledSpan, converted: LabelledSpan
+) -> tuple[LabelledSpan, str] | None:
+    name = f"the {original.label[:40]} span {original.start} to {original.end}"
+    if not 0 <= converted.start <= len(text) or not 0 <= converted.end <= len(text):
+        return original, f"{name} lies outside the text, which has {len(text):,} characters"
+    span_text = "".join(text[converted.start : converted.end].split())
     # brat writes a line break as a space, and Label Studio as a backslash and an n.
-    if given.quote is not None and held not in (
-        "".join(quote.split()) for quote in (given.quote, given.quote.replace("\\n", ""))
+    if original.quote is not None and span_text not in (
+        "".join(quote.split()) for quote in (original.quote, original.quote.replace("\\n", ""))
     ):
-        return given, f"{name} holds 「{held[:40]}」, and not its quoted 「{given.quote[:40]}」"
-    return None if held else (given, f"{name} holds no text")
+        return (
+            original,
+            f"{name} holds 「{span_text[:40]}」, and not its quoted 「{original.quote[:40]}」",
+        )
+    return None if span_text else (original, f"{name} holds no text")
 
 
-def with_entities(document: Document, spans: Sequence[Span]) -> Document:
+def with_entities(document: Document, spans: Sequence[LabelledSpan]) -> Document:
     """Sorted, each once, and without the whitespace that a selection took in at its ends."""
     text, notes, entities = document.text.replace("\r\n", "\n"), list(document.notes), set()
-    for start, end, label in _trimmed(text, spans, notes):
+    for start, end, label in _trim_spans(text, spans, notes):
         if (start, end, label) in entities:
             notes.append("repeated spans, counted once")
         entities.add((start, end, label))
-    listed = [Entity(start=start, end=end, label=label) for start, end, label in sorted(entities)]
-    return replace(document, text=text, entities=listed, notes=notes)
+    in_order = [Entity(start=start, end=end, label=label) for start, end, label in sorted(entities)]
+    return replace(document, text=text, entities=in_order, notes=notes)
 
 
-def _trimmed(text: str, spans: Sequence[Span], notes: list[str]) -> Iterator[tuple[int, int, str]]:
+def _trim_spans(
+    text: str, spans: Sequence[LabelledSpan], notes: list[str]
+) -> Iterator[tuple[int, int, str]]:
     for span in spans:
-        held = text[span.start : span.end]
-        if not held.strip():
+        span_text = text[span.start : span.end]
+        if not span_text.strip():
             notes.append("spans of nothing but whitespace, left out")
             continue
-        if held != held.strip():
+        if span_text != span_text.strip():
             notes.append("spans with whitespace at an end, trimmed")
-        start = span.end - len(held.lstrip())
-        yield start, start + len(held.strip()), span.label
+        start = span.end - len(span_text.lstrip())
+        yield start, start + len(span_text.strip()), span.label

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow.compute as pc
 
-from jbert_recipes.corpus.labels.attributes import IGNORED, JOINED
+from jbert_recipes.corpus.labels.attributes import IGNORED_ATTRIBUTE, JOINED_ATTRIBUTE
 from jbert_recipes.errors import JbertError, suggestion
 from jbert_recipes.progress import say
 from jbert_recipes.storage.shards import Shards
@@ -20,21 +20,25 @@ def notes_in(documents: Shards) -> Iterator[Note]:
             yield from ((note, row["origin"]) for note in row["notes"])
 
 
-def report_notes(notes: Iterable[Note], chosen: Iterable[str] = ()) -> dict[str, int]:
+def report_notes(notes: Iterable[Note], attributes: Iterable[str] = ()) -> dict[str, int]:
     """Say each kind once, with its first place. Only the counts are returned, and stored.
 
     Each attribute that was `chosen` has to occur.
     """
-    counts, first = Counter[str](), dict[str, str]()
+    counts, first_origins = Counter[str](), dict[str, str]()
     for note, origin in notes:
         counts[note] += 1
-        first.setdefault(note, origin)
-    others = [note.removeprefix(IGNORED) for note in counts if note.startswith(IGNORED)]
-    for name in chosen:
-        if JOINED + name not in counts:
-            hint = f": {suggestion(name, others)}" if others else ""
+        first_origins.setdefault(note, origin)
+    ignored = [
+        note.removeprefix(IGNORED_ATTRIBUTE)
+        for note in counts
+        if note.startswith(IGNORED_ATTRIBUTE)
+    ]
+    for name in attributes:
+        if JOINED_ATTRIBUTE + name not in counts:
+            hint = f": {suggestion(name, ignored)}" if ignored else ""
             raise JbertError(f"no entity has the attribute {name}{hint}")
     for note, count in counts.items():
-        hint = "; --attribute joins one to the label" if note.startswith(IGNORED) else ""
-        say(f"Labels: {note} ({count:,}, first in {first[note]}){hint}")
+        hint = "; --attribute joins one to the label" if note.startswith(IGNORED_ATTRIBUTE) else ""
+        say(f"Labels: {note} ({count:,}, first in {first_origins[note]}){hint}")
     return dict(counts)
