@@ -1,1 +1,1 @@
-"""Entity label formats. Each gives documents of text and character spans."""
+"""Reading labels: classes, and entities as character spans of a document's text."""

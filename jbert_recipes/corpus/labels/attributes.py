@@ -1,4 +1,4 @@
-"""Attributes of an entity, such as negation, which join its label when they are chosen."""
+"""Attributes of an entity, such as negation, which `--attribute` adds to its label."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,16 @@ IGNORED_ATTRIBUTE, JOINED_ATTRIBUTE = "attributes ignored: ", "attributes joined
 def label_with_attributes(
     name: str, attributes: Mapping[str, str], options: ReadOptions, notes: list[str]
 ) -> str:
-    """`d` with `certainty="negative"` becomes `d:negative`."""
+    """Return an entity's label, with the values of the chosen attributes appended.
+
+    For example, `d` with `certainty="negative"` becomes `d:negative`.
+
+    Args:
+        name: The entity's class.
+        attributes: All of the entity's attributes.
+        options: The reading options, whose `attributes` are the ones to append.
+        notes: Gets a note for each attribute, which says whether it was used.
+    """
     notes += [
         (JOINED_ATTRIBUTE if key in options.attributes else IGNORED_ATTRIBUTE) + key
         for key in attributes

@@ -1,4 +1,4 @@
-"""The value of one cell, whichever way a table, pandas or a spreadsheet has written it."""
+"""Reading the value of one cell, as a table, pandas or a spreadsheet may have written it."""
 
 import json
 import re
@@ -11,7 +11,7 @@ _NUMPY_LIST = re.compile(rf"\[\s*{_ITEM}(?:\s+{_ITEM})++\s*\]")
 
 
 def parse_cell(value: Any) -> Any:
-    """The list or object that a CSV cell holds, as JSON or as Python prints it; else the value."""
+    """Return the list or dict that `value` holds as JSON or a Python literal, or else `value`."""
     if isinstance(value, str) and (text := value.strip())[:1] in ("[", "{"):
         from ast import literal_eval
 
@@ -25,12 +25,15 @@ def parse_cell(value: Any) -> Any:
 
 
 def is_flat_list(value: Any) -> bool:
-    """Whether this is a list of plain values, such as words, tags or classes."""
+    """Return whether `value` is a list of strings or numbers, such as words, tags or classes."""
     return isinstance(value, list) and all(isinstance(item, str | int | float) for item in value)
 
 
 def cell_text(value: Any) -> str | None:
-    """One value as text, or None. Labelling tools wrap it in a list, and pandas writes 1 as 1.0."""
+    """Return `value` as a stripped string, or None if it is empty or is not a single value.
+
+    Annotation tools wrap a single value in a list, and pandas writes 1 as 1.0. Both are undone.
+    """
     if isinstance(value, str):
         return value.strip() or None
     if isinstance(value, list) and len(value) == 1:

@@ -1,4 +1,4 @@
-"""A row's classes: one label, a list, doccano's `A#B`, or several yes/no columns."""
+"""Reading a row's classes: one label, a list, doccano's `A#B`, or several yes/no columns."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -23,14 +23,12 @@ from jbert_recipes.errors import JbertError
 # How pandas, databases and spreadsheets write an empty cell.
 _MISSING = {"nan", "null", "(null)", "n/a", "<na>", "nat", "\\n", "#n/a", "#na", "#null!"}
 _MISSING |= {"#value!", "#ref!", "#name?", "#div/0!", "#num!"}
-# Python and R write these for an empty cell, but beside Mild and Severe, or EU, they are classes.
+# Python and R write these for an empty cell. Among classes such as Mild or EU, they are classes.
 _MAYBE_MISSING = ("None", "NA")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0+)?(?:e\+00)?")
-_HASH_SEPARATOR = re.compile(
-    r"(?<=.)#(?=[^#])"
-)  # so that `C#` and `#tag` are whole, and `C##Go` is two
+_HASH_SEPARATOR = re.compile(r"(?<=.)#(?=[^#])")  # `C#` and `#tag` stay whole; `C##Go` is two
 _SEPARATOR = re.compile(r"\s*[,|;、，]\s*")
-# Beside one of these, yes/no columns are more likely to be other facts about a row.
+# If a table has one of these columns, its yes/no columns are probably not labels.
 _OTHER_LABEL_COLUMNS = (
     "entities",
     "spans",
@@ -53,7 +51,16 @@ BLANK_IS_NO = "rows with some yes/no columns blank, taken for no"
 
 
 class ClassReader:
-    """Reads the classes of one table. Its first rows, the `sample`, show how they are written."""
+    """Reads the classes of one table.
+
+    Args:
+        sample: The table's first rows, which show how its classes are written.
+        options: The reading options, which may name the label columns.
+
+    Attributes:
+        class_columns: The label columns that hold classes.
+        other_columns: The label columns that hold none in the sample. They may hold spans.
+    """
 
     def __init__(self, sample: Sequence[Row], options: ReadOptions) -> None:
         self._options = options
@@ -62,7 +69,6 @@ class ClassReader:
             column: [parse_cell(row.values.get(column)) for row in sample]
             for column in self._label_columns(self._column_names)
         }
-        # The columns that hold classes, where others of the same names may hold spans.
         self.class_columns = {name for name in cells if any(map(_class_names, cells[name]))}
         self.other_columns = cells.keys() - self.class_columns
         all_cells = [cell for column in cells.values() for cell in column]
@@ -77,7 +83,7 @@ class ClassReader:
         self._is_multi_label = any(
             len(self._labels_in_cell(cell, []) or ()) > 1 for cell in all_cells
         )
-        # Most cells are one of these, which need no more work.
+        # A fast path: most cells are exactly one of these class names, and need no parsing.
         self._simple_cells = {
             name
             for name in (() if self._is_multi_label else self._seen_classes.copy())
@@ -88,7 +94,10 @@ class ClassReader:
         self._yes_no_columns, self._blank_is_no = self._find_yes_no_columns(sample)
 
     def columns(self, names: tuple[str, ...], origin: str) -> tuple[str, ...]:
-        """The columns that hold the classes in a row that has these `names`."""
+        """Return the columns that hold a row's classes, or raise if a chosen column is missing.
+
+        `names` are the row's column names, and `origin` is its file and line, for the error.
+        """
         for chosen in filter(None, (self._options.label_column, *self._options.label_columns)):
             # In JSON, a row that has no label may lack the field that the other rows have.
             if not columns_for(self._column_names + names, chosen):
@@ -96,7 +105,13 @@ class ClassReader:
         return self._yes_no_columns or self._label_columns(names)
 
     def read(self, row: Row, columns: tuple[str, ...], document: Document) -> None:
-        """Set the `label` or the `labels` of the row's document."""
+        """Set a document's `label`, or its `labels` if the table is multi-label.
+
+        Args:
+            row: The row to read.
+            columns: The columns that hold its classes, as the method `columns` returns them.
+            document: The row's document, which is changed in place.
+        """
         if self._yes_no_columns:
             document.labels = self._labels_marked_yes(row, document.notes)
             return
@@ -105,7 +120,7 @@ class ClassReader:
             document.label = cell
             return
         if len(columns) == 1 and isinstance(cell, list) and cell and not is_flat_list(cell[:1]):
-            return  # spans
+            return  # the cell holds spans
         try:
             labels = self._consistent_labels(row, columns, document.notes)
         except JbertError:
@@ -118,14 +133,14 @@ class ClassReader:
             document.label = labels[0]
 
     def _label_columns(self, names: tuple[str, ...]) -> tuple[str, ...]:
-        # Beside a list of words, `labels` has a tag for each word.
+        # In a table with a column of words, `labels` holds the words' tags.
         usual = USUAL["label"][:-1] if columns_named(names, WORD_COLUMNS) else USUAL["label"]
         return columns_for(names, self._options.label_column, usual)
 
     def _consistent_labels(
         self, row: Row, columns: tuple[str, ...], notes: list[str]
     ) -> list[str] | None:
-        """The labels of the one column that has any, or of several that say the same."""
+        """Return the row's labels. If several `columns` have labels, they must be the same."""
         result: list[str] | None = None
         first_column = ""
         for column in columns:
@@ -176,12 +191,15 @@ class ClassReader:
         return [name]
 
     def _looks_joined(self, name: str) -> bool:
-        """`A#B` is two labels if A or B is a label too. Aspects such as `FOOD#PRICE` are not."""
+        """Return whether `A#B` is two labels, which it is if A or B is also a label by itself.
+
+        An aspect such as `FOOD#PRICE` is one label.
+        """
         parts = _HASH_SEPARATOR.split(name)
         return len(parts) > 1 and any(part.strip() in self._seen_classes for part in parts)
 
     def _find_yes_no_columns(self, sample: Sequence[Row]) -> tuple[tuple[str, ...], bool]:
-        """The yes/no columns, and whether they mark only the yeses."""
+        """Return the yes/no columns, and whether a blank means no because no cell says no."""
         options = self._options
         if options.label_columns:
             names = [
@@ -216,6 +234,7 @@ class ClassReader:
         return tuple(name for name in names if name in varied or name in rare), blank_is_no
 
     def _labels_marked_yes(self, row: Row, notes: list[str]) -> list[str] | None:
+        """Return the names of the columns that say yes, or None if the row is unlabelled."""
         marks = {name: _cell_mark(row.values.get(name)) for name in self._yes_no_columns}
         for name, mark in marks.items():
             if mark and mark not in _YES and mark not in _NO:
@@ -234,7 +253,7 @@ class ClassReader:
 
 
 def _yes_no_candidates(names: tuple[str, ...], options: ReadOptions) -> list[str]:
-    """The columns that are labels if they say yes or no. None are if the labels are elsewhere."""
+    """Return the columns that may be yes/no labels. There are none if the labels are elsewhere."""
     if not options.uses_labels or options.spans == "required" or options.label_column:
         return []
     if columns_named(names, (*USUAL["label"], *_OTHER_LABEL_COLUMNS)):
@@ -246,7 +265,11 @@ def _yes_no_candidates(names: tuple[str, ...], options: ReadOptions) -> list[str
 
 
 def needs_more_rows(sample: Sequence[Row], options: ReadOptions) -> bool:
-    """Whether yes/no columns have not varied yet, as in a table that is sorted by its labels."""
+    """Return whether the `sample` rows are too few to tell which columns are yes/no labels.
+
+    In a table that is sorted by its labels, those columns do not vary in the first rows. The result
+    is False if the reading `options` rule out such columns.
+    """
     names = _yes_no_candidates(tuple(sample[0].values), options)
     columns = [
         marks for n in names if (marks := _column_marks(row.values.get(n) for row in sample))
@@ -258,7 +281,7 @@ def needs_more_rows(sample: Sequence[Row], options: ReadOptions) -> bool:
 
 
 def _class_names(cell: Any) -> list[str] | None:
-    """The names in a cell. None if it is empty, or holds something else, such as spans."""
+    """Return the class names in a cell, or None if it is blank or holds spans or the like."""
     if isinstance(cell, dict):
         if is_flat_list(cell.get("choices")):  # Label Studio's JSON-MIN and CSV
             return _class_names(cell["choices"])
@@ -288,15 +311,15 @@ def _check_shape(cell: Any, origin: str) -> None:
 
 @lru_cache(4096)
 def _normalise_class(name: str) -> str:
-    """`1`, `1.0` and a full-width 1 are the same class."""
+    """Write whole numbers in one way, so that `1`, `1.0` and a full-width 1 are one class."""
     number = _WHOLE_NUMBER.fullmatch(fold(name))
     return number[1] if number else name
 
 
 def _column_marks(values: Iterable[Any]) -> set[str] | None:
-    """The marks in a yes/no column, with "" for a blank, or None for any other column.
+    """Return the distinct marks in a yes/no column ("" for a blank), or None for other columns.
 
-    One other value, such as a total or a typing error, does not make it another kind of column.
+    A yes/no column may have one other value, such as a total or a typing error.
     """
     marks, other_count = [], 0
     for mark in map(_cell_mark, values):
@@ -308,6 +331,7 @@ def _column_marks(values: Iterable[Any]) -> set[str] | None:
 
 
 def _cell_mark(value: Any) -> str:
+    """Normalise a cell for comparison with `_YES` and `_NO`. A missing value becomes ""."""
     if isinstance(value, list | dict):
         return "a list or an object"
     mark = fold(_normalise_class((cell_text(value) or "")[:40]))

@@ -1,8 +1,8 @@
-"""How a file counts its offsets, where its spans quote no text to tell by.
+"""Detecting the unit of a file's offsets, when its spans do not quote their text.
 
-The ways of counting differ only after a character such as 𠮷, or after a CRLF. Entities nearly
-always begin and end where words do, so a way that often cuts words is ruled out. If ways that give
-different spans remain, the user has to choose.
+The units differ only after a character such as 𠮷, or after a CRLF. Entities nearly always begin
+and end at word boundaries, so a unit that often cuts words is ruled out. If the remaining units
+give different spans, the user has to choose.
 """
 
 import re
@@ -21,19 +21,28 @@ from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import MAX_SENTENCE_CHARACTERS
 
 _SYMBOL = re.compile(r"\W")
-_SAMPLE_DOCUMENTS = 200  # documents in doubt, which decide for the whole file
-_MIN_DIFFERING_SPANS = 2  # that two ways place differently, before one can rule out the other
-_MAX_CUT_FRACTION = 0.15  # the fraction of span ends that the right way may put inside words
+_SAMPLE_DOCUMENTS = 200  # this many ambiguous documents decide for the whole file
+_MIN_DIFFERING_SPANS = 2  # needed before one unit can rule out another
+_MAX_CUT_FRACTION = 0.15  # the fraction of span ends that the right unit may put inside words
 
 
 class UnresolvedDocument(NamedTuple):
+    """A document whose entities depend on the unit of its file's offsets.
+
+    Attributes:
+        document: The document, with no entities yet.
+        spans_by_unit: Its spans under each unit that fits, as `convert_offsets` returns them.
+        has_python_keys: Whether the spans have the keys that Python programs write, which suggests
+            that they count code points.
+    """
+
     document: Document
-    spans_by_unit: dict[str, list[LabelledSpan]]  # as `placings` returns them
-    has_python_keys: bool = False  # whether its keys are those of programs that count code points
+    spans_by_unit: dict[str, list[LabelledSpan]]
+    has_python_keys: bool = False
 
 
 def resolve_offsets(items: Iterable[UnresolvedDocument | Item]) -> Iterator[Item]:
-    """Give each document its entities, counting the same way in all of one file's `items`."""
+    """Yield one file's `items` with their entities set, using the same unit for all of them."""
     remaining = iter(items)
     for item in remaining:
         if not _is_ambiguous(item):
@@ -42,7 +51,8 @@ def resolve_offsets(items: Iterable[UnresolvedDocument | Item]) -> Iterator[Item
         buffered, sample = [item], [item]
         while len(sample) < _SAMPLE_DOCUMENTS and (later := next(remaining, None)) is not None:
             buffered.append(later)
-            sample += [later] if _is_ambiguous(later) else []
+            if _is_ambiguous(later):
+                sample.append(later)
         units = _plausible_units([item for item in sample if isinstance(item, UnresolvedDocument)])
         yield from (_resolve_item(item, units) for item in chain(buffered, remaining))
 
@@ -52,7 +62,7 @@ def _is_ambiguous(item: UnresolvedDocument | Item) -> bool:
 
 
 def _plausible_units(sample: list[UnresolvedDocument]) -> list[str]:
-    """The ways that no other clearly beats, on the spans that the two place differently."""
+    """Return the units that no other clearly beats, judged by the spans on which the two differ."""
     differing, cuts, rival_cuts = (Counter[tuple[str, str]]() for _ in range(3))
     for document, spans_by_unit, _ in sample:
         text = document.text.replace("\r\n", "\n")
@@ -83,7 +93,7 @@ def _plausible_units(sample: list[UnresolvedDocument]) -> list[str]:
 
 
 def _count_cuts(span: LabelledSpan, text: str, boundaries: set[int]) -> int:
-    """How many of the span's two ends are inside a word. Whitespace at an end does not count."""
+    """Count the span's ends that are inside a word, ignoring whitespace at either end."""
     span_text = text[span.start : span.end]
     start = span.end - len(span_text.lstrip())
     return (start not in boundaries) + (start + len(span_text.strip()) not in boundaries)

@@ -1,6 +1,6 @@
-"""What only the whole source shows about its labels.
+"""Checks and repairs of labels that need all documents of a source at once.
 
-An annotation tool exports a copy of every text for each member, with or without labels. People
+Annotation tools export a copy of every text for each annotator, with or without labels. People
 spell one label in several ways, and export a project before they have annotated all of it.
 """
 
@@ -21,8 +21,8 @@ EMPTY_COPY = "copies without labels of a labelled text, left out"
 SAME_COPY = "copies in another file with the same id, text and labels, left out"
 DIFFERING = "copies in another file with the same id and text but other labels, all kept"
 NO_ENTITY = "documents in a long stretch with no entity, taken to have none"
-# A stretch without entities is taken for unannotated if it is this much of its file, and if the
-# nearest documents make it less likely than this.
+# A stretch without entities counts as unannotated if it is at least this fraction of its file, and
+# if its probability, estimated from this many neighbouring documents, is below this limit.
 _MIN_STRETCH_FRACTION, _MAX_STRETCH_PROBABILITY, _NEIGHBOURS = 0.1, 1e-6, 30
 _COLUMNS = ["id", "text", "text_pair", "origin", "split", "label", "labels", "entities"]
 _COLUMNS += ["group", "owners"]
@@ -32,6 +32,8 @@ _DocumentDict = dict[str, Any]
 
 @dataclass(slots=True)
 class _Fingerprint:
+    """What is needed to compare a document with the others, without keeping its text."""
+
     id: str
     origin: str
     text: int  # a hash of its text and split
@@ -48,23 +50,29 @@ class _Fingerprint:
 
     @property
     def sequence(self) -> str:
-        """What it is annotated along with: the rest of its file, or else of its folder."""
+        """The file that the document is in, or its folder if the document is a whole file."""
         return self.file if self.file != self.origin else self.origin.rpartition("/")[0]
 
 
 def _label_key(label: str) -> str:
-    """Two labels are the same if this is: case, width and Unicode form make no difference."""
+    """Return a form of `label` in which case, width and Unicode form make no difference."""
     return nfkc(label).strip().casefold()
 
 
 def reconciled(
     tables: Iterable[pa.Table], skip_bad: bool, bad: list[str]
 ) -> Iterator[pa.Table] | None:
-    """Return the tables with one spelling for each label and without needless copies.
+    """Give each label one spelling, drop redundant copies, and find unannotated stretches.
 
-    `tables` is read several times. The result is None if nothing changes, and each change is
-    counted in a document's `notes`. Unannotated stretches are an error, or with `skip_bad` are
-    left out and named in `bad`.
+    Each change is recorded in a document's `notes`.
+
+    Args:
+        tables: All documents of a source. They are iterated several times.
+        skip_bad: Whether to leave out an unannotated stretch, which is otherwise an error.
+        bad: Gets a message for each stretch that is left out.
+
+    Returns:
+        The changed tables, or None if nothing changes.
     """
     label_counts = Counter(chain.from_iterable(map(label_names, tables)))
     if not label_counts:
@@ -98,7 +106,10 @@ def reconciled(
 
 
 def respell(row: _DocumentDict, spellings: dict[str, str]) -> _DocumentDict:
-    """Change a document's labels in place to their `spellings`, and count that in its notes."""
+    """Replace a document's labels with their `spellings`, and note each replacement.
+
+    `row` is the document as a dict. It is changed in place and returned.
+    """
     if spellings:
         names = [row["label"], *(row["labels"] or ()), *(e["label"] for e in row["entities"])]
         row.setdefault("notes", []).extend(RESPELT for name in names if name in spellings)
@@ -119,7 +130,7 @@ def spellings_like(names: Iterable[str], classes: Iterable[str]) -> dict[str, st
 
 
 def label_names(table: pa.Table) -> Iterator[str]:
-    """Yield the label of each document and of each entity."""
+    """Yield the label of each document and of each entity in `table`."""
     entity_labels = pc.struct_field(pc.list_flatten(table["entities"]), "label")
     for names in (table["label"].drop_null(), pc.list_flatten(table["labels"]), entity_labels):
         yield from names.to_pylist()
@@ -145,7 +156,7 @@ def _has_repeated_texts(tables: Iterable[pa.Table]) -> bool:
 
 
 def _as_bytes(texts: pa.ChunkedArray) -> Iterator[bytes]:
-    """Bytes are much quicker to take out of Arrow than strings, which have to be decoded."""
+    """Yield the texts as bytes, which Arrow gives much faster than strings that need decoding."""
     yield from texts.cast(pa.binary()).to_pylist()
 
 
@@ -164,9 +175,10 @@ def _fingerprint(row: _DocumentDict) -> _Fingerprint:
 
 
 def _unannotated_stretches(examples: list[_Fingerprint]) -> Iterator[list[_Fingerprint]]:
-    """Yield each stretch at an end of a file that is too long to have no entity by chance.
+    """Yield each stretch at either end of a file that is too long to have no entity by chance.
 
-    One in the middle, or one that is a source by itself, as in a sorted file, is only counted.
+    A stretch in the middle only gets a note. So does one from a separate source, as in a sorted
+    file.
     """
     annotated = {example.text for example in examples if example.has_entities}
     sequences = defaultdict[str, list[_Fingerprint]](list)
@@ -205,7 +217,7 @@ def _unannotated_stretches(examples: list[_Fingerprint]) -> Iterator[list[_Finge
 
 
 def _is_separate_source(stretch: list[_Fingerprint], annotated: Iterable[_Fingerprint]) -> bool:
-    """Whether nearly all of the stretch has one value in a column, which no annotated row has."""
+    """Return whether nearly all of the stretch shares a cell value that no annotated row has."""
     others = {cell for example in annotated for cell in enumerate(example.cells)}
     cells = Counter(cell for example in stretch for cell in enumerate(example.cells))
     return any(

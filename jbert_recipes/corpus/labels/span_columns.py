@@ -1,4 +1,4 @@
-"""How a row holds its entities: as a list of spans, or as a list of words and a list of tags."""
+"""Reading a row's entities from a list of spans, or from a list of words and a list of tags."""
 
 import json
 from collections.abc import Container
@@ -32,17 +32,17 @@ _SPAN_FIELD_NAMES = (
 
 
 class RowSpans(NamedTuple):
+    """The spans of one row, and the column that holds them."""
+
     column: str
     spans: list[LabelledSpan]
-    has_python_keys: (
-        bool  # whether they have the keys `start` and `label`, which Python programs write
-    )
+    has_python_keys: bool  # whether they have `start` and `label`, as Python programs write
 
 
 def convert_tagged_words(row: Row, options: ReadOptions) -> Row:
-    """A row of words and tags, as `datasets` has them, with its text and entities made from those.
+    """Give a `row` of words and tags, as `datasets` stores them, a text and entities.
 
-    A row of any other kind is returned as it is.
+    Any other row is returned unchanged. The reading `options` may name the column of tags.
     """
     values, names = row.values, tuple(row.values)
     if not (word_columns := columns_named(names, WORD_COLUMNS)) or options.text_column:
@@ -101,7 +101,13 @@ def _document_from_tags(
 def span_columns(
     names: tuple[str, ...], class_columns: Container[str], options: ReadOptions
 ) -> tuple[str, ...]:
-    """The columns that may hold spans. A column that the user names is the only one."""
+    """Return the columns that may hold spans.
+
+    Args:
+        names: The row's column names.
+        class_columns: The columns that are known to hold classes.
+        options: The reading options. If they name a column of spans, only that is returned.
+    """
     chosen = options.label_column
     if chosen and options.spans != "required":
         # It may be the column of classes, in a table that has entities as well.
@@ -116,9 +122,17 @@ def read_row_spans(
     options: ReadOptions,
     notes: list[str],
 ) -> RowSpans | None:
-    """The row's spans, or None if none of the `columns` holds a list of them.
+    """Return a row's spans, or None if no column holds a list of spans.
 
-    Raises `AmbiguousInput` if two columns differ, as a prediction and its correction do.
+    Args:
+        row: The row to read.
+        columns: The columns that may hold spans.
+        class_columns: The columns that hold classes, in which an empty list means no classes.
+        options: The reading options, which say whether spans are required.
+        notes: Gets a note for each list that is not read.
+
+    Raises:
+        AmbiguousInput: If two columns differ, as a prediction and its correction do.
     """
     candidates: list[RowSpans] = []
     for column in columns:
@@ -158,7 +172,7 @@ def _looks_like_span(item: Any) -> bool:
 
 
 def _parse_span(item: Any) -> list[LabelledSpan]:
-    """None for what is not a span, and several for one with several labels."""
+    """Return one span for each label of `item`, or an empty list if it is not a span."""
     if isinstance(item, dict):
         fields = [
             next((item[key] for key in aliases if key in item), None)

@@ -1,6 +1,6 @@
-"""Spans as a file gives them, checked against the text and made code points of it.
+"""Checking a file's spans against their text, and converting their offsets to code points.
 
-Tools count differently: browsers in UTF-16 units, and a Windows line break as one or as two.
+Tools count differently. Browsers count UTF-16 units, and a CRLF may count as one unit or two.
 """
 
 import re
@@ -12,7 +12,7 @@ from typing import NamedTuple
 from jbert_recipes.corpus.documents import Document, Entity, Offsets
 from jbert_recipes.errors import JbertError
 
-# The units that offsets count. A CRLF is two of them, or one in the ways that end in `_lf`.
+# What offsets may count. A CRLF counts as two, or as one in the units that end in `_lf`.
 OFFSET_UNITS = ("code_points", "utf16", "code_points_lf", "utf16_lf")
 CERTAIN = "certain"
 
@@ -20,6 +20,16 @@ _UNIT_DEPENDENT = re.compile("\r(?=\n)|[\U00010000-\U0010ffff]")
 
 
 class LabelledSpan(NamedTuple):
+    """An entity as a file gives it.
+
+    Attributes:
+        start: The offset of its first character.
+        end: The offset after its last character.
+        label: Its class.
+        quote: Its text, if the file repeats that.
+        origin: Its file and line, if they differ from the document's.
+    """
+
     start: int
     end: int
     label: str
@@ -30,11 +40,20 @@ class LabelledSpan(NamedTuple):
 def convert_offsets(
     document: Document, spans: Sequence[LabelledSpan], offsets: Offsets
 ) -> dict[str, list[LabelledSpan]]:
-    """Place the spans under each of the `WAYS` that fits the document, or raise if none does.
+    """Convert spans to code points, once for each unit of offsets that fits the document.
 
-    The only key is `CERTAIN` if the way makes no difference, or if `offsets` or the spans'
-    quotations decide it. The spans count code points of the text with LF for each CRLF, which
-    `with_entities` then gives the document.
+    Args:
+        document: The document that the spans belong to.
+        spans: The spans, with their offsets as the file gives them.
+        offsets: The unit that the user chose, or `auto`.
+
+    Returns:
+        The converted spans by unit. The only key is `CERTAIN` if the unit makes no difference, or
+            if `offsets` or the spans' quotes decide it. The new offsets point into the text with
+            each CRLF replaced by LF, which is the text that `with_entities` gives the document.
+
+    Raises:
+        JbertError: If no unit fits.
     """
     raw, text = document.text, document.text.replace("\r\n", "\n")
     is_quoted = any(span.quote is not None for span in spans)
@@ -64,7 +83,7 @@ def convert_offsets(
     else:
         span, reason = min(failures, key=len)[0]
         raise JbertError(f"{span.origin or document.origin}: {reason}")
-    if is_quoted and len(by_unit) > 1:  # a way may fit only by taking in whitespace
+    if is_quoted and len(by_unit) > 1:  # a wrong unit may fit by including whitespace
         exact = {
             unit: converted
             for unit, converted in by_unit.items()
@@ -98,6 +117,7 @@ def _to_code_points(text: str, spans: Sequence[LabelledSpan], unit: str) -> list
 def _check_span(
     text: str, original: LabelledSpan, converted: LabelledSpan
 ) -> tuple[LabelledSpan, str] | None:
+    """Return the `original` span and what is wrong with it, or None if it fits the text."""
     name = f"the {original.label[:40]} span {original.start} to {original.end}"
     if not 0 <= converted.start <= len(text) or not 0 <= converted.end <= len(text):
         return original, f"{name} lies outside the text, which has {len(text):,} characters"
@@ -114,7 +134,10 @@ def _check_span(
 
 
 def with_entities(document: Document, spans: Sequence[LabelledSpan]) -> Document:
-    """Sorted, each once, and without the whitespace that a selection took in at its ends."""
+    """Return a copy of `document` with `spans` as its entities, and with LF for each CRLF.
+
+    The entities are sorted. Duplicates are removed, and so is whitespace at either end of a span.
+    """
     text, notes, entities = document.text.replace("\r\n", "\n"), list(document.notes), set()
     for start, end, label in _trim_spans(text, spans, notes):
         if (start, end, label) in entities:

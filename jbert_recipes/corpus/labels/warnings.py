@@ -1,4 +1,4 @@
-"""Counting and telling what was irregular about the labels."""
+"""Counting and reporting what was irregular in the labels."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -10,10 +10,11 @@ from jbert_recipes.errors import JbertError, suggestion
 from jbert_recipes.progress import say
 from jbert_recipes.storage.shards import Shards
 
-Note = tuple[str, str]  # what, and where
+Note = tuple[str, str]  # the message, and the file and line that it is about
 
 
 def notes_in(documents: Shards) -> Iterator[Note]:
+    """Yield each note of the `documents`, with the origin of the document that has it."""
     for table in documents:
         noted = table.filter(pc.greater(pc.list_value_length(table["notes"]), 0))
         for row in noted.select(["origin", "notes"]).to_pylist():
@@ -21,9 +22,14 @@ def notes_in(documents: Shards) -> Iterator[Note]:
 
 
 def report_notes(notes: Iterable[Note], attributes: Iterable[str] = ()) -> dict[str, int]:
-    """Say each kind once, with its first place. Only the counts are returned, and stored.
+    """Log each distinct note once, with its count and its first origin.
 
-    Each attribute that was `chosen` has to occur.
+    Args:
+        notes: The notes, each with its origin.
+        attributes: The attributes that the user chose. One that no entity has is an error.
+
+    Returns:
+        The count of each note. The origins are left out, because the result is stored.
     """
     counts, first_origins = Counter[str](), dict[str, str]()
     for note, origin in notes:
