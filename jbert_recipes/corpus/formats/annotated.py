@@ -9,10 +9,10 @@ from itertools import islice
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.files.filenames import split_of, suffix_of
-from jbert_recipes.corpus.formats import conll as columns
+from jbert_recipes.corpus.formats import conll as conll
 from jbert_recipes.corpus.formats import knp, kyoto
 from jbert_recipes.corpus.formats.brat import read_brat
-from jbert_recipes.corpus.formats.inline_xml import TAGGED, read_inline
+from jbert_recipes.corpus.formats.inline_xml import INLINE_TAG, read_inline_xml
 from jbert_recipes.corpus.formats.registry import (
     is_standard,
     is_table,
@@ -23,85 +23,103 @@ from jbert_recipes.corpus.formats.registry import (
 from jbert_recipes.corpus.read_tasks import Item, Part, Skipped, is_small, part_or_parts, ready
 from jbert_recipes.errors import JbertError
 
-Reader = Callable[[], Iterable[Item]]
+_BoundReader = Callable[[], Iterable[Item]]
 
 GAMES = (".kif", ".kifu", ".ki2", ".ki2u")
-_TAGS = (".iob", ".iob2", ".bio", ".bioes", ".iobes", ".bilou", ".conll", ".conllu", ".ner")
-_DATASETS_OWN = re.compile(r"(?:\A|/)(?:dataset_info|dataset_dict|state)\.json\Z")
-_BEGINS = re.compile(r"(?:\A|[\s,;])[BSU]-\w|\w-B\b")
+_TAG_FILE_SUFFIXES = (
+    ".iob",
+    ".iob2",
+    ".bio",
+    ".bioes",
+    ".iobes",
+    ".bilou",
+    ".conll",
+    ".conllu",
+    ".ner",
+)
+_DATASETS_METADATA = re.compile(r"(?:\A|/)(?:dataset_info|dataset_dict|state)\.json\Z")
+_BEGIN_TAG = re.compile(r"(?:\A|[\s,;])[BSU]-\w|\w-B\b")
 # Every format that is recognised by its content has one of these, and plain prose seldom does.
 _MAY_BE_LABELS = re.compile(r"[\t<]|\b[Oo]\b|-[BI]\b|\d[DPAI]\b")
-_HEAD = 200
+_HEAD_LINES = 200
 
 
 def is_label_file(name: str) -> bool:
-    return suffix_of(name) in (*_TAGS, *GAMES, ".xml", ".knp", ".ann", ".arrow")
+    return suffix_of(name) in (*_TAG_FILE_SUFFIXES, *GAMES, ".xml", ".knp", ".ann", ".arrow")
 
 
 def is_labelled(name: str) -> bool:
     """Whether a file is read where the data is labelled."""
-    is_known = is_standard(name) or is_label_file(name) or suffix_of(name) == knp.SPLIT_LIST
-    return is_known and not _DATASETS_OWN.search(name)
+    is_supported = (
+        is_standard(name) or is_label_file(name) or suffix_of(name) == knp.SPLIT_LIST_SUFFIX
+    )
+    return is_supported and not _DATASETS_METADATA.search(name)
 
 
 class LabelledFiles:
     def __init__(self, files: list[File], options: ReadOptions) -> None:
         self._options = options
         self._by_name = {file.name.lower(): file for file in files}
-        self._columns = [file for file in files if suffix_of(file.name) in _TAGS]
+        self._tag_files = [file for file in files if suffix_of(file.name) in _TAG_FILE_SUFFIXES]
         self._brat_folders = {_folder(name) for name in self._by_name if name.endswith(".ann")}
 
     def parts(self, file: File) -> Iterator[Part]:
-        is_alone = suffix_of(file.name) == ".txt" and not self._beside(file, ".ann")
+        is_text_without_ann = suffix_of(file.name) == ".txt" and not self._sibling(file, ".ann")
         options = self._options
-        if is_alone and options.spans == "kept" and _folder(file.name) in self._brat_folders:
+        if (
+            is_text_without_ann
+            and options.spans == "kept"
+            and _folder(file.name) in self._brat_folders
+        ):
             options = replace(options, spans="required")  # nobody has annotated it
-        if is_alone and is_small(file.size):  # there may be millions, so a worker looks inside
+        if is_text_without_ann and is_small(
+            file.size
+        ):  # there may be millions, so a worker looks inside
             return iter([Part(file.size, partial(_read_by_content, file, options))])
-        return _parts(file, self._reader(file), options)
+        return _parts(file, self._choose_reader(file), options)
 
     @cached_property
     def _listed_splits(self) -> dict[str, str]:
         files = self._by_name.values()
-        return knp.read_split_lists(f for f in files if suffix_of(f.name) == knp.SPLIT_LIST)
+        return knp.read_split_lists(f for f in files if suffix_of(f.name) == knp.SPLIT_LIST_SUFFIX)
 
     @cached_property
     def _has_knp(self) -> bool:
         return any(name.endswith(".knp") for name in self._by_name)
 
-    def _reader(self, file: File) -> Reader | None:
+    def _choose_reader(self, file: File) -> _BoundReader | None:
         options, suffix = self._options, suffix_of(file.name)
         if suffix == ".ann":
-            if not self._beside(file, ".txt"):
+            if not self._sibling(file, ".txt"):
                 raise JbertError(f"{file.name} has no .txt file of its name; give their folder")
             return list
-        if suffix == ".txt" and options.spans != "unused" and (ann := self._beside(file, ".ann")):
+        if suffix == ".txt" and options.spans != "unused" and (ann := self._sibling(file, ".ann")):
             return partial(read_brat, file, ann, options)
         if suffix == ".xml":
             return partial(read_xml, file, options)
         if suffix == ".knp":
             return partial(knp.read_knp, file, self._listed_splits)
-        if suffix == knp.SPLIT_LIST:
+        if suffix == knp.SPLIT_LIST_SUFFIX:
             is_used = self._has_knp and knp.split_of_list(file)
             return list if is_used else partial(list, [Skipped(f"{file.name} names no split")])
         if suffix in GAMES:
             return partial(kyoto.read_game, file, options)
-        if suffix not in (*_TAGS, ".txt", ".tsv", ".csv"):
+        if suffix not in (*_TAG_FILE_SUFFIXES, ".txt", ".tsv", ".csv"):
             return None
-        read = _by_content(file, options)
-        if read and suffix == ".conllu" and (first := self._first_copy(file, read)):
-            return partial(list, [Skipped(f"{file.name}, which repeats {first.name}")])
+        read = _detect_reader(file, options)
+        if read and suffix == ".conllu" and (original := self._duplicated_file(file, read)):
+            return partial(list, [Skipped(f"{file.name}, which repeats {original.name}")])
         return read
 
-    def _beside(self, file: File, suffix: str) -> File | None:
+    def _sibling(self, file: File, suffix: str) -> File | None:
         return self._by_name.get(file.name.lower().rpartition(".")[0] + suffix)
 
-    def _first_copy(self, file: File, read: Reader) -> File | None:
+    def _duplicated_file(self, file: File, read: _BoundReader) -> File | None:
         """Treebanks ship each split as both CoNLL-U and columns."""
-        for other in self._columns:
+        for other in self._tag_files:
             if suffix_of(other.name) != ".conllu" and split_of(other.name) == split_of(file.name):
-                theirs = split_of(file.name) and _by_content(other, self._options)
-                if theirs and _content(theirs) == _content(read):
+                read_other = split_of(file.name) and _detect_reader(other, self._options)
+                if read_other and _texts_and_labels(read_other) == _texts_and_labels(read):
                     return other
         return None
 
@@ -110,7 +128,7 @@ def _folder(name: str) -> str:
     return name.lower().rpartition("/")[0]
 
 
-def _parts(file: File, read: Reader | None, options: ReadOptions) -> Iterator[Part]:
+def _parts(file: File, read: _BoundReader | None, options: ReadOptions) -> Iterator[Part]:
     if read:
         return part_or_parts(file.size, read)
     if options.spans == "required" and not is_table(file.name):
@@ -120,35 +138,39 @@ def _parts(file: File, read: Reader | None, options: ReadOptions) -> Iterator[Pa
 
 
 def _read_by_content(file: File, options: ReadOptions) -> Iterator[Item]:
-    for part in _parts(file, _by_content(file, options), options):
+    for part in _parts(file, _detect_reader(file, options), options):
         yield from part.read()
 
 
-def _by_content(file: File, options: ReadOptions) -> Reader | None:
-    head = [line[:10_000] for line in islice(file.lines(), _HEAD)]
+def _detect_reader(file: File, options: ReadOptions) -> _BoundReader | None:
+    head = [line[:10_000] for line in islice(file.lines(), _HEAD_LINES)]
     suffix = suffix_of(file.name)
     if suffix == ".txt" and not _MAY_BE_LABELS.search("".join(head)):
         return None
     refuse_webanno(file, head)
     if knp.is_knp(head):
         return partial(knp.read_knp, file)
-    if columns.is_conllu(head):
-        return partial(columns.read_conllu, file, options)
+    if conll.is_conllu(head):
+        return partial(conll.read_conllu, file, options)
     # A column of classes that are nearly all O is no column of tags.
-    is_wanted = options.spans == "required" or suffix in _TAGS or any(map(_BEGINS.search, head))
-    if is_wanted and (layout := columns.layout_of(head)):
-        return partial(columns.read_columns, file, layout, options)
-    if suffix not in (".tsv", ".csv") and kyoto.is_sentences(head):
-        return partial(kyoto.read_sentences, file, options)
-    if suffix in _TAGS:  # whose reader says what is wrong with it
-        layout = columns.Layout("\t" if "\t" in "".join(head) else " ")
-        return partial(columns.read_columns, file, layout, options)
-    if suffix == ".txt" and options.spans == "required" and TAGGED.search("".join(head)):
-        return partial(read_inline, file, options)
+    may_have_tags = (
+        options.spans == "required"
+        or suffix in _TAG_FILE_SUFFIXES
+        or any(map(_BEGIN_TAG.search, head))
+    )
+    if may_have_tags and (layout := conll.detect_layout(head)):
+        return partial(conll.read_tag_columns, file, layout, options)
+    if suffix not in (".tsv", ".csv") and kyoto.is_word_tag_format(head):
+        return partial(kyoto.read_word_tag_lines, file, options)
+    if suffix in _TAG_FILE_SUFFIXES:  # whose reader says what is wrong with it
+        layout = conll.TagColumnLayout("\t" if "\t" in "".join(head) else " ")
+        return partial(conll.read_tag_columns, file, layout, options)
+    if suffix == ".txt" and options.spans == "required" and INLINE_TAG.search("".join(head)):
+        return partial(read_inline_xml, file, options)
     return None
 
 
-def _content(read: Reader) -> list[tuple[str, list[str]]]:
+def _texts_and_labels(read: _BoundReader) -> list[tuple[str, list[str]]]:
     return [
         ("".join(item.text.split()), [entity["label"] for entity in item.entities])
         for item in read()

@@ -23,12 +23,12 @@ from jbert_recipes.errors import JbertError
 
 DISAGREED = "tasks whose annotations differ, of which the ground truth or else the last is used"
 
-_ADDRESS = re.compile(r"/data/(?:upload|local-files)/.+|(?:https?|s3|gs|azure-blob)://\S+")
-_TAG = re.compile(r"<[a-zA-Z/!][^<>]*>")
-Result = dict[str, Any]  # one thing that an annotator marked, as Label Studio exports it
+_FILE_ADDRESS = re.compile(r"/data/(?:upload|local-files)/.+|(?:https?|s3|gs|azure-blob)://\S+")
+_HTML_TAG = re.compile(r"<[a-zA-Z/!][^<>]*>")
+_StudioResult = dict[str, Any]  # one thing that an annotator marked, as Label Studio exports it
 
 
-def from_export(row: Row, options: ReadOptions) -> Row:
+def convert_export_row(row: Row, options: ReadOptions) -> Row:
     """The row with its text and labels as columns. A row of any other kind is returned as it is.
 
     Raises `Skipped` for a row that its annotator rejected.
@@ -38,7 +38,7 @@ def from_export(row: Row, options: ReadOptions) -> Row:
         "annotations" in values or "completions" in values
     ):
         try:
-            return _label_studio(row, options)
+            return _convert_label_studio(row, options)
         except AttributeError, KeyError, TypeError:
             raise JbertError(
                 f"{row.origin}: these annotations are not laid out as Label Studio's"
@@ -46,11 +46,11 @@ def from_export(row: Row, options: ReadOptions) -> Row:
     if "annotation_id" in values and "annotator" in values:  # Label Studio's JSON-MIN and CSV
         _check_has_text(values, row.origin, options)
     elif values.get("answer") in ("accept", "reject", "ignore") and options.uses_labels:
-        return row if options.label_column == "answer" else _prodigy(row)
+        return row if options.label_column == "answer" else _convert_prodigy(row)
     return row
 
 
-def _prodigy(row: Row) -> Row:
+def _convert_prodigy(row: Row) -> Row:
     record_format("Prodigy")
     values = row.values
     if values["answer"] != "accept":
@@ -62,20 +62,22 @@ def _prodigy(row: Row) -> Row:
     return row._replace(values=values)
 
 
-def _label_studio(row: Row, options: ReadOptions) -> Row:
+def _convert_label_studio(row: Row, options: ReadOptions) -> Row:
     task = row.values
     values = {"id": task.get("id"), **task["data"]}
     _check_has_text(values, row.origin, options)
     if not options.label_column:  # spans that were imported with the text are not the annotation
         values = {k: v for k, v in values.items() if not _is_span_column(k, v)}
-    given = task.get("annotations") or task.get("completions") or []
-    if not (done := [annotation for annotation in given if not annotation.get("was_cancelled")]):
+    annotations = task.get("annotations") or task.get("completions") or []
+    if not (
+        done := [annotation for annotation in annotations if not annotation.get("was_cancelled")]
+    ):
         return row._replace(values=_with_label(values, None, options), is_unlabelled=True)
     best = max(reversed(done), key=lambda annotation: bool(annotation.get("ground_truth")))
-    notes = [DISAGREED] if len({_answers(annotation) for annotation in done}) > 1 else []
+    notes = [DISAGREED] if len({_result_values(annotation) for annotation in done}) > 1 else []
 
     choices: dict[str, list[str]] = {}
-    spans: list[Result] = []
+    spans: list[_StudioResult] = []
     for result in best["result"]:
         value = result.get("value", {})
         if "start" in value and any(key.endswith("labels") for key in value):
@@ -105,7 +107,7 @@ def _with_label(values: dict[str, Any], label: Any, options: ReadOptions) -> dic
     return {k: v for k, v in values.items() if fold(k) not in USUAL["label"]} | {"label": label}
 
 
-def _answers(annotation: dict[str, Any]) -> frozenset[str]:
+def _result_values(annotation: dict[str, Any]) -> frozenset[str]:
     return frozenset(repr(sorted(r.get("value", {}).items())) for r in annotation["result"])
 
 
@@ -114,7 +116,7 @@ def _check_has_text(values: dict[str, Any], origin: str, options: ReadOptions) -
     strings = [name for name, value in values.items() if isinstance(value, str)]
     longest = sorted(strings, key=lambda k: (japanese_length(values[k]), len(values[k])))[-1:]
     for column in text_columns(values, options) or longest:
-        if isinstance(text := values[column], str) and _ADDRESS.fullmatch(text):
+        if isinstance(text := values[column], str) and _FILE_ADDRESS.fullmatch(text):
             raise JbertError(
                 f"{origin}: {column} is the address of a file ({text[:60]}), and the export lacks "
                 f"the text; put each file's text in its task's {column}"
@@ -122,59 +124,63 @@ def _check_has_text(values: dict[str, Any], origin: str, options: ReadOptions) -
 
 
 def _with_spans(
-    values: dict[str, Any], results: list[Result], origin: str, options: ReadOptions
+    values: dict[str, Any], results: list[_StudioResult], origin: str, options: ReadOptions
 ) -> dict[str, Any]:
     """Add the spans as a column. A task that is an HTML page gets its visible text."""
     names = {result.get("from_name", "label") for result in results}
     if options.label_column in names:
         results = [r for r in results if r.get("from_name", "label") == options.label_column]
     if len({result.get("to_name") for result in results}) > 1 and options.spans != "unused":
-        way_out = "choose one with --label-column, and its text with --text-column"
-        raise ambiguous(origin, "the entities", sorted(map(str, names)), way_out)
+        advice = "choose one with --label-column, and its text with --text-column"
+        raise ambiguous(origin, "the entities", sorted(map(str, names)), advice)
     spans = [result["value"] for result in results]
     is_html = any("hypertextlabels" in span for span in spans)
     named = columns_for(tuple(values), options.text_column, (*USUAL["text"], "html"))
-    pages = [k for k in named or values if isinstance(values[k], str) and _TAG.search(values[k])]
+    pages = [
+        k for k in named or values if isinstance(values[k], str) and _HTML_TAG.search(values[k])
+    ]
     # With no span to tell by, only a text that starts with a tag is taken for a page.
-    if pages and (is_html or (not spans and _TAG.match(values[pages[0]].lstrip()))):
+    if pages and (is_html or (not spans and _HTML_TAG.match(values[pages[0]].lstrip()))):
         values = dict(values)
         page = values.pop(pages[0])
         text = values[options.text_column or "text"] = html_text(page)[0]
         if options.spans != "unused":
-            spans = _on_visible_text(spans, page, text, origin)
+            spans = _align_to_visible_text(spans, page, text, origin)
     elif is_html:  # plain text that was shown as a page
         spans = [span | span.get("globalOffsets", {}) for span in spans]
     column = options.label_column if options.label_column in names else "entities"
     return values | {str(column): spans}
 
 
-def _on_visible_text(spans: list[Result], page: str, text: str, origin: str) -> list[Result]:
+def _align_to_visible_text(
+    spans: list[_StudioResult], page: str, text: str, origin: str
+) -> list[_StudioResult]:
     """Place each span by its quotation. Its offset tells which one, if that occurs several times.
 
     Label Studio counts in all of a page's text nodes, whose whitespace is not the visible text's.
     """
-    nodes = html.unescape(_TAG.sub("", page)).replace("\r\n", "\n")
-    places = [place for place, character in enumerate(text) if not character.isspace()]
-    visible, whole = _squeezed(text), _squeezed(nodes)
+    nodes = html.unescape(_HTML_TAG.sub("", page)).replace("\r\n", "\n")
+    positions = [position for position, character in enumerate(text) if not character.isspace()]
+    visible, all_text = _without_whitespace(text), _without_whitespace(nodes)
     placed = []
     for span in spans:
-        quote = _squeezed(span.get("text", "").replace("\\n", ""))
-        starts, everywhere = _occurrences(quote, visible), _occurrences(quote, whole)
-        if len(starts) > 1 and len(starts) == len(everywhere) and "globalOffsets" in span:
-            offset = len(_squeezed(nodes[: span["globalOffsets"]["start"]]))
-            starts = [a for a, b in zip(starts, everywhere, strict=True) if b == offset]
+        quote = _without_whitespace(span.get("text", "").replace("\\n", ""))
+        starts, all_starts = _occurrences(quote, visible), _occurrences(quote, all_text)
+        if len(starts) > 1 and len(starts) == len(all_starts) and "globalOffsets" in span:
+            offset = len(_without_whitespace(nodes[: span["globalOffsets"]["start"]]))
+            starts = [a for a, b in zip(starts, all_starts, strict=True) if b == offset]
         if len(starts) != 1:
             raise JbertError(
                 f"{origin}: the span 「{quote[:40]}」 cannot be placed in the page's visible text; "
                 "label plain text, with Label Studio's Text tag"
             )
-        start, end = places[starts[0]], places[starts[0] + len(quote) - 1] + 1
+        start, end = positions[starts[0]], positions[starts[0] + len(quote) - 1] + 1
         labels = span["hypertextlabels"]
         placed.append({"start": start, "end": end, "labels": labels, "text": text[start:end]})
     return placed
 
 
-def _squeezed(text: str) -> str:
+def _without_whitespace(text: str) -> str:
     return "".join(text.split())
 
 

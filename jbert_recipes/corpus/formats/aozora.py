@@ -17,14 +17,14 @@ _TYPIST = re.compile(r"^(?:入力[：:]|青空文庫作成ファイル)", re.M)
 _RUBY = re.compile(r"(?:[｜|]([^｜|《》\n]{1,100}))?《[^《》\n]{1,100}》")
 _MARKED_RUBY = re.compile(r"[｜|][^｜|《》\n]{1,20}《[ぁ-ゖ]+》")
 _READING = re.compile(r"《(?<=[\u3400-\u9fff々]《)[ぁ-ゖ]+》")
-_FEWEST_READINGS = 3
+_MIN_READINGS = 3
 _LAYOUT_NOTE = re.compile(r"［＃[^［］\n]{0,100}(?:字下げ|見出し|傍点|改ページ|改丁|地付き|\d水準)")
 _NOTE = re.compile(r"［＃[^［］\n]*］")
 _RARE_CHARACTER = re.compile(f"※({_NOTE.pattern})")
 _JIS_CODE = re.compile(r"(?<![\d-])([12])-(\d\d?)-(\d\d?)(?![\d-])")
 _CODE_POINT = re.compile(r"U\+((?!D[89A-F])[0-9A-F]{4}|[1-3][0-9A-F]{4})\b")
-_UNKNOWN = "〓"
-_HEADER_LINES = 8
+_UNKNOWN_CHARACTER = "〓"
+_MAX_HEADER_LINES = 8
 
 
 def is_aozora(text: str) -> bool:
@@ -39,28 +39,28 @@ def is_aozora(text: str) -> bool:
 def aozora_content(text: str) -> Content:
     """Return the work's text. The lines above the legend, which name it, become the title."""
     header, legend = "", _LEGEND.search(text)
-    if legend and len(text[: legend.start()].strip().split("\n")) <= _HEADER_LINES:
+    if legend and len(text[: legend.start()].strip().split("\n")) <= _MAX_HEADER_LINES:
         header, text = text[: legend.start()], text[legend.end() :]
-    body = _plain(_COLOPHON.sub("", _LEGEND.sub("", text)))
+    body = _strip_markup(_COLOPHON.sub("", _LEGEND.sub("", text)))
     body = "\n".join(line.rstrip() for line in body.split("\n"))
-    return Content(body.strip(), " ".join(_plain(header).split()) or None)
+    return Content(body.strip(), " ".join(_strip_markup(header).split()) or None)
 
 
 def _has_ruby(text: str) -> bool:
     if _RUBY.search(text) and (_NOTE.search(text) or _MARKED_RUBY.search(text)):
         return True
     # A few titles are in hiragana too, but most are not.
-    return len(set(readings := _READING.findall(text))) >= _FEWEST_READINGS and (
+    return len(set(readings := _READING.findall(text))) >= _MIN_READINGS and (
         len(readings) > 0.8 * text.count("《")
     )
 
 
-def _plain(text: str) -> str:
-    text = _RARE_CHARACTER.sub(_character, _RUBY.sub(r"\1", text))
+def _strip_markup(text: str) -> str:
+    text = _RARE_CHARACTER.sub(_character_from_note, _RUBY.sub(r"\1", text))
     return _NOTE.sub("", _NOTE.sub("", text))  # a note may quote text that has a note
 
 
-def _character(match: re.Match[str]) -> str:
+def _character_from_note(match: re.Match[str]) -> str:
     """The character that a note gives by its Unicode or JIS X 0213 code."""
     if code := _CODE_POINT.search(match[1]):
         return chr(int(code[1], 16))
@@ -70,5 +70,5 @@ def _character(match: re.Match[str]) -> str:
         try:
             return (prefix + bytes([0xA0 + row, 0xA0 + cell])).decode("euc_jis_2004")
         except ValueError:
-            return _UNKNOWN
-    return _UNKNOWN
+            return _UNKNOWN_CHARACTER
+    return _UNKNOWN_CHARACTER

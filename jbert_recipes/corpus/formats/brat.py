@@ -19,15 +19,15 @@ _EVENT = re.compile(r"(E\S+)\s+\S+?:(T\S+).*")
 _OTHER = re.compile(r"(?:[RN#]\S*|\*)\s.*")
 
 
-def read_brat(text: File, labels: File, options: ReadOptions) -> list[Item]:
+def read_brat(text_file: File, ann_file: File, options: ReadOptions) -> list[Item]:
     record_format("brat")
-    raw = replace(text, keeps_cr=True).read_text()
-    document = file_document(text, raw, by_folder=options.group_column == "folder")
+    raw = replace(text_file, keeps_cr=True).read_text()
+    document = file_document(text_file, raw, by_folder=options.group_column == "folder")
     entities: list[tuple[str, re.Match[str]]] = []
     attributes: dict[str, dict[str, str]] = defaultdict(dict)
     triggers = {}
-    for number, line in enumerate(labels.read_text().split("\n"), 1):
-        origin, line = f"{labels.name}, line {number}", line.lstrip("\ufeff \t")
+    for number, line in enumerate(ann_file.read_text().split("\n"), 1):
+        origin, line = f"{ann_file.name}, line {number}", line.lstrip("\ufeff \t")
         if match := _ENTITY.fullmatch(line):
             entities.append((origin, match))
         elif match := _ATTRIBUTE.fullmatch(line):
@@ -42,7 +42,12 @@ def read_brat(text: File, labels: File, options: ReadOptions) -> list[Item]:
     for event, trigger in triggers.items():
         attributes[trigger] |= attributes.pop(event, {})
     names = {match[1] for _, match in entities}
-    unattached = [key for name, own in attributes.items() if name not in names for key in own]
+    unattached = [
+        key
+        for name, entity_attributes in attributes.items()
+        if name not in names
+        for key in entity_attributes
+    ]
     document.notes += ["brat attributes of no entity, not used"] * len(unattached)
 
     spans = []
@@ -50,24 +55,26 @@ def read_brat(text: File, labels: File, options: ReadOptions) -> list[Item]:
         label = label_with_attributes(match[2], attributes[match[1]], options, document.notes)
         spans += _fragments(match[3], match[4], label, origin)
     placed = next(iter(convert_offsets(document, spans, options.offsets).values()))
-    return [with_entities(document, _rejoined(placed, document))]
+    return [with_entities(document, _join_fragments(placed, document))]
 
 
-def _fragments(places: str, quote: str | None, label: str, origin: str) -> list[LabelledSpan]:
+def _fragments(offsets: str, quote: str | None, label: str, origin: str) -> list[LabelledSpan]:
     """The quotation of several fragments has a space between each and the next."""
-    pairs = [(int(a), int(b)) for a, b in map(str.split, places.split(";"))]
+    pairs = [(int(a), int(b)) for a, b in map(str.split, offsets.split(";"))]
     if len(pairs) == 1:
         return [LabelledSpan(*pairs[0], label, quote, origin)]
-    spans, place = [], 0
+    spans, position = [], 0
     for start, end in pairs:
         spans.append(
-            LabelledSpan(start, end, label, quote and quote[place : place + end - start], origin)
+            LabelledSpan(
+                start, end, label, quote and quote[position : position + end - start], origin
+            )
         )
-        place += end - start + 1
+        position += end - start + 1
     return spans
 
 
-def _rejoined(spans: list[LabelledSpan], document: Document) -> list[LabelledSpan]:
+def _join_fragments(spans: list[LabelledSpan], document: Document) -> list[LabelledSpan]:
     """brat cuts an entity at every line break. Fragments with text between them stay apart."""
     text, joined = document.text.replace("\r\n", "\n"), spans[:1]
     for span in spans[1:]:

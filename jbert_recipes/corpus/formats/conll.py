@@ -20,7 +20,7 @@ from jbert_recipes.corpus.labels.bio import (
 from jbert_recipes.corpus.read_tasks import Item, Skipped
 from jbert_recipes.errors import JbertError
 
-Lines = list[tuple[int, str]]
+_ConllLines = list[tuple[int, str]]
 
 _CONLLU_WORD = re.compile(r"\d+(?:\t[^\t]*){8}\t([^\t]*[=_][^\t]*)")
 _CONLLU_TAG = re.compile(r"(?:\A|\|)(?:NE|NER|name)=([^|]+)", re.I)
@@ -29,10 +29,10 @@ _BLANK = " \t\r\n\ufeff,;"  # a spreadsheet writes an empty row as its separator
 _WORD_NAMES = ("token", "tokens", "word", "words", "単語")
 _TAG_NAMES = ("tag", "tags", "ner", "ner_tags", "label", "タグ", "ラベル")
 _SENTENCE_NAMES = ("sentence", "sentence_id", "sent_id", "sentence #", "文id")
-_MOST_ABOVE = 5  # lines of title and header
+_MAX_HEADING_LINES = 5  # lines of title and header
 
 
-class Layout(NamedTuple):
+class TagColumnLayout(NamedTuple):
     separator: str
     word: int = 0
     tag: int = -1
@@ -44,33 +44,39 @@ def is_conllu(head: list[str]) -> bool:
     return bool(words) and sum(map(bool, map(_CONLLU_WORD.fullmatch, words))) > len(words) / 2
 
 
-def layout_of(head: list[str]) -> Layout | None:
+def detect_layout(head: list[str]) -> TagColumnLayout | None:
     """The one under which nearly every line has a tag, if there is one. A header has the say."""
     lines = [line for line in head if line.strip(_BLANK) and not line.startswith("# ")]
     for separator in "\t,; ":
         rows = [_cells(line, separator) for line in lines]
-        headed = [_named(cells, separator) for cells in rows[:_MOST_ABOVE]]
-        others = [Layout(separator), Layout(separator, 0, 1), Layout(separator, 1, 0)]
-        for layout in [*filter(None, headed), *others]:
+        from_headers = [
+            _layout_from_header(cells, separator) for cells in rows[:_MAX_HEADING_LINES]
+        ]
+        defaults = [
+            TagColumnLayout(separator),
+            TagColumnLayout(separator, 0, 1),
+            TagColumnLayout(separator, 1, 0),
+        ]
+        for layout in [*filter(None, from_headers), *defaults]:
             tags = [tag for cells in rows if (tag := _tag_in(cells, layout))]
             if OUTSIDE in tags and len(tags) >= max(
-                0.6 * len(rows), 0.95 * len(rows) - _MOST_ABOVE
+                0.6 * len(rows), 0.95 * len(rows) - _MAX_HEADING_LINES
             ):
                 return layout
     return None
 
 
-def _named(cells: list[str], separator: str) -> Layout | None:
+def _layout_from_header(cells: list[str], separator: str) -> TagColumnLayout | None:
     word, tag, sentence = (
         next((n for n, cell in enumerate(cells) if cell.lower() in names), None)
         for names in (_WORD_NAMES, _TAG_NAMES, _SENTENCE_NAMES)
     )
-    return None if word is None or tag is None else Layout(separator, word, tag, sentence)
+    return None if word is None or tag is None else TagColumnLayout(separator, word, tag, sentence)
 
 
-def _tag_in(cells: list[str], layout: Layout) -> Tag | None:
-    is_whole = len(cells) > max(1, layout.word, layout.tag, layout.sentence or 0)
-    return parse_tag(cells[layout.tag]) if is_whole else None
+def _tag_in(cells: list[str], layout: TagColumnLayout) -> Tag | None:
+    has_all_columns = len(cells) > max(1, layout.word, layout.tag, layout.sentence or 0)
+    return parse_tag(cells[layout.tag]) if has_all_columns else None
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -83,20 +89,20 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip(" ") for cell in line.split(separator)]
 
 
-def _blocks(file: File) -> Iterator[Lines]:
+def _blocks(file: File) -> Iterator[_ConllLines]:
     numbered = enumerate(file.lines(), 1)
     for is_filled, lines in groupby(numbered, lambda line: bool(line[1].strip(_BLANK))):
         if is_filled:
             yield list(lines)
 
 
-def _sentence(file: File, lines: Lines, group: str | None) -> Document:
+def _empty_document(file: File, lines: _ConllLines, group: str | None) -> Document:
     number = lines[0][0]
     check_decoded("".join(line for _, line in lines), file.name, number)
     return Document(f"{file.name}:{number}", "", f"{file.name}, line {number}", group=group)
 
 
-def read_columns(file: File, layout: Layout, options: ReadOptions) -> Iterator[Item]:
+def read_tag_columns(file: File, layout: TagColumnLayout, options: ReadOptions) -> Iterator[Item]:
     """`-DOCSTART-` begins a group."""
     record_format("tag columns")
     group = None
@@ -108,32 +114,32 @@ def read_columns(file: File, layout: Layout, options: ReadOptions) -> Iterator[I
             group, lines = f"{file.name}:{lines[0][0]}", lines[1:]
         try:
             if lines:
-                document = _sentence(file, lines, group)
-                words = [_word(file, *line, layout, document.notes) for line in lines]
+                document = _empty_document(file, lines, group)
+                words = [_parse_word(file, *line, layout, document.notes) for line in lines]
                 yield tagged_document(document, words, options)
         except JbertError as error:
             yield error
 
 
-def _sentences(file: File, layout: Layout) -> Iterator[Lines | Skipped]:
+def _sentences(file: File, layout: TagColumnLayout) -> Iterator[_ConllLines | Skipped]:
     """Without comments, or a title and a header above the first word."""
-    above, sentence = 0, ""
+    heading_lines, sentence = 0, ""
     for block in _blocks(file):
-        lines: Lines = []
+        lines: _ConllLines = []
         for number, line in block:
             cells = _cells(line, layout.separator)
             if line.startswith("-DOCSTART-") and lines:
                 yield lines
                 lines = []
             if _tag_in(cells, layout):
-                above = _MOST_ABOVE
+                heading_lines = _MAX_HEADING_LINES
                 if layout.sentence is not None and cells[layout.sentence] not in ("", sentence):
                     yield from [lines] * bool(lines)
                     lines, sentence = [], cells[layout.sentence]
-            elif _is_comment(line, cells) or _named(cells, layout.separator):
+            elif _is_comment(line, cells) or _layout_from_header(cells, layout.separator):
                 continue
-            elif above < _MOST_ABOVE and _is_heading(cells, len(block)):
-                above += 1
+            elif heading_lines < _MAX_HEADING_LINES and _is_heading(cells, len(block)):
+                heading_lines += 1
                 yield Skipped(f"{file.name}, line {number}, a title or a header")
                 continue
             lines.append((number, line))
@@ -145,12 +151,16 @@ def _is_comment(line: str, cells: list[str]) -> bool:
     return line.startswith("# ") or (line.startswith("#") and (len(cells) != 2 or "=" in line))
 
 
-def _is_heading(cells: list[str], block: int) -> bool:
+def _is_heading(cells: list[str], block_length: int) -> bool:
     is_header = any(cell.strip().lower() in _WORD_NAMES + _TAG_NAMES for cell in cells)
-    return not cells[0].startswith("-DOCSTART-") and (len(cells) == 1 or block == 1 or is_header)
+    return not cells[0].startswith("-DOCSTART-") and (
+        len(cells) == 1 or block_length == 1 or is_header
+    )
 
 
-def _word(file: File, number: int, line: str, layout: Layout, notes: list[str]) -> TaggedWord:
+def _parse_word(
+    file: File, number: int, line: str, layout: TagColumnLayout, notes: list[str]
+) -> TaggedWord:
     cells, origin = _cells(line, layout.separator), f"{file.name}, line {number}"
     if len(cells) <= max(1, layout.word, layout.tag):
         raise JbertError(f"{origin}: expected a word and then its tag")
@@ -171,7 +181,7 @@ def read_conllu(file: File, options: ReadOptions) -> Iterator[Item]:
         if "newdoc" in comments or "newdoc id" in comments:
             group = comments.get("newdoc id") or f"{file.name}:{lines[0][0]}"
         try:
-            document = _sentence(file, lines, group)
+            document = _empty_document(file, lines, group)
             document.id = comments.get("sent_id") or document.id
             if words := list(_conllu_words(file, lines)):
                 yield tagged_document(document, words, options)

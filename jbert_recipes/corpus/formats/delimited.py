@@ -13,7 +13,12 @@ from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.files.file import File, check_decoded
 from jbert_recipes.corpus.files.filenames import suffix_of
 from jbert_recipes.corpus.files.limits import MAX_DOCUMENT_BYTES
-from jbert_recipes.corpus.formats.header_detection import HEADER_ROWS, Line, find_header, rows_of
+from jbert_recipes.corpus.formats.header_detection import (
+    HEADER_SEARCH_ROWS,
+    GridLine,
+    find_header,
+    rows_below_header,
+)
 from jbert_recipes.corpus.formats.rows import documents_of
 from jbert_recipes.corpus.read_tasks import Item
 from jbert_recipes.corpus.row import Row
@@ -23,7 +28,7 @@ _SEPARATORS = {",": "comma", "\t": "tab", ";": "semicolon", "|": "bar"}
 _LONE_CR = re.compile("\r(?!\n)")
 _TRIAL_LINES = 100_000  # the most that are read to try one separator
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠](?![\d.]+\Z))")
-_HINT = re.compile(r'"?sep=(.)"?\s*\Z')  # Excel's first line
+_SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\s*\Z')  # Excel's first line
 
 
 def read_delimited(file: File, options: ReadOptions) -> Iterator[Item]:
@@ -34,11 +39,13 @@ def delimited_rows(file: File, options: ReadOptions) -> Iterator[Row | JbertErro
     csv.field_size_limit(MAX_DOCUMENT_BYTES // 3)
     # Spans may count the CRs inside a cell.
     file = file if options.spans == "unused" else replace(file, keeps_cr=True)
-    dialect = _dialect(file, options)
+    dialect = _detect_dialect(file, options)
     if dialect["delimiter"] != _usual_separator(file):
         record_format(f"{_SEPARATORS.get(dialect['delimiter'], dialect['delimiter'])}-separated")
-    lines = _lines(_text(file), file.name, dialect, keeps_lone_cr=options.verbatim)
-    return map(_unguarded, rows_of(lines, file.name, "line", options))
+    lines = _parse_lines(
+        _lines_without_hint(file), file.name, dialect, keeps_lone_cr=options.verbatim
+    )
+    return map(_unescape_formulas, rows_below_header(lines, file.name, "line", options))
 
 
 def guarded(cell: str) -> str:
@@ -46,7 +53,7 @@ def guarded(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
-def _unguarded(row: Row | JbertError) -> Row | JbertError:
+def _unescape_formulas(row: Row | JbertError) -> Row | JbertError:
     """A row of our own predictions, as it was before `guarded`."""
     if isinstance(row, JbertError) or not ("entities" in row.values or "score" in row.values):
         return row
@@ -54,15 +61,15 @@ def _unguarded(row: Row | JbertError) -> Row | JbertError:
     return row._replace(values=values)
 
 
-def _text(file: File) -> Iterator[str]:
+def _lines_without_hint(file: File) -> Iterator[str]:
     lines = file.lines()
     first = next(lines, "")
-    return chain(["\n" if _HINT.match(first) else first], lines)
+    return chain(["\n" if _SEPARATOR_HINT.match(first) else first], lines)
 
 
-def _lines(
+def _parse_lines(
     text: Iterator[str], name: str, dialect: dict[str, Any], keeps_lone_cr: bool = False
-) -> Iterator[Line | JbertError]:
+) -> Iterator[GridLine | JbertError]:
     reader, number = csv.reader(text, strict=True, **dialect), 1
     try:
         for cells in reader:
@@ -86,9 +93,9 @@ def _usual_separator(file: File) -> str:
     return "\t" if suffix_of(file.name) == ".tsv" else ","
 
 
-def _dialect(file: File, options: ReadOptions) -> dict[str, Any]:
+def _detect_dialect(file: File, options: ReadOptions) -> dict[str, Any]:
     """The separator under which the first rows make the best table."""
-    hint = _HINT.match(next(file.lines(), ""))
+    hint = _SEPARATOR_HINT.match(next(file.lines(), ""))
     usual = _usual_separator(file)
     separators = hint[1] if hint else usual + "".join(_SEPARATORS).replace(usual, "")
     dialects: list[dict[str, Any]] = [
@@ -100,18 +107,18 @@ def _dialect(file: File, options: ReadOptions) -> dict[str, Any]:
         dialects.append({"delimiter": "\t", "quoting": csv.QUOTE_NONE})
 
     def fitness(dialect: dict[str, Any]) -> tuple[bool, ...]:
-        lines = _lines(islice(_text(file), _TRIAL_LINES), file.name, dialect)
-        sample = list(islice(lines, 4 * HEADER_ROWS))
+        lines = _parse_lines(islice(_lines_without_hint(file), _TRIAL_LINES), file.name, dialect)
+        sample = list(islice(lines, 4 * HEADER_SEARCH_ROWS))
         rows = [line[1] for line in sample if not isinstance(line, JbertError) and any(line[1])]
         if not rows:
             return ()
-        header = rows[place := find_header(rows[:HEADER_ROWS], options)]
+        header = rows[header_index := find_header(rows[:HEADER_SEARCH_ROWS], options)]
         has_columns = len(header) > 1
         return (
             bool(text_columns(header, options)),
             has_columns or dialect["delimiter"] == usual,
             not any(isinstance(line, JbertError) for line in sample),
-            has_columns and all(len(cells) == len(header) for cells in rows[place:]),
+            has_columns and all(len(cells) == len(header) for cells in rows[header_index:]),
             # `a, b, c` has a space after every separator, where an indented text has one in front.
             dialect.get("skipinitialspace", False) or not any(c[:1] == " " for c in header[1:]),
         )

@@ -20,15 +20,15 @@ from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.files.limits import MAX_WHOLE_BYTES, Expansion, check_size
 from jbert_recipes.corpus.files.named_splits import named_splits
-from jbert_recipes.corpus.formats.header_detection import Line, rows_of
+from jbert_recipes.corpus.formats.header_detection import GridLine, rows_below_header
 from jbert_recipes.corpus.formats.rows import documents_of
 from jbert_recipes.corpus.formats.text_column import guess_text_column
 from jbert_recipes.corpus.read_tasks import Item, Skipped
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError, first_line
 
-_MOST_CELLS = 20_000_000
-_PADDED = re.compile(r"0[0\\-]*0")  # number formats such as 00000 and 000\-0000
+_MAX_CELLS = 20_000_000
+_ZERO_PADDED_FORMAT = re.compile(r"0[0\\-]*0")  # number formats such as 00000 and 000\-0000
 _OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
 # A formula whose stored result is absent, empty or 0, which is how programs write one.
 _FORMULA_WITHOUT_RESULT = re.compile(rb"<(?:/f>(?:<v ?/>|<v>0?</v>)?|f [^<>]*/>)</c>")
@@ -36,29 +36,29 @@ _UNCALCULATED = "\ufffeformula"  # stands for such a formula's value
 
 
 def read_excel(file: File, options: ReadOptions) -> Iterator[Item]:
-    book = _open(file)
+    book = _open_workbook(file)
     has_several = len(book.worksheets) > 1
     sheets = {
-        name: (sheet.title, _rows(sheet, name, options))
+        name: (sheet.title, _sheet_rows(sheet, name, options))
         for sheet in book.worksheets
         for name in [f"{file.name}[{sheet.title}]" if has_several else file.name]
     }
     # Beside a sheet that names its text column, one with some long column is only notes.
-    wanted = [name for name, (_, rows) in sheets.items() if _names_text(rows, options)]
+    wanted = [name for name, (_, rows) in sheets.items() if _has_named_text_column(rows, options)]
     if not wanted and has_several:
-        wanted = [name for name, (_, rows) in sheets.items() if _has_text(rows, options)]
+        wanted = [name for name, (_, rows) in sheets.items() if _has_long_column(rows, options)]
     titles = [sheets[name][0] for name in wanted] if options.uses_labels else []
     splits = named_splits(titles, inside=file.name)
     for name, (title, rows) in sheets.items():
         if name in wanted or not wanted:
-            yield from documents_of(_in_split(rows, splits[title]) if splits else rows, options)
+            yield from documents_of(_with_split(rows, splits[title]) if splits else rows, options)
         elif count := sum(isinstance(row, Row) for row in rows):
             yield Skipped(f"{name}: {count:,} row(s) with no text column")
         elif rows:
             yield Skipped(rows[-1])
 
 
-def _in_split(rows: list[Row | JbertError], split: str) -> Iterator[Row | JbertError]:
+def _with_split(rows: list[Row | JbertError], split: str) -> Iterator[Row | JbertError]:
     for row in rows:
         yield row._replace(values=row.values | {"split": split}) if _lacks_split(row) else row
 
@@ -67,24 +67,27 @@ def _lacks_split(row: Row | JbertError) -> TypeGuard[Row]:
     return isinstance(row, Row) and not columns_named(tuple(row.values), USUAL["split"])
 
 
-def _rows(sheet: Any, name: str, options: ReadOptions) -> list[Row | JbertError]:
+def _sheet_rows(sheet: Any, name: str, options: ReadOptions) -> list[Row | JbertError]:
     if sheet.sheet_state != "visible":
         return [JbertError(f"{name} is hidden")]
-    lines = list(_lines(sheet, name))
+    lines = list(_sheet_lines(sheet, name))
     try:
-        return [_calculated(row, options) for row in rows_of(lines, name, "row", options)]
+        return [
+            _check_calculated(row, options)
+            for row in rows_below_header(lines, name, "row", options)
+        ]
     except JbertError as error:
         return [error]
 
 
-def _calculated(row: Row | JbertError, options: ReadOptions) -> Row | JbertError:
+def _check_calculated(row: Row | JbertError, options: ReadOptions) -> Row | JbertError:
     """The row, or an error if a column that may be read holds a formula with no result."""
     if isinstance(row, JbertError) or _UNCALCULATED not in row.values.values():
         return row
-    reserved, is_named = reserved_names(options), text_columns(row.values, options)
+    reserved, named_texts = reserved_names(options), text_columns(row.values, options)
     for column, value in row.values.items():
         if value == _UNCALCULATED and (
-            not is_named or column in is_named or fold(column) in reserved
+            not named_texts or column in named_texts or fold(column) in reserved
         ):
             return JbertError(
                 f"{row.origin}: {column} is a formula whose result was never saved; "
@@ -93,19 +96,19 @@ def _calculated(row: Row | JbertError, options: ReadOptions) -> Row | JbertError
     return row._replace(values={k: v.replace(_UNCALCULATED, "") for k, v in row.values.items()})
 
 
-def _names_text(rows: list[Row | JbertError], options: ReadOptions) -> bool:
+def _has_named_text_column(rows: list[Row | JbertError], options: ReadOptions) -> bool:
     first = next((row.values for row in rows if isinstance(row, Row)), {})
     return bool(text_columns(first, options))
 
 
-def _has_text(rows: list[Row | JbertError], options: ReadOptions) -> bool:
+def _has_long_column(rows: list[Row | JbertError], options: ReadOptions) -> bool:
     try:
         return guess_text_column([row for row in rows if isinstance(row, Row)], options) is not None
     except AmbiguousInput:
         return True
 
 
-def _open(file: File) -> Any:
+def _open_workbook(file: File) -> Any:
     import openpyxl
 
     check_size(file.size, file.name, MAX_WHOLE_BYTES)
@@ -116,7 +119,7 @@ def _open(file: File) -> Any:
         )
     try:
         archive = zipfile.ZipFile(io.BytesIO(content))
-        unpacked = sum(entry.file_size for entry in archive.filelist)
+        unpacked = sum(member.file_size for member in archive.filelist)
         Expansion(file.name, file.size).add(unpacked)
         check_size(unpacked, f"{file.name}, unpacked,", MAX_WHOLE_BYTES)
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions
@@ -133,7 +136,7 @@ def _mark_uncalculated(book: Any, archive: zipfile.ZipFile, content: bytes) -> N
     """Mark the formulas that a program wrote and no spreadsheet has calculated since."""
     import openpyxl
 
-    usable = (sheet for sheet in book.worksheets if sheet.max_row * sheet.max_column <= _MOST_CELLS)
+    usable = (sheet for sheet in book.worksheets if sheet.max_row * sheet.max_column <= _MAX_CELLS)
     if all(all(row) for sheet in usable for row in sheet.values):
         return  # such a formula looks blank, or 0
     names = archive.namelist()
@@ -156,26 +159,26 @@ def _mark_uncalculated(book: Any, archive: zipfile.ZipFile, content: bytes) -> N
                 cell.value = _UNCALCULATED
 
 
-def _lines(sheet: Any, name: str) -> Iterator[Line]:
-    if sheet.max_row * sheet.max_column > _MOST_CELLS:
-        raise JbertError(f"{name} spans over {_MOST_CELLS:,} cells, the limit; save it as CSV")
+def _sheet_lines(sheet: Any, name: str) -> Iterator[GridLine]:
+    if sheet.max_row * sheet.max_column > _MAX_CELLS:
+        raise JbertError(f"{name} spans over {_MAX_CELLS:,} cells, the limit; save it as CSV")
     # A patient's id that is merged down over their rows belongs to each of them.
-    above = {
+    merged_into = {
         (row, merged.min_col): sheet.cell(merged.min_row, merged.min_col)
         for merged in sheet.merged_cells.ranges
         for row in range(merged.min_row + 1, merged.max_row + 1)
     }
     for number, cells in enumerate(sheet.iter_rows(), 1):
-        own = [_shown(cell) for cell in cells]
-        if above and any(own):
-            for place, cell in enumerate(cells):
+        texts = [_displayed_text(cell) for cell in cells]
+        if merged_into and any(texts):
+            for index, cell in enumerate(cells):
                 # A long text is not repeated: its rows are one document.
-                if len(shown := _shown(above.get((number, place + 1), cell))) <= 40:
-                    own[place] = shown
-        yield number, own
+                if len(shown := _displayed_text(merged_into.get((number, index + 1), cell))) <= 40:
+                    texts[index] = shown
+        yield number, texts
 
 
-def _shown(cell: Any) -> str:
+def _displayed_text(cell: Any) -> str:
     from openpyxl.utils.escape import unescape
 
     value = cell.value
@@ -187,7 +190,7 @@ def _shown(cell: Any) -> str:
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    if isinstance(value, int) and value >= 0 and _PADDED.fullmatch(cell.number_format):
+    if isinstance(value, int) and value >= 0 and _ZERO_PADDED_FORMAT.fullmatch(cell.number_format):
         pattern = cell.number_format.replace("\\", "")
         digits = str(value).zfill(pattern.count("0"))
         extra = len(digits) - pattern.count("0")

@@ -15,45 +15,53 @@ from jbert_recipes.corpus.column_names import (
     unique_names,
 )
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.formats.text_column import SENTENCE, japanese_length
+from jbert_recipes.corpus.formats.text_column import MIN_SENTENCE_LENGTH, japanese_length
 from jbert_recipes.corpus.read_tasks import Skipped
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 
-HEADER_ROWS = 50  # the header is looked for among this many
+HEADER_SEARCH_ROWS = 50  # the header is looked for among this many
 SHORT_ROW = "rows with fewer cells than the header, whose last cells are taken for blank"
-_MOST_TITLES = 5  # rows above a header that are as full as the data's rows
-_SENTENCE = re.compile(r".{41}|.*。\s*\Z", re.DOTALL)  # too long for a name, or with a full stop
+_MAX_TITLE_ROWS = 5  # rows above a header that are as full as the data's rows
+_LOOKS_LIKE_SENTENCE = re.compile(
+    r".{41}|.*。\s*\Z", re.DOTALL
+)  # too long for a name, or with a full stop
 _VERB_ENDING = re.compile(r".{4}[たすいんねよるだう!?！？]\Z")
 _NUMBER = re.compile(r"\d[\d\s.,:/年月日-]*")  # or a date
 
-Line = tuple[int, list[str]]  # its number, and its cells
+GridLine = tuple[int, list[str]]  # its number, and its cells
 
 
 def find_header(lines: list[list[str]], options: ReadOptions) -> int:
     """The row that names the text column, or else the first that is as full as the data's."""
     full = _full_rows(lines)
-    for place, cells in enumerate(lines):
+    for index, cells in enumerate(lines):
         if names := text_columns(cells, options):
-            above = sum(row < place for row in full)
-            is_sure = above <= _MOST_TITLES and _usual_names(cells, options) > 1
-            if above and not is_sure and _is_data(cells, names[0], lines[place + 1 :], above):
+            full_above = sum(row < index for row in full)
+            is_sure = full_above <= _MAX_TITLE_ROWS and _count_usual_names(cells, options) > 1
+            if (
+                full_above
+                and not is_sure
+                and _is_data(cells, names[0], lines[index + 1 :], full_above)
+            ):
                 break
-            return place
+            return index
     return full[0]
 
 
-def _usual_names(cells: list[str], options: ReadOptions) -> int:
+def _count_usual_names(cells: list[str], options: ReadOptions) -> int:
     """How many different names such as `id` and `label` a row has."""
     return len(reserved_names(options) & {fold(cell) for cell in cells if len(cell) <= 200})
 
 
 def _full_rows(lines: list[list[str]]) -> list[int]:
     filled = [sum(bool(cell.strip()) for cell in cells) for cells in lines]
-    usual = max(Counter(filled).most_common(), key=lambda pair: (pair[1], pair[0]))[0]
+    usual_count = max(Counter(filled).most_common(), key=lambda pair: (pair[1], pair[0]))[0]
     # pandas leaves the name of its index blank.
     blank_first = [len(cells) > 1 and not cells[0] for cells in lines]
-    return [place for place, count in enumerate(filled) if count + blank_first[place] >= usual]
+    return [
+        index for index, count in enumerate(filled) if count + blank_first[index] >= usual_count
+    ]
 
 
 def _is_data(cells: list[str], name: str, below: list[list[str]], full_above: int) -> bool:
@@ -61,39 +69,41 @@ def _is_data(cells: list[str], name: str, below: list[list[str]], full_above: in
     column = cells.index(name)
     is_repeated = any(row[column : column + 1] == [name] and row != cells for row in below)
     others = [cell for cell in cells if cell != name]
-    return is_repeated or full_above > _MOST_TITLES or not _looks_like_names(others)
+    return is_repeated or full_above > _MAX_TITLE_ROWS or not _looks_like_names(others)
 
 
 def _looks_like_names(cells: list[str]) -> bool:
-    return not any(_SENTENCE.match(cell) or _NUMBER.fullmatch(cell.strip()) for cell in cells)
+    return not any(
+        _LOOKS_LIKE_SENTENCE.match(cell) or _NUMBER.fullmatch(cell.strip()) for cell in cells
+    )
 
 
-def rows_of(
-    lines: Iterable[Line | JbertError], name: str, unit: str, options: ReadOptions
+def rows_below_header(
+    lines: Iterable[GridLine | JbertError], name: str, unit: str, options: ReadOptions
 ) -> Iterator[Row | JbertError]:
     """The rows below the header. Blank rows are passed over, and those above it are counted."""
-    remaining = _less_blanks(lines, options.verbatim)
-    first: list[Line | JbertError] = []
-    whole: list[Line] = []
+    remaining = _handle_blank_lines(lines, options.verbatim)
+    head: list[GridLine | JbertError] = []
+    readable: list[GridLine] = []
     for line in remaining:
-        first.append(line)
-        whole += [line] if not isinstance(line, JbertError) and line[1] else []
-        if len(whole) == HEADER_ROWS:
+        head.append(line)
+        readable += [line] if not isinstance(line, JbertError) and line[1] else []
+        if len(readable) == HEADER_SEARCH_ROWS:
             break
-    if not whole:
-        yield from (line for line in first if isinstance(line, JbertError))
+    if not readable:
+        yield from (line for line in head if isinstance(line, JbertError))
         return
-    place = find_header([cells for _, cells in whole], options)
-    number, header = whole[place]
-    _check_header(whole, place, f"{name}, {unit} {number}", unit, options)
-    start = first.index(whole[place])
-    if above := place + sum(isinstance(line, JbertError) for line in first[:start]):
+    index = find_header([cells for _, cells in readable], options)
+    number, header = readable[index]
+    _check_header(readable, index, f"{name}, {unit} {number}", unit, options)
+    start = head.index(readable[index])
+    if above := index + sum(isinstance(line, JbertError) for line in head[:start]):
         yield Skipped(f"{name}: {above} row(s) above the header in {unit} {number}")
     names = unique_names(header)
     has_ids = bool(columns_named(tuple(names), ("id",)))
     # A row may lack its last cells, but not its text.
-    needed = min((names.index(n) + 1 for n in text_columns(names, options)), default=len(names))
-    for line in chain(first[start + 1 :], remaining):
+    min_cells = min((names.index(n) + 1 for n in text_columns(names, options)), default=len(names))
+    for line in chain(head[start + 1 :], remaining):
         if isinstance(line, JbertError):
             yield line
             continue
@@ -104,7 +114,7 @@ def rows_of(
                 yield Row(origin, f"{name}:{number}", dict.fromkeys(names, ""))
         elif cells == ["```"]:
             yield Skipped(f"{origin}: the end of a Markdown code block")
-        elif len(cells) < needed or any(map(str.strip, cells[len(names) :])):
+        elif len(cells) < min_cells or any(map(str.strip, cells[len(names) :])):
             yield JbertError(
                 f"{origin}: {len(cells)} cell(s) under a header of {len(names)}; "
                 "a text that holds the separator or a line break needs quotes"
@@ -115,9 +125,11 @@ def rows_of(
             yield Row(origin, f"{name}:{number}", values, notes=notes)
 
 
-def _less_blanks(lines: Iterable[Line | JbertError], keep: bool) -> Iterator[Line | JbertError]:
+def _handle_blank_lines(
+    lines: Iterable[GridLine | JbertError], keep: bool
+) -> Iterator[GridLine | JbertError]:
     """A blank row that is kept has no cells. Empty lines at the end are never rows."""
-    blanks: list[Line] = []
+    blanks: list[GridLine] = []
     for line in lines:
         if isinstance(line, JbertError) or any(map(str.strip, line[1])):
             yield from blanks
@@ -131,43 +143,45 @@ def _less_blanks(lines: Iterable[Line | JbertError], keep: bool) -> Iterator[Lin
 
 
 def _check_header(
-    lines: list[Line], place: int, origin: str, unit: str, options: ReadOptions
+    lines: list[GridLine], index: int, origin: str, unit: str, options: ReadOptions
 ) -> None:
     """Stop if the header may be a document, which would then be lost."""
-    number, header = lines[place]
+    number, header = lines[index]
     rows = [cells for _, cells in lines]
-    below, usual = rows[place + 1 :], _usual_names(header, options)
+    below, usual_names = rows[index + 1 :], _count_usual_names(header, options)
     if names := text_columns(header, options):
-        if options.text_column or len(header) == 1 or usual > 1:
+        if options.text_column or len(header) == 1 or usual_names > 1:
             return
         top = _full_rows(rows)[0]
-        is_adjoining = top < place and lines[place - 1][0] == number - 1
+        is_adjoining = top < index and lines[index - 1][0] == number - 1
         if is_adjoining and all(rows[top]) and _looks_like_names(rows[top]):
-            texts = _column(below, header.index(names[0]), header)
-            has_text = texts and fmean(map(japanese_length, texts)) >= SENTENCE
-            if has_text and not (_usual_names(rows[top], options) or _is_like_data(header, below)):
+            texts = _column_cells(below, header.index(names[0]), header)
+            has_text = texts and fmean(map(japanese_length, texts)) >= MIN_SENTENCE_LENGTH
+            if has_text and not (
+                _count_usual_names(rows[top], options) or _looks_like_data(header, below)
+            ):
                 return
-            places = [f"{unit} {lines[top][0]}", f"{unit} {number}"]
-            raise ambiguous(origin, "the header", places, "name its text with --text-column")
-    elif _usual_names(header, ReadOptions()):
+            candidates = [f"{unit} {lines[top][0]}", f"{unit} {number}"]
+            raise ambiguous(origin, "the header", candidates, "name its text with --text-column")
+    elif _count_usual_names(header, ReadOptions()):
         return
-    elif any(map(_SENTENCE.match, header)):
+    elif any(map(_LOOKS_LIKE_SENTENCE.match, header)):
         raise JbertError(
             f"{origin}: this is not a header; add a first row that names the columns, "
             "or if it is one, name the text with --text-column"
         )
-    elif not options.text_column and _is_like_data(header, below):
-        way_out = "name the text with --text-column, or add a first row that names the columns"
-        raise ambiguous(origin, "this row", ["the header", "a document"], way_out)
+    elif not options.text_column and _looks_like_data(header, below):
+        advice = "name the text with --text-column, or add a first row that names the columns"
+        raise ambiguous(origin, "this row", ["the header", "a document"], advice)
 
 
-def _column(rows: list[list[str]], column: int, header: list[str]) -> list[str]:
+def _column_cells(rows: list[list[str]], column: int, header: list[str]) -> list[str]:
     return [row[column] for row in rows if row[column:] and row[column] and row != header]
 
 
-def _is_like_data(header: list[str], rows: list[list[str]]) -> bool:
+def _looks_like_data(header: list[str], rows: list[list[str]]) -> bool:
     """Whether a cell of the header is like the cells below it, or is the end of a sentence."""
-    columns = [_column(rows, column, header) for column in range(len(header))]
+    columns = [_column_cells(rows, column, header) for column in range(len(header))]
     for cell, below in zip(header, columns, strict=True):
         is_word = bool(cell.strip()) and not any(map(str.isdigit, cell))
         if is_word and len(below) > 2 and all(map(_NUMBER.fullmatch, below)):
@@ -175,9 +189,11 @@ def _is_like_data(header: list[str], rows: list[list[str]]) -> bool:
     for column, (cell, below) in enumerate(zip(header, columns, strict=True)):
         if not below or not cell:
             continue
-        length, usual = japanese_length(cell), fmean(map(japanese_length, below))
-        is_long = length >= max(SENTENCE, usual / 3) or (length >= 0.7 * usual >= 0.7 * SENTENCE)
-        if is_long or (usual >= SENTENCE and _VERB_ENDING.search(cell)):
+        length, mean_length = japanese_length(cell), fmean(map(japanese_length, below))
+        is_long = length >= max(MIN_SENTENCE_LENGTH, mean_length / 3) or (
+            length >= 0.7 * mean_length >= 0.7 * MIN_SENTENCE_LENGTH
+        )
+        if is_long or (mean_length >= MIN_SENTENCE_LENGTH and _VERB_ENDING.search(cell)):
             return True
         # pandas names columns by their numbers, and those may be among the values too.
         are_numbers = _NUMBER.fullmatch(cell) and _NUMBER.fullmatch(below[0])

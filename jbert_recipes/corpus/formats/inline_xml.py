@@ -7,15 +7,23 @@ from jbert_recipes.corpus.ambiguity import ambiguous
 from jbert_recipes.corpus.choices import record_format
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files.file import File
-from jbert_recipes.corpus.formats.xml_tree import NO_ROOT, Element, read_tree
+from jbert_recipes.corpus.formats.xml_tree import NO_ROOT, XmlElement, read_tree
 from jbert_recipes.corpus.labels.attributes import label_with_attributes
 from jbert_recipes.corpus.labels.spans import LabelledSpan, with_entities
 from jbert_recipes.corpus.read_tasks import Item, Skipped
 from jbert_recipes.errors import JbertError
 
-TAGGED = re.compile(r"<([^\W\d][\w.-]{0,80})(?: [^<>]{0,400})?>[^<]{1,400}</\1>")
+INLINE_TAG = re.compile(r"<([^\W\d][\w.-]{0,80})(?: [^<>]{0,400})?>[^<]{1,400}</\1>")
 
-_GENERIC = ("enamex", "timex", "numex", "ne", "entity", "span", "rs")  # their class is an attribute
+_GENERIC_ENTITIES = (
+    "enamex",
+    "timex",
+    "numex",
+    "ne",
+    "entity",
+    "span",
+    "rs",
+)  # their class is an attribute
 _TYPOGRAPHY = ("ruby", "rb", "sub", "sup")
 _READINGS = ("rt", "rp")
 # Usually layout, but not always: in MedTxt, <p> marks what is pending.
@@ -25,11 +33,15 @@ _BLOCKS = set(
 _STOPS = tuple("。．｡")
 _HIRAGANA_OR_STOP = re.compile(r"[ぁ-ゖ。．｡]|\w \w+\.")
 
-_Path = tuple[str, ...]
-_Unit = tuple[Element, Element | None]  # with the nearest element above it that has attributes
+_ElementPath = tuple[str, ...]
+_DocumentElement = tuple[
+    XmlElement, XmlElement | None
+]  # with the nearest element above it that has attributes
 
 
-def read_inline(file: File, options: ReadOptions, root: Element | None = None) -> Iterator[Item]:
+def read_inline_xml(
+    file: File, options: ReadOptions, root: XmlElement | None = None
+) -> Iterator[Item]:
     """Read each element of the kind that holds both text and entities as a document.
 
     `root` is the file's tree, if it has been parsed already.
@@ -37,47 +49,53 @@ def read_inline(file: File, options: ReadOptions, root: Element | None = None) -
     root = root or read_tree(file)
     if root.name == NO_ROOT and not root.has_text and any(c.children for c in root.children):
         root.name = ""  # several documents, and no element around them
-    blocks, entities = _roles(root)
+    blocks, entities = _block_and_entity_names(root)
     if options.spans != "unused":
         _check_roles(file, root, entities)
-    outermost = list(_outermost(root, (), entities))
-    kinds = {
-        path
-        for path, element in outermost
-        if any(e.name in entities for e in element.descendants())
+    holders = list(_text_holders(root, (), entities))
+    document_paths = {
+        path for path, element in holders if any(e.name in entities for e in element.descendants())
     }
-    if not (kinds := kinds or _kinds_of_prose(outermost, options)):
+    if not (document_paths := document_paths or _prose_paths(holders, options)):
         yield Skipped(f"{file.name} has no entity tags")
         return
     record_format("inline XML")
-    units = _lines(root) if root.name == NO_ROOT else list(_of_kinds(root, (), None, kinds))
-    for element, group in units:
+    elements = (
+        _split_into_lines(root)
+        if root.name == NO_ROOT
+        else list(_elements_at_paths(root, (), None, document_paths))
+    )
+    for element, group in elements:
         try:
-            yield _document(file, element, group, len(units) == 1, blocks, options)
+            yield _element_document(file, element, group, len(elements) == 1, blocks, options)
         except JbertError as error:
             yield error
-    outside = [e.name for path, e in outermost if not any(path[: len(k)] == k for k in kinds)]
+    outside = [
+        e.name for path, e in holders if not any(path[: len(k)] == k for k in document_paths)
+    ]
     if outside:
         yield Skipped(f"{file.name}: the text of <{'>, <'.join(dict.fromkeys(outside))}>")
 
 
-def _kinds_of_prose(holders: list[tuple[_Path, Element]], options: ReadOptions) -> set[_Path]:
+def _prose_paths(
+    holders: list[tuple[_ElementPath, XmlElement]], options: ReadOptions
+) -> set[_ElementPath]:
     """Where the documents are in a file with no entity, which may also be a program's settings."""
     texts = [(path, element.text) for path, element in holders]
     if options.spans == "required":
         return {path for path, text in texts if _HIRAGANA_OR_STOP.search(text)}
-    kinds = {path for path, text in texts if any(stop in text for stop in _STOPS)}
-    prose = sum(len(text) for path, text in texts if path in kinds)
-    return kinds if prose > sum(len(text) for _, text in texts) / 2 else set()
+    document_paths = {path for path, text in texts if any(stop in text for stop in _STOPS)}
+    prose_length = sum(len(text) for path, text in texts if path in document_paths)
+    return document_paths if prose_length > sum(len(text) for _, text in texts) / 2 else set()
 
 
-def _roles(root: Element) -> tuple[set[str], set[str]]:
+def _block_and_entity_names(root: XmlElement) -> tuple[set[str], set[str]]:
     """Divide the names of the elements that stand inside text into blocks and entities.
 
     A name is a block's if most of its elements look like sentences or paragraphs.
     """
     votes: dict[str, list[bool]] = {}
-    holders = [holder for _, holder in _outermost(root, (), set())]
+    holders = [holder for _, holder in _text_holders(root, (), set())]
     for holder in holders:
         for element in holder.descendants():
             if element.parts and element.local_name.lower() not in _TYPOGRAPHY + _READINGS:
@@ -93,7 +111,7 @@ def _roles(root: Element) -> tuple[set[str], set[str]]:
     return blocks | {"br", "BR", "lb"}, set(votes) - blocks
 
 
-def _check_roles(file: File, root: Element, entities: set[str]) -> None:
+def _check_roles(file: File, root: XmlElement, entities: set[str]) -> None:
     """Stop if a name such as `p` is mostly used like an entity's, and yet holds other entities."""
     for element in root.descendants():
         is_doubtful = element.name in entities and element.local_name.lower() in _BLOCKS
@@ -106,7 +124,7 @@ def _check_roles(file: File, root: Element, entities: set[str]) -> None:
             )
 
 
-def _looks_like_block(element: Element) -> bool:
+def _looks_like_block(element: XmlElement) -> bool:
     last = next((p for p in reversed(element.parts) if not isinstance(p, str) or p.strip()), "")
     ends_sentence = isinstance(last, str) and last.rstrip().endswith(_STOPS)
     if element.local_name.lower() in _BLOCKS:
@@ -114,52 +132,57 @@ def _looks_like_block(element: Element) -> bool:
     return ends_sentence and bool(element.children)
 
 
-def _outermost(
-    element: Element, above: _Path, entities: set[str]
-) -> Iterator[tuple[_Path, Element]]:
+def _text_holders(
+    element: XmlElement, parent_path: _ElementPath, entities: set[str]
+) -> Iterator[tuple[_ElementPath, XmlElement]]:
     """The highest elements that directly hold text or an entity."""
     children = element.children
     if element.has_text or any(child.name in entities for child in children):
-        yield (*above, element.name), element
+        yield (*parent_path, element.name), element
     else:
         for child in children:
-            yield from _outermost(child, (*above, element.name), entities)
+            yield from _text_holders(child, (*parent_path, element.name), entities)
 
 
-def _of_kinds(
-    element: Element, above: _Path, group: Element | None, kinds: set[_Path]
-) -> Iterator[_Unit]:
-    if (path := (*above, element.name)) in kinds:
+def _elements_at_paths(
+    element: XmlElement,
+    parent_path: _ElementPath,
+    group: XmlElement | None,
+    document_paths: set[_ElementPath],
+) -> Iterator[_DocumentElement]:
+    if (path := (*parent_path, element.name)) in document_paths:
         yield element, group
     else:
         for child in element.children:
-            yield from _of_kinds(child, path, element if element.attributes else group, kinds)
+            yield from _elements_at_paths(
+                child, path, element if element.attributes else group, document_paths
+            )
 
 
-def _lines(root: Element) -> list[_Unit]:
-    lines = [Element("", {}, 1)]
+def _split_into_lines(root: XmlElement) -> list[_DocumentElement]:
+    lines = [XmlElement("", {}, 1)]
     for part in root.parts:
-        if isinstance(part, Element):
+        if isinstance(part, XmlElement):
             lines[-1].parts.append(part)
             continue
         first, *others = part.split("\n")
         lines[-1].parts.append(first)
         number = lines[-1].line
-        lines += [Element("", {}, number + n, [own]) for n, own in enumerate(others, 1)]
+        lines += [XmlElement("", {}, number + n, [text]) for n, text in enumerate(others, 1)]
     return [(line, None) for line in lines if line.has_text or line.children]
 
 
-def _document(
+def _element_document(
     file: File,
-    element: Element,
-    above: Element | None,
-    is_alone: bool,
+    element: XmlElement,
+    ancestor: XmlElement | None,
+    is_only_document: bool,
     blocks: set[str],
     options: ReadOptions,
 ) -> Document:
-    own, inherited = _attributes(element), _attributes(above) if above else {}
+    attributes, inherited = _attributes(element), _attributes(ancestor) if ancestor else {}
     origin = f"{file.name}, line {element.line}"
-    group = (inherited | own).get(options.group_column or "group")
+    group = (inherited | attributes).get(options.group_column or "group")
     if options.group_column and group is None:
         raise JbertError(f"{origin}: <{element.name}> has no attribute {options.group_column}")
     if group is None and "id" in inherited:
@@ -167,20 +190,22 @@ def _document(
     text, spans, notes = _text_and_spans(element, blocks, options)
     indent = len(text) - len(text.lstrip())
     spans = [s._replace(start=max(0, s.start - indent), end=max(0, s.end - indent)) for s in spans]
-    name = file.name.rpartition(".")[0] if is_alone else f"{file.name}:{element.line}"
-    label = own.get(options.label_column or "label")
-    document = Document(own.get("id", name), text.strip(), origin, own.get("title"), group, label)
+    name = file.name.rpartition(".")[0] if is_only_document else f"{file.name}:{element.line}"
+    label = attributes.get(options.label_column or "label")
+    document = Document(
+        attributes.get("id", name), text.strip(), origin, attributes.get("title"), group, label
+    )
     document.notes = notes
     return with_entities(document, [s._replace(end=min(s.end, len(document.text))) for s in spans])
 
 
-def _attributes(element: Element) -> dict[str, str]:
+def _attributes(element: XmlElement) -> dict[str, str]:
     """The element's attributes, with `xml:id` as `id`."""
     return {key.removeprefix("xml:"): value for key, value in element.attributes.items()}
 
 
 def _text_and_spans(
-    element: Element, blocks: set[str], options: ReadOptions
+    element: XmlElement, blocks: set[str], options: ReadOptions
 ) -> tuple[str, list[LabelledSpan], list[str]]:
     pieces: list[str] = []
     spans: list[LabelledSpan] = []
@@ -192,7 +217,7 @@ def _text_and_spans(
             return length + 1
         return length
 
-    def walk(parent: Element, length: int) -> int:
+    def walk(parent: XmlElement, length: int) -> int:
         for part in parent.parts:
             start = length
             if isinstance(part, str):
@@ -206,7 +231,7 @@ def _text_and_spans(
             elif part.local_name.lower() in _READINGS:
                 notes.append("ruby readings, left out")
             elif (length := walk(part, length)) > start:
-                spans.append(LabelledSpan(start, length, _label(part, options, notes)))
+                spans.append(LabelledSpan(start, length, _entity_label(part, options, notes)))
             else:
                 notes.append(f"<{part.name}> with no text, left out")
         return length
@@ -215,9 +240,9 @@ def _text_and_spans(
     return "".join(pieces).replace("\r", "\n"), spans, notes
 
 
-def _label(element: Element, options: ReadOptions, notes: list[str]) -> str:
+def _entity_label(element: XmlElement, options: ReadOptions, notes: list[str]) -> str:
     name, attributes = element.name, dict(element.attributes)
-    if element.local_name.lower() in _GENERIC:
-        keys = [key for key in attributes if key.lower() in ("type", "label", "class")]
-        name = attributes.pop(keys[0]) if keys else name
+    if element.local_name.lower() in _GENERIC_ENTITIES:
+        class_attributes = [key for key in attributes if key.lower() in ("type", "label", "class")]
+        name = attributes.pop(class_attributes[0]) if class_attributes else name
     return label_with_attributes(name, attributes, options, notes)

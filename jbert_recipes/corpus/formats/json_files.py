@@ -29,7 +29,7 @@ def read_json_lines(file: File, options: ReadOptions) -> Iterator[Item]:
 
 
 def read_json(file: File, options: ReadOptions) -> Iterator[Item]:
-    if _is_lines(file):
+    if _is_json_lines(file):
         return read_json_lines(file, options)
     return json_documents(parse_json(file), file.name, options)
 
@@ -44,7 +44,7 @@ def json_rows(file: File) -> Iterator[Row | JbertError]:
             check_decoded(line, file.name, number)
             values = _DECODER.decode(line)
         except (ValueError, RecursionError) as error:
-            yield JbertError(f"{origin}: not a line of JSON ({_reason(error)})")
+            yield JbertError(f"{origin}: not a line of JSON ({_error_reason(error)})")
         except JbertError as error:
             yield error
         else:
@@ -57,7 +57,7 @@ def _starts_a_list(file: File) -> bool:
         return stream.peek().lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"[")
 
 
-def _is_lines(file: File) -> bool:
+def _is_json_lines(file: File) -> bool:
     """pandas and `datasets` write JSON Lines to files named .json."""
     if _starts_a_list(file):
         return False
@@ -73,10 +73,10 @@ def parse_json(file: File) -> Any:
         return _DECODER.decode(file.read_text(MAX_WHOLE_BYTES))
     except (ValueError, RecursionError) as error:
         line = f", line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
-        raise JbertError(f"{file.name}{line}: not JSON ({_reason(error)})") from None
+        raise JbertError(f"{file.name}{line}: not JSON ({_error_reason(error)})") from None
 
 
-def _reason(error: Exception) -> str:
+def _error_reason(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "it is nested too deeply"
     return str(getattr(error, "msg", error))
@@ -108,31 +108,33 @@ def _records(value: Any, name: str, options: ReadOptions) -> Iterable[tuple[str 
         return ((None, row) for row in value)
     if not isinstance(value, dict):
         raise _not_a_row(name)
-    named = [value[key] for key in text_columns(value, options)]
+    text_fields = [value[key] for key in text_columns(value, options)]
     # pandas' default is an object for each column, with the rows by their numbers.
     is_numbered = all(isinstance(column, dict) and "0" in column for column in value.values())
-    if isinstance(named[0], dict) if named else is_numbered:
+    if isinstance(text_fields[0], dict) if text_fields else is_numbered:
         columns = {key: column for key, column in value.items() if isinstance(column, dict)}
-        keys = dict.fromkeys(key for column in columns.values() for key in column)
-        return ((None, {k: column.get(n) for k, column in columns.items()}) for n in keys)
-    if named and all(isinstance(own, list) and len(own) == len(named[0]) for own in value.values()):
+        row_numbers = dict.fromkeys(key for column in columns.values() for key in column)
+        return ((None, {k: column.get(n) for k, column in columns.items()}) for n in row_numbers)
+    if text_fields and all(
+        isinstance(field, list) and len(field) == len(text_fields[0]) for field in value.values()
+    ):
         return (
             (None, dict(zip(value, row, strict=True))) for row in zip(*value.values(), strict=True)
         )
-    if not named:
+    if not text_fields:
         if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
             names = unique_names(list(map(str, value["columns"])))  # pandas' `split`
             rows = (row if isinstance(row, list) else [] for row in value["data"])
             return ((None, dict(zip(names, row, strict=False))) for row in rows)
         is_path = "." in (options.text_column or "")
-        if value and not is_path and all(isinstance(own, dict) for own in value.values()):
+        if value and not is_path and all(isinstance(field, dict) for field in value.values()):
             return value.items()
-        if listed := _listed_rows(value, name, options):
-            return ((None, row) for row in listed)
+        if rows_in_lists := _rows_in_lists(value, name, options):
+            return ((None, row) for row in rows_in_lists)
     return [(name.rpartition(".")[0], value)]
 
 
-def _listed_rows(value: dict[str, Any], name: str, options: ReadOptions) -> list[Any]:
+def _rows_in_lists(value: dict[str, Any], name: str, options: ReadOptions) -> list[Any]:
     """The rows that an object holds in a list, with a `Skipped` for each list that is not read.
 
     Empty if no list is plainly the rows. The object is then one row, with nested records.
@@ -153,12 +155,12 @@ def _listed_rows(value: dict[str, Any], name: str, options: ReadOptions) -> list
     if len(wanted) > 1 and not options.text_column:
         paths = [f"{key}.{text_columns(lists[key][0], options)[0]}" for key in wanted]
         raise ambiguous(name, "the text", paths, "choose one with --text-column")
-    has_prose = any(isinstance(own, str) and len(own) > 200 for own in value.values())
+    has_prose = any(isinstance(field, str) and len(field) > 200 for field in value.values())
     if len(lists) == 1 and not has_prose and "." not in (options.text_column or ""):
         wanted = list(lists)
-    others = [
+    skipped = [
         Skipped(f"{name}: {len(rows):,} item(s) of {key}, which have no text column")
         for key, rows in lists.items()
         if wanted and key not in wanted
     ]
-    return [row for key in wanted for row in lists[key]] + others
+    return [row for key in wanted for row in lists[key]] + skipped

@@ -19,9 +19,9 @@ from jbert_recipes.corpus.labels.spans import LabelledSpan, with_entities
 from jbert_recipes.corpus.read_tasks import Item, Skipped
 from jbert_recipes.errors import JbertError
 
-Lines = list[tuple[int, str]]
+_KnpLines = list[tuple[int, str]]
 
-SPLIT_LIST = ".id"  # the suffix of a file that lists a split's documents
+SPLIT_LIST_SUFFIX = ".id"  # the suffix of a file that lists a split's documents
 
 _PHRASE = re.compile(r"[*+] (?:\d+ )?-?\d+[DPAI]")
 _FEATURES = re.compile(r'(?:(?<=[\d"])|(?<= NIL)) <\S.*')
@@ -31,9 +31,9 @@ _SENTENCE_ID = re.compile(r"# *S-ID: ?(\S+)")
 _DOCUMENT_ID = re.compile(r"wiki\d{8}|w\d{6}-\d{10}|.+(?=-\d+\Z)|.+")
 
 
-class _Sentence(NamedTuple):
+class _KnpSentence(NamedTuple):
     document: str
-    lines: Lines
+    lines: _KnpLines
 
 
 def is_knp(head: list[str]) -> bool:
@@ -47,7 +47,7 @@ def read_knp(file: File, splits: Mapping[str, str] | None = None) -> Iterator[It
     record_format("KNP")
     for name, sentences in groupby(_sentences(file), lambda sentence: sentence.document):
         try:
-            document = _document(file, name, [sentence.lines for sentence in sentences])
+            document = _build_document(file, name, [sentence.lines for sentence in sentences])
         except JbertError as error:
             yield error
             continue
@@ -78,30 +78,30 @@ def read_split_lists(files: Iterable[File]) -> dict[str, str]:
     return {name: split for name, (split, _) in listed.items()}
 
 
-def _sentences(file: File) -> Iterator[_Sentence]:
+def _sentences(file: File) -> Iterator[_KnpSentence]:
     """Each sentence's lines, with its EOS if it has one."""
-    lines: Lines = []
+    lines: _KnpLines = []
     for number, line in enumerate(file.lines(), 1):
         if line := line.lstrip("\ufeff").rstrip(" \t\r\n"):
             lines.append((number, line))
         if line == "EOS":
-            yield _Sentence(_document_id(file, lines), lines)
+            yield _KnpSentence(_document_id(file, lines), lines)
             lines = []
     if lines:
-        yield _Sentence(_document_id(file, lines), lines)
+        yield _KnpSentence(_document_id(file, lines), lines)
 
 
-def _document_id(file: File, lines: Lines) -> str:
+def _document_id(file: File, lines: _KnpLines) -> str:
     sentence = _SENTENCE_ID.match(lines[0][1])
     document = sentence and _DOCUMENT_ID.match(sentence[1])
     return document[0] if document else f"{file.name}:{lines[0][0]}"
 
 
-def _document(file: File, name: str, sentences: list[Lines]) -> Document:
+def _build_document(file: File, name: str, sentences: list[_KnpLines]) -> Document:
     texts, spans, length = [], [], 0
     document = Document(name, "", f"{file.name}, line {sentences[0][0][0]}")
     for lines in sentences:
-        text, found = _sentence(file, lines, document.notes)
+        text, found = _parse_sentence(file, lines, document.notes)
         spans += [s._replace(start=s.start + length, end=s.end + length) for s in found]
         texts.append(text)
         length += len(text) + 1
@@ -109,7 +109,9 @@ def _document(file: File, name: str, sentences: list[Lines]) -> Document:
     return with_entities(document, spans)
 
 
-def _sentence(file: File, lines: Lines, notes: list[str]) -> tuple[str, list[LabelledSpan]]:
+def _parse_sentence(
+    file: File, lines: _KnpLines, notes: list[str]
+) -> tuple[str, list[LabelledSpan]]:
     check_decoded("\n".join(line for _, line in lines), file.name, lines[0][0])
     if lines[-1][1] != "EOS":
         raise JbertError(f"{file.name}, line {lines[-1][0]}: no EOS, so the file is cut short")
@@ -129,12 +131,14 @@ def _sentence(file: File, lines: Lines, notes: list[str]) -> tuple[str, list[Lab
                 f"{file.name}, line {number}: expected a KNP line: a phrase (* or +), "
                 "a morpheme with 11 fields, or EOS"
             )
-    text, edges = "".join(words), [0, *accumulate(map(len, words))]
+    text, boundaries = "".join(words), [0, *accumulate(map(len, words))]
     spans = []
     for (first, line), (after, _) in zip(phrases, [*phrases[1:], (len(words), "")], strict=False):
         for label, quote in _ENTITY.findall(line):
             quote = quote.replace("\\>", ">")
-            start = _locate(quote, text, edges, edges[first], edges[after])
+            start = _find_entity_start(
+                quote, text, boundaries, boundaries[first], boundaries[after]
+            )
             if start is None:
                 notes.append("entities whose text is not in their sentence, left out")
                 continue
@@ -155,15 +159,17 @@ def _surface(line: str) -> str | None:
     return " " if word == "\\ " else word  # as JUMAN writes a space
 
 
-def _locate(quote: str, text: str, edges: list[int], low: int, high: int) -> int | None:
+def _find_entity_start(
+    quote: str, text: str, boundaries: list[int], phrase_start: int, phrase_end: int
+) -> int | None:
     """Where an entity starts. It ends in the phrase that is tagged, from `low` to `high`.
 
     Of several places, the last that is whole morphemes is taken. Without any, the entity is the
     nearest one before the phrase, since a few corpora tag the phrase after it.
     """
-    ends = [end for end in range(low + 1, high + 1) if text.endswith(quote, 0, end)]
+    ends = [end for end in range(phrase_start + 1, phrase_end + 1) if text.endswith(quote, 0, end)]
     starts = [end - len(quote) for end in ends]
-    whole = [start for start in starts if start in edges and start + len(quote) in edges]
+    whole = [start for start in starts if start in boundaries and start + len(quote) in boundaries]
     if starts:
         return whole[-1] if whole else starts[0]
-    return start if (start := text.rfind(quote, 0, high)) >= 0 else None
+    return start if (start := text.rfind(quote, 0, phrase_end)) >= 0 else None

@@ -19,41 +19,43 @@ def _pieces(line: str) -> list[str]:
     return re.split("[ \t]+", line.strip(_BLANK))
 
 
-def is_tagged(line: str) -> bool:
+def _is_tagged(line: str) -> bool:
     pieces = _pieces(line)
     return sum(map(bool, map(_WORD.fullmatch, pieces))) > len(pieces) / 2
 
 
-def is_sentences(head: list[str]) -> bool:
+def is_word_tag_format(head: list[str]) -> bool:
     lines = [line for line in head if line.strip()]
-    return sum(map(is_tagged, lines)) > len(lines) / 2
+    return sum(map(_is_tagged, lines)) > len(lines) / 2
 
 
-def read_sentences(file: File, options: ReadOptions) -> Iterator[Item]:
+def read_word_tag_lines(file: File, options: ReadOptions) -> Iterator[Item]:
     for number, line in enumerate(file.lines(), 1):
         if line.strip(_BLANK):
-            yield _sentence(file, number, line, None, options)
+            yield _parse_sentence(file, number, line, None, options)
 
 
 def read_game(file: File, options: ReadOptions) -> Iterator[Item]:
     """A game is a group. A comment that nobody labelled is not one without entities."""
-    tagged = plain = 0
+    tagged = untagged = 0
     for number, line in enumerate(file.lines(), 1):
-        if line.startswith("*") and is_tagged(line[1:]):
+        if line.startswith("*") and _is_tagged(line[1:]):
             tagged += 1
-            yield _sentence(file, number, line[1:], file.name.rpartition(".")[0], options)
+            yield _parse_sentence(file, number, line[1:], file.name.rpartition(".")[0], options)
         elif line.startswith("*") and line[1:].strip():
-            plain += 1
-    if plain:
-        yield Skipped(f"{file.name}: {plain:,} comment(s) without tags")
+            untagged += 1
+    if untagged:
+        yield Skipped(f"{file.name}: {untagged:,} comment(s) without tags")
     elif not tagged:
         yield Skipped(f"{file.name} has no comments")
 
 
-def _sentence(file: File, number: int, line: str, group: str | None, options: ReadOptions) -> Item:
+def _parse_sentence(
+    file: File, number: int, line: str, group: str | None, options: ReadOptions
+) -> Item:
     origin, words = f"{file.name}, line {number}", []
     record_format("word/TAG")
-    empty = Document(f"{file.name}:{number}", "", origin, group=group)
+    document = Document(f"{file.name}:{number}", "", origin, group=group)
     try:
         check_decoded(line, file.name, number)
     except JbertError as error:
@@ -63,5 +65,5 @@ def _sentence(file: File, number: int, line: str, group: str | None, options: Re
             return JbertError(f"{origin}: {piece[:40]} is not a word and its tag, such as 水/F-B")
         words.append(TaggedWord(match[1], Tag(match[3], match[2]) if match[2] else OUTSIDE))
         if match[4].strip("/O"):
-            empty.notes.append("labels after a word's entity tag, not used")
-    return tagged_document(empty, words, options)
+            document.notes.append("labels after a word's entity tag, not used")
+    return tagged_document(document, words, options)

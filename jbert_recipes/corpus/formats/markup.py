@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 # No tag is recognised inside these, so one that is never closed hides the rest of the page.
-_RAW = ("script", "style", "title", "iframe", "noembed", "noframes")
-_LEFT_OUT = {*_RAW, "template", "noscript", "svg", "nav", "select"}
+_RAW_TEXT_ELEMENTS = ("script", "style", "title", "iframe", "noembed", "noframes")
+_HIDDEN_ELEMENTS = {*_RAW_TEXT_ELEMENTS, "template", "noscript", "svg", "nav", "select"}
 _BLOCKS = set(
     "address article aside blockquote body br caption center dd details dialog div dl dt fieldset "
     "figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main menu nav ol option "
@@ -34,12 +34,12 @@ _SOFT_BREAK = re.compile(r"\n(?<=[^\0-\x7f]\n)(?=[^\0-\x7f])")
 _WHITESPACE = re.compile(r"[ \t\n]{2,}|\t")
 _CELLS = re.compile(f" ?{_CELL}[ {_CELL}]*")
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?:[\w-]+:.*\n)(?:.*\n){0,100}?---[ \t]*\n")
-_TAG = r"(?i)<(/?)({}|textarea|xmp|plaintext)(?![^\s/>])"
-_RAW_TAG = re.compile(_TAG.format("|".join(_RAW)))
-_HIDING_TAG = re.compile(_TAG.format("|".join(sorted(_LEFT_OUT - {"svg"}))))
+_TAG_TEMPLATE = r"(?i)<(/?)({}|textarea|xmp|plaintext)(?![^\s/>])"
+_RAW_TAG = re.compile(_TAG_TEMPLATE.format("|".join(_RAW_TEXT_ELEMENTS)))
+_HIDING_TAG = re.compile(_TAG_TEMPLATE.format("|".join(sorted(_HIDDEN_ELEMENTS - {"svg"}))))
 
 
-class _Page(HTMLParser):
+class _PageParser(HTMLParser):
     """Collects all text, and takes back what a left-out element held when that element closes."""
 
     RCDATA_CONTENT_ELEMENTS = ("title",)  # type: ignore[misc]  # an open <textarea> is shown
@@ -52,19 +52,19 @@ class _Page(HTMLParser):
         self._in_reading = self._preformatted = False
 
     def handle_starttag(self, tag: str, attrs: object) -> None:
-        if tag in _LEFT_OUT:
+        if tag in _HIDDEN_ELEMENTS:
             self._starts[tag].append(len(self.pieces))
-        self._mark(tag, opens=True)
+        self._handle_layout(tag, opens=True)
 
     def handle_endtag(self, tag: str) -> None:
-        if tag in _LEFT_OUT and self._starts[tag]:
+        if tag in _HIDDEN_ELEMENTS and self._starts[tag]:
             start = self._starts[tag].pop()
             if tag == "title" and not self._starts["svg"]:
                 self.title = self.title or "".join(self.pieces[start:])
             del self.pieces[start:]
-        self._mark(tag, opens=False)
+        self._handle_layout(tag, opens=False)
 
-    def _mark(self, tag: str, opens: bool) -> None:
+    def _handle_layout(self, tag: str, opens: bool) -> None:
         if tag in _BLOCKS:
             self.pieces.append(_LINE_END)
             self._in_reading = False
@@ -84,9 +84,11 @@ class _Page(HTMLParser):
 
 def html_content(html: str) -> Content:
     """Return a line for each block, the title, and where unclosed markup hides the page's end."""
-    page, left_out = _Page(), []
+    page, left_out = _PageParser(), []
     page.feed(html)
-    if page.cdata_elem in _RAW or (not page.cdata_elem and page.rawdata.startswith("<")):
+    if page.cdata_elem in _RAW_TEXT_ELEMENTS or (
+        not page.cdata_elem and page.rawdata.startswith("<")
+    ):
         opening = f"<{page.cdata_elem}>" if page.cdata_elem else page.rawdata[:20].split()[0]
         left_out.append(f"all after {opening}, which is never closed")
     else:

@@ -16,20 +16,25 @@ from jbert_recipes.errors import JbertError
 from jbert_recipes.storage import shards
 
 # Wikimedia also names the pieces of a dump `…articles1.xml-p1p114794.bz2`.
-_NAME = re.compile(r"\.xml(-p\d+p\d+)?(\.bz2|\.gz|\.xz)?\Z", re.I)
-_START, _END = b"<page>", b"</page>"
+_DUMP_NAME = re.compile(r"\.xml(-p\d+p\d+)?(\.bz2|\.gz|\.xz)?\Z", re.I)
+_PAGE_START, _PAGE_END = b"<page>", b"</page>"
 
 
 def is_wikitext(name: str) -> bool:
     """A dump, or pages that were taken out of one as rows of `title` and `text`."""
-    return bool(_NAME.search(name)) or suffix_of(name) in (".jsonl", ".ndjson", ".json", ".parquet")
+    return bool(_DUMP_NAME.search(name)) or suffix_of(name) in (
+        ".jsonl",
+        ".ndjson",
+        ".json",
+        ".parquet",
+    )
 
 
 def wikitext_parts(
     file: File, options: ReadOptions, may_be_wanted: Callable[[bytes], bool] | None = None
 ) -> Iterator[Part]:
     """Each article, with its wikitext as its text. `may_be_wanted` is a quick look at the XML."""
-    if not _NAME.search(file.name):
+    if not _DUMP_NAME.search(file.name):
         yield from standard_parts(file, options)
         return
     for block in _blocks(file):
@@ -50,18 +55,18 @@ def _blocks(file: File) -> Iterator[bytes]:
                 if not begun and b"<mediawiki" not in block:
                     raise JbertError(f"{file.name} is not a MediaWiki dump in UTF-8")
                 begun = True
-                pages, end, rest = (rest + block).rpartition(_END)
+                pages, end, rest = (rest + block).rpartition(_PAGE_END)
                 check_size(len(rest), f"a page of {file.name}", MAX_MARKUP_BYTES)
                 if end:
                     yield pages + end
     except DAMAGE as error:
         raise JbertError(f"{file.name} is cut short or damaged: {error}") from None
-    if _START in rest or not rest.rstrip().endswith(b"</mediawiki>"):
+    if _PAGE_START in rest or not rest.rstrip().endswith(b"</mediawiki>"):
         raise JbertError(f"{file.name} is cut short: it does not end with </mediawiki>")
 
 
 def _pages(block: bytes) -> Iterator[bytes]:
-    return (page[page.find(_START) :] + _END for page in block.split(_END)[:-1])
+    return (page[page.find(_PAGE_START) :] + _PAGE_END for page in block.split(_PAGE_END)[:-1])
 
 
 def _articles(block: bytes, name: str) -> Iterator[Item]:
@@ -69,11 +74,11 @@ def _articles(block: bytes, name: str) -> Iterator[Item]:
         try:
             page = ElementTree.fromstring(xml)
         except ElementTree.ParseError as error:
-            title = re.search(rb"<title>([^<]{0,800})", xml)
-            where = title[1].decode(errors="replace") if title else "a page"
+            title_match = re.search(rb"<title>([^<]{0,800})", xml)
+            where = title_match[1].decode(errors="replace") if title_match else "a page"
             yield JbertError(f"{name}, {where}: not XML ({error})")
             continue
         if page.findtext("ns", "0") == "0" and page.find("redirect") is None:
-            own = page.findtext("title", "")
+            title = page.findtext("title", "")
             text = page.findtext("revision[last()]/text", "")
-            yield Document(page.findtext("id") or own, text, f"{name}, {own}", own)
+            yield Document(page.findtext("id") or title, text, f"{name}, {title}", title)

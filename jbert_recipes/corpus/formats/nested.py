@@ -9,51 +9,51 @@ from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 
 
-class Record(NamedTuple):
+class NestedRecord(NamedTuple):
     path: str  # the keys that lead to it, each followed by a dot
     values: dict[str, Any]
     inherited: dict[str, Any]  # the plain fields of the objects around it
-    is_listed: bool  # whether it is inside a list
+    in_list: bool  # whether it is inside a list
 
     def key_for(self, name: str) -> str | None:
         """The key that `name` means here. `name` is a key, or the end of a path such as `a.b`."""
         wanted = f".{fold(name)}"
         path = f".{fold(self.path)}" if "." in name else "."
-        keys = (key for key in self.values if (path + fold(key)).endswith(wanted))
-        return next((key for key in keys if not are_sentences(self.values[key])), None)
+        matches = (key for key in self.values if (path + fold(key)).endswith(wanted))
+        return next((key for key in matches if not is_sentence_list(self.values[key])), None)
 
 
-def are_sentences(value: Any) -> bool:
+def is_sentence_list(value: Any) -> bool:
     """Whether this is a list of strings that are longer than words or tags."""
     is_strings = isinstance(value, list) and all(isinstance(item, str) for item in value)
     return is_strings and sum(map(len, value)) > 10 * len(value)
 
 
-def records_in(values: dict[str, Any]) -> Iterator[Record]:
+def nested_records(values: dict[str, Any]) -> Iterator[NestedRecord]:
     """Every object inside `values`, at any depth, in the order of the file.
 
     Each of a list of sentences is a record too, with the list's key as its only field.
     """
-    waiting: list[tuple[str, Any, dict[str, Any], bool]] = [("", values, {}, False)]
-    while waiting:
-        path, value, inherited, is_listed = waiting.pop()
-        if are_sentences(value):
+    stack: list[tuple[str, Any, dict[str, Any], bool]] = [("", values, {}, False)]
+    while stack:
+        path, value, inherited, in_list = stack.pop()
+        if is_sentence_list(value):
             key = path.split(".")[-2]
-            yield from (Record(path, {key: text}, inherited, True) for text in value)
+            yield from (NestedRecord(path, {key: text}, inherited, True) for text in value)
             continue
         if isinstance(value, list):
             inner = (item for item in reversed(value) if isinstance(item, dict | list))
-            waiting += [(path, item, inherited, True) for item in inner]
+            stack += [(path, item, inherited, True) for item in inner]
             continue
         if path:
-            yield Record(path, value, inherited, is_listed)
-        if keys := [key for key in reversed(value) if isinstance(value[key], dict | list)]:
+            yield NestedRecord(path, value, inherited, in_list)
+        if nested_keys := [key for key in reversed(value) if isinstance(value[key], dict | list)]:
             plain = {k: v for k, v in value.items() if not isinstance(v, dict | list)}
             inherited = inherited | plain
-            waiting += [(f"{path}{key}.", value[key], inherited, is_listed) for key in keys]
+            stack += [(f"{path}{key}.", value[key], inherited, in_list) for key in nested_keys]
 
 
-def unnested(rows: Iterable[Row | JbertError], name: str) -> Iterator[Row | JbertError]:
+def unnest_rows(rows: Iterable[Row | JbertError], name: str) -> Iterator[Row | JbertError]:
     """Replace each row with the records inside it that have the field `name`.
 
     A record also gets the plain fields of the objects around it, so that they can be its label or
@@ -63,7 +63,7 @@ def unnested(rows: Iterable[Row | JbertError], name: str) -> Iterator[Row | Jber
         if isinstance(row, JbertError):
             yield row
             continue
-        records = [(record, record.key_for(name)) for record in records_in(row.values)]
+        records = [(record, record.key_for(name)) for record in nested_records(row.values)]
         paths = {record.path for record, key in records if key is not None}
         if not paths:
             yield Skipped(f"{row.origin}: no {name} inside it")
@@ -74,7 +74,7 @@ def unnested(rows: Iterable[Row | JbertError], name: str) -> Iterator[Row | Jber
                 yield Skipped(f"{origin}: no {name}")
                 continue
             values = record.values | {name: record.values[key]}
-            if len(siblings) == 1 and not record.is_listed:  # the row is one document
+            if len(siblings) == 1 and not record.in_list:  # the row is one document
                 yield row._replace(values=row.values | record.inherited | values)
             else:
                 outer = {k: v for k, v in record.inherited.items() if fold(k) != "id"}

@@ -30,15 +30,15 @@ def read_arrow(file: File, options: ReadOptions) -> Iterator[Item]:
 
 def _parquet_batches(file: File, stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
     table = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
-    before, expansion = 0, Expansion(file.name, file.size)
+    rows_before, expansion = 0, Expansion(file.name, file.size)
     for group in range(table.num_row_groups):
-        about = table.metadata.row_group(group)
-        expansion.add(about.total_byte_size)
-        each = about.total_byte_size // max(1, about.num_rows) + 1
-        check_size(each, f"{file.name}, row {before + 1}", MAX_WHOLE_BYTES)
-        rows = min(_BATCH_ROWS, _BATCH_BYTES // each + 1)
-        yield from table.iter_batches(rows, [group], use_threads=False)
-        before += about.num_rows
+        metadata = table.metadata.row_group(group)
+        expansion.add(metadata.total_byte_size)
+        row_bytes = metadata.total_byte_size // max(1, metadata.num_rows) + 1
+        check_size(row_bytes, f"{file.name}, row {rows_before + 1}", MAX_WHOLE_BYTES)
+        batch_rows = min(_BATCH_ROWS, _BATCH_BYTES // row_bytes + 1)
+        yield from table.iter_batches(batch_rows, [group], use_threads=False)
+        rows_before += metadata.num_rows
 
 
 def _arrow_batches(file: File, stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
@@ -55,18 +55,24 @@ def _rows(
     try:
         with file.open() as stream:
             for batch in batches(file, stream):
-                classes, lists = _class_names(batch.schema), _own_lists(batch.schema)
+                classes, list_columns = (
+                    _class_names(batch.schema),
+                    _dataset_folder_lists(batch.schema),
+                )
                 # A dataset folder's labels were checked when it was built, and stay as they are.
-                is_ready = is_shard(file.name) and not (
+                keeps_labels = is_shard(file.name) and not (
                     options.label_column or options.label_columns
                 )
-                if not is_ready and options.spans != "unused" and "entities" in lists:
-                    lists.remove("entities")
+                if not keeps_labels and options.spans != "unused" and "entities" in list_columns:
+                    list_columns.remove("entities")
                 for values in batch.rename_columns(unique_names(batch.schema.names)).to_pylist():
                     number += 1
-                    values |= {name: _named(values[name], own) for name, own in classes.items()}
-                    extras = {name: values[name] or [] for name in lists}
-                    if is_ready:
+                    values |= {
+                        name: _ids_to_names(values[name], id2label)
+                        for name, id2label in classes.items()
+                    }
+                    extras = {name: values[name] or [] for name in list_columns}
+                    if keeps_labels:
                         extras |= {name: values.get(name) for name in ("label", "labels")}
                     yield Row(f"{file.name}, row {number}", f"{file.name}:{number}", values, extras)
     except (pa.ArrowException, OSError, UnicodeError) as error:
@@ -75,24 +81,28 @@ def _rows(
 
 def _class_names(schema: pa.Schema) -> dict[str, dict[int, str]]:
     """`datasets` stores a class or a tag as its number, and keeps the names in the schema."""
-    written = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
-    found = {}
-    for name, feature in written.get("info", {}).get("features", {}).items():
+    metadata = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    id2label_by_column = {}
+    for name, feature in metadata.get("info", {}).get("features", {}).items():
         inner = feature.get("feature", feature) if isinstance(feature, dict) else None
         if isinstance(inner, dict) and "names" in inner and schema.names.count(name) == 1:
-            found[name.strip()] = dict(enumerate(inner["names"]))
-    return found
+            id2label_by_column[name.strip()] = dict(enumerate(inner["names"]))
+    return id2label_by_column
 
 
-def _named(value: Any, names: dict[int, str]) -> Any:
-    return [names.get(own, own) for own in value] if isinstance(value, list) else names.get(value)
+def _ids_to_names(value: Any, id2label: dict[int, str]) -> Any:
+    return (
+        [id2label.get(item, item) for item in value]
+        if isinstance(value, list)
+        else id2label.get(value)
+    )
 
 
-def _own_lists(schema: pa.Schema) -> list[str]:
+def _dataset_folder_lists(schema: pa.Schema) -> list[str]:
     """The list columns that are laid out as a dataset folder's are."""
     return [
-        own.name
-        for own in map(SCHEMA.field, ("entities", "symbols"))
-        if schema.names.count(own.name) == 1
-        and getattr(schema.field(own.name).type, "value_type", None) == own.type.value_type
+        field.name
+        for field in map(SCHEMA.field, ("entities", "symbols"))
+        if schema.names.count(field.name) == 1
+        and getattr(schema.field(field.name).type, "value_type", None) == field.type.value_type
     ]

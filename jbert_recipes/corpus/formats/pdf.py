@@ -17,7 +17,7 @@ from jbert_recipes.corpus.formats.content import Content
 from jbert_recipes.corpus.formats.vertical import (
     WIDEST_SPACING,
     Glyph,
-    Line,
+    PageLine,
     is_below,
     join_lines,
     page_lines,
@@ -30,15 +30,15 @@ _NEIGHBOURS = re.compile(rf"{_JAPANESE}\s{{0,2}}({_JAPANESE})")
 _ONE_CHARACTER_LINES = re.compile(rf"\n{_JAPANESE}\r\n.\r\n.\r")
 # Each call into PDFium costs time, so a page is examined in full only if these samples say so.
 _SAMPLED_PLACES, _SAMPLED_OBJECTS = 6, 3
-_LEAST_WIDTH = 0.01  # of a text object that PDFium reads, in points
+_MIN_WIDTH = 0.01  # of a text object that PDFium reads, in points
 _CENTRE_HEIGHT = 0.38  # of a character above its baseline, in ems
 
 
 def pdf_content(file: File) -> Content:
     """Return the text of all pages. Vertical text is put into reading order, without its ruby."""
     check_size(file.size, file.name, MAX_WHOLE_BYTES)
-    lines: list[Line] = []
-    size = pictures = 0
+    lines: list[PageLine] = []
+    size = scanned_pages = 0
     try:
         with pypdfium2.PdfDocument(file.read_bytes()) as document:
             for page in document:
@@ -47,7 +47,7 @@ def pdf_content(file: File) -> Content:
                 text = "".join(line.text for line in found)
                 # A scanner may stamp a page number, which is not the page's text.
                 if not any(map(str.isalpha, text)):
-                    pictures += any(page.get_objects([pdfium.FPDF_PAGEOBJ_IMAGE]))
+                    scanned_pages += any(page.get_objects([pdfium.FPDF_PAGEOBJ_IMAGE]))
                 page.close()
                 check_size(size := size + len(text.encode()), file.name)
     except pypdfium2.PdfiumError as error:
@@ -56,11 +56,11 @@ def pdf_content(file: File) -> Content:
     text = join_lines(lines).replace("\r\n", "\n").replace("\ufffe", "")
     if not any(map(str.isalpha, text)):
         raise JbertError(f"{file.name} has no text layer; if it is a scan, run OCR on it first")
-    scans = [f"{pictures:,} page(s) with pictures and no text layer"] if pictures else []
+    scans = [f"{scanned_pages:,} page(s) with pictures and no text layer"] if scanned_pages else []
     return Content(text, None, scans)
 
 
-def _page_lines(page: Any) -> list[Line]:
+def _page_lines(page: Any) -> list[PageLine]:
     if _lacks_font(page):
         _reveal_single_characters(page)
     text_page = page.get_textpage()
@@ -68,7 +68,7 @@ def _page_lines(page: Any) -> list[Line]:
     if _seems_vertical(text_page.raw, text) and (lines := page_lines(_glyphs(text_page.raw))):
         record_format("vertical PDF")
         return lines
-    return [Line(replace_look_alikes(text))]
+    return [PageLine(replace_look_alikes(text))]
 
 
 def _lacks_font(page: Any) -> bool:
@@ -90,12 +90,12 @@ def _reveal_single_characters(page: Any) -> None:
     """
     left, right, unused = c_float(), c_float(), c_float()
 
-    def is_left_out(item: Any) -> bool:
+    def has_no_width(item: Any) -> bool:
         pdfium.FPDFPageObj_GetBounds(item, left, unused, right, unused)
-        return right.value - left.value < _LEAST_WIDTH
+        return right.value - left.value < _MIN_WIDTH
 
     items = list(_text_objects(page.raw, pdfium.FPDFPage_CountObjects, pdfium.FPDFPage_GetObject))
-    if not any(map(is_left_out, items)):
+    if not any(map(has_no_width, items)):
         return
     for item in items:
         if not pdfium.FPDFFont_GetIsEmbedded(pdfium.FPDFTextObj_GetFont(item)):
@@ -120,8 +120,8 @@ def _seems_vertical(text_page: Any, text: str) -> bool:
     """Whether, at any of a few places on the page, a Japanese character is below the one before."""
     if _ONE_CHARACTER_LINES.search(text):
         return True
-    for place in range(_SAMPLED_PLACES):
-        if not (pair := _NEIGHBOURS.search(text, len(text) * place // _SAMPLED_PLACES)):
+    for sample in range(_SAMPLED_PLACES):
+        if not (pair := _NEIGHBOURS.search(text, len(text) * sample // _SAMPLED_PLACES)):
             break
         first, second = pair.start(), pair.start(1)
         angle = pdfium.FPDFText_GetCharAngle(text_page, first)

@@ -13,7 +13,7 @@ from jbert_recipes.corpus.formats.aozora import aozora_content, is_aozora
 from jbert_recipes.corpus.formats.content import Content
 from jbert_recipes.corpus.formats.delimited import read_delimited
 from jbert_recipes.corpus.formats.excel import read_excel
-from jbert_recipes.corpus.formats.inline_xml import read_inline
+from jbert_recipes.corpus.formats.inline_xml import read_inline_xml
 from jbert_recipes.corpus.formats.json_files import read_json, read_json_lines
 from jbert_recipes.corpus.formats.knp import read_knp
 from jbert_recipes.corpus.formats.markup import html_content, markdown_content
@@ -27,11 +27,11 @@ from jbert_recipes.text.compatibility import replace_radicals
 
 KINDS = "text, Markdown, JSON, CSV, Excel, Parquet, PDF, Word, XML, KNP or HTML"
 
-type ContentReader = Callable[[File, ReadOptions], Content]
-type ItemReader = Callable[[File, ReadOptions], Iterator[Item]]
+type _ContentReader = Callable[[File, ReadOptions], Content]
+type _ItemReader = Callable[[File, ReadOptions], Iterator[Item]]
 
 
-def _text(file: File, options: ReadOptions) -> Content:
+def _read_text(file: File, options: ReadOptions) -> Content:
     text = file.read_text()
     if not options.verbatim and is_aozora(text):
         record_format("Aozora Bunko")
@@ -39,25 +39,25 @@ def _text(file: File, options: ReadOptions) -> Content:
     return Content(text)
 
 
-def _html(file: File, options: ReadOptions) -> Content:
+def _read_html(file: File, options: ReadOptions) -> Content:
     return html_content(file.read_text(MAX_MARKUP_BYTES))
 
 
-def _markdown(file: File, options: ReadOptions) -> Content:
+def _read_markdown(file: File, options: ReadOptions) -> Content:
     return markdown_content(file.read_text(MAX_MARKUP_BYTES))
 
 
-def _pdf(file: File, options: ReadOptions) -> Content:
+def _read_pdf(file: File, options: ReadOptions) -> Content:
     from jbert_recipes.corpus.formats.pdf import pdf_content  # which loads PDFium
 
     return pdf_content(file)
 
 
-def _word(file: File, options: ReadOptions) -> Content:
+def _read_word(file: File, options: ReadOptions) -> Content:
     return word_content(file)
 
 
-def _old_word(file: File, options: ReadOptions) -> Iterator[Item]:
+def _skip_old_word(file: File, options: ReadOptions) -> Iterator[Item]:
     yield Skipped(f"{file.name} is in Word's old format, which is not read; save it as .docx")
 
 
@@ -70,7 +70,7 @@ def refuse_webanno(file: File, head: Iterable[str]) -> None:
         )
 
 
-def _tsv(file: File, options: ReadOptions) -> Iterator[Item]:
+def _read_tsv(file: File, options: ReadOptions) -> Iterator[Item]:
     refuse_webanno(file, file.lines())
     return read_delimited(file, options)
 
@@ -82,64 +82,66 @@ def read_xml(file: File, options: ReadOptions) -> Iterator[Item]:
     if is_dump:
         yield Skipped(f"{file.name} is a Wikipedia dump; give it as wikipedia_ja:PATH")
     elif not (laws := find_laws(root := read_tree(file))):
-        yield from read_inline(file, options, root)
+        yield from read_inline_xml(file, options, root)
     elif options.spans == "required":
         yield Skipped(f"{file.name} has no entity labels")
     else:
         record_format("e-Gov statute")
-        yield from _read_whole(lambda *_: statute_content(laws), file, options)
+        yield from _read_single_document(lambda *_: statute_content(laws), file, options)
 
 
 # One document to a file.
-_WHOLE: dict[str, ContentReader] = {
-    ".txt": _text,
-    ".pdf": _pdf,
-    **dict.fromkeys((".docx", ".docm"), _word),
-    **dict.fromkeys((".md", ".markdown"), _markdown),
-    **dict.fromkeys((".html", ".htm", ".xhtml"), _html),
+_SINGLE_DOCUMENT_READERS: dict[str, _ContentReader] = {
+    ".txt": _read_text,
+    ".pdf": _read_pdf,
+    **dict.fromkeys((".docx", ".docm"), _read_word),
+    **dict.fromkeys((".md", ".markdown"), _read_markdown),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), _read_html),
 }
-_TABLES: dict[str, ItemReader] = {
+_TABLE_READERS: dict[str, _ItemReader] = {
     ".json": read_json,
     ".parquet": read_parquet,
     ".arrow": read_arrow,
     **dict.fromkeys((".jsonl", ".ndjson"), read_json_lines),
     ".csv": read_delimited,
-    ".tsv": _tsv,
+    ".tsv": _read_tsv,
     **dict.fromkeys((".xlsx", ".xlsm", ".xls"), read_excel),
 }
 # Any number of documents to a file.
-_SEVERAL: dict[str, ItemReader] = {
-    **_TABLES,
+_MULTI_DOCUMENT_READERS: dict[str, _ItemReader] = {
+    **_TABLE_READERS,
     ".xml": read_xml,
     ".knp": lambda file, _: read_knp(file),
-    ".doc": _old_word,
+    ".doc": _skip_old_word,
 }
 
 
 def is_standard(name: str) -> bool:
-    return (suffix := suffix_of(name)) in _WHOLE or (suffix in _SEVERAL and suffix != ".arrow")
+    return (suffix := suffix_of(name)) in _SINGLE_DOCUMENT_READERS or (
+        suffix in _MULTI_DOCUMENT_READERS and suffix != ".arrow"
+    )
 
 
 def is_table(name: str) -> bool:
-    return suffix_of(name) in _TABLES
+    return suffix_of(name) in _TABLE_READERS
 
 
 def standard_parts(file: File, options: ReadOptions) -> Iterator[Part]:
-    if read := _WHOLE.get(suffix_of(file.name)):
-        yield Part(file.size, partial(_read_whole, read, file, options))
+    if read := _SINGLE_DOCUMENT_READERS.get(suffix_of(file.name)):
+        yield Part(file.size, partial(_read_single_document, read, file, options))
     else:
-        yield from part_or_parts(file.size, partial(_read_several, file, options))
+        yield from part_or_parts(file.size, partial(_read_documents, file, options))
 
 
-def _read_several(file: File, options: ReadOptions) -> Iterator[Item]:
-    for item in _SEVERAL[suffix_of(file.name)](file, options):
+def _read_documents(file: File, options: ReadOptions) -> Iterator[Item]:
+    for item in _MULTI_DOCUMENT_READERS[suffix_of(file.name)](file, options):
         if isinstance(item, Document):  # text that was copied from a PDF has radicals too
             item.text = replace_radicals(item.text)
             item.text_pair = item.text_pair and replace_radicals(item.text_pair)
         yield item
 
 
-def _read_whole(read: ContentReader, file: File, options: ReadOptions) -> list[Item]:
+def _read_single_document(read: _ContentReader, file: File, options: ReadOptions) -> list[Item]:
     if options.group_column not in (None, "", "folder"):
         raise MissingColumn(
             f"{file.name} is not a table, and has no column {options.group_column}; "

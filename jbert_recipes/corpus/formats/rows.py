@@ -19,8 +19,8 @@ from jbert_recipes.corpus.column_names import (
 )
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files.limits import check_size
-from jbert_recipes.corpus.formats.annotation_exports import from_export
-from jbert_recipes.corpus.formats.nested import are_sentences, records_in, unnested
+from jbert_recipes.corpus.formats.annotation_exports import convert_export_row
+from jbert_recipes.corpus.formats.nested import is_sentence_list, nested_records, unnest_rows
 from jbert_recipes.corpus.formats.split_column import SplitColumn
 from jbert_recipes.corpus.formats.text_column import guess_text_column
 from jbert_recipes.corpus.labels.cells import cell_text, parse_cell
@@ -36,33 +36,33 @@ from jbert_recipes.corpus.read_tasks import Item, Skipped
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 
-_SAMPLE = 200  # the first rows, which show how a table is laid out
-_LARGE_SAMPLE = 20_000
+_SAMPLE_ROWS = 200  # the first rows, which show how a table is laid out
+_LARGE_SAMPLE_ROWS = 20_000
 # Any other column may tell whose text a row is, so that a vocabulary can leave out one person's
 # words. In a wide table, those with these names are kept first.
-_OWNER = re.compile(
+_OWNER_COLUMN = re.compile(
     r"(?:.id|no\.?|number|code|name|番号|コード|名|名前|者|人)\Z|patient|患者|カルテ|顧客"
     r"|customer|client|user|author|speaker|subject|person|mrn"
 )
-_MOST_OWNERS, _OWNER_CHARACTERS = 8, 64
+_MAX_OWNER_COLUMNS, _OWNER_CHARACTERS = 8, 64
 
 
 def documents_of(rows: Iterable[Row | JbertError], options: ReadOptions) -> Iterator[Item]:
     """Make a document of each row of one table. A bad row gives an error in its place."""
-    return resolve_offsets(_items(rows, options))
+    return resolve_offsets(_read_rows(rows, options))
 
 
-def _items(
+def _read_rows(
     rows: Iterable[Row | JbertError], options: ReadOptions
 ) -> Iterator[UnresolvedDocument | Item]:
-    sample, rows = _sampled(_plain_rows(rows, options))
+    sample, rows = _peek(_plain_rows(rows, options))
     if guess := guess_text_column(sample, options):
         options = replace(options, text_column=guess)
     if (name := options.text_column) and _is_nested(name, sample):
-        sample, rows = _sampled(unnested(rows, name))
-    if len(sample) == _SAMPLE and needs_more_rows(sample, options):
-        sample, rows = _sampled(rows, _LARGE_SAMPLE)
-    table = _Table(sample, options)
+        sample, rows = _peek(unnest_rows(rows, name))
+    if len(sample) == _SAMPLE_ROWS and needs_more_rows(sample, options):
+        sample, rows = _peek(rows, _LARGE_SAMPLE_ROWS)
+    table = _TableReader(sample, options)
     for row in rows:
         try:
             yield row if isinstance(row, JbertError) else table.read(row)
@@ -77,7 +77,7 @@ def _plain_rows(
     for row in rows:
         try:
             yield (
-                convert_tagged_words(from_export(row, options), options)
+                convert_tagged_words(convert_export_row(row, options), options)
                 if isinstance(row, Row)
                 else row
             )
@@ -85,26 +85,26 @@ def _plain_rows(
             yield error
 
 
-def _sampled(
-    rows: Iterator[Row | JbertError], size: int = _SAMPLE
+def _peek(
+    rows: Iterator[Row | JbertError], size: int = _SAMPLE_ROWS
 ) -> tuple[list[Row], Iterator[Row | JbertError]]:
     """The first rows, and then all of the rows."""
-    first: list[Row | JbertError] = []
+    head: list[Row | JbertError] = []
     try:
-        first.extend(islice(rows, size))
+        head.extend(islice(rows, size))
     except JbertError as error:
-        first.append(error)
-    return [row for row in first if isinstance(row, Row)], chain(first, rows)
+        head.append(error)
+    return [row for row in head if isinstance(row, Row)], chain(head, rows)
 
 
 def _is_nested(name: str, sample: Sequence[Row]) -> bool:
     cells = [row.values[key] for row in sample for key in columns_for(tuple(row.values), name)]
-    if cells and not any(map(are_sentences, cells)):
+    if cells and not any(map(is_sentence_list, cells)):
         return False
-    return any(record.key_for(name) for row in sample for record in records_in(row.values))
+    return any(record.key_for(name) for row in sample for record in nested_records(row.values))
 
 
-class _Columns(NamedTuple):
+class _ColumnRoles(NamedTuple):
     """The columns that hold each part of a document. Where there are several, they must agree."""
 
     fields: dict[str, tuple[str, ...]]  # text, text_pair, id, title, group and split
@@ -113,13 +113,13 @@ class _Columns(NamedTuple):
     owners: tuple[str, ...]
 
 
-class _Table:
+class _TableReader:
     """Turns the rows of one table into documents."""
 
     def __init__(self, sample: Sequence[Row], options: ReadOptions) -> None:
         self._options = options
         self._classes = ClassReader(sample, options)
-        self._by_header: dict[tuple[str, ...], _Columns] = {}
+        self._by_header: dict[tuple[str, ...], _ColumnRoles] = {}
         self._lacks_spans = options.spans == "required" and not any(map(self._has_spans, sample))
         self._splits = SplitColumn(sample, options)
 
@@ -153,7 +153,7 @@ class _Table:
         is_known = row.is_unlabelled or "entities" in row.extras
         return is_known or any(isinstance(parse_cell(cell), list) for cell in cells)
 
-    def _choose_columns(self, names: tuple[str, ...], origin: str) -> _Columns:
+    def _choose_columns(self, names: tuple[str, ...], origin: str) -> _ColumnRoles:
         options = self._options
         fields = {
             "text": text_columns(names, options),
@@ -172,8 +172,8 @@ class _Table:
             if wanted and not fields[field]:
                 raise missing_column(origin, option, wanted, names)
         if fields["text_pair"] and options.verbatim:
-            way_out = "pairs of texts cannot be predicted yet, so choose one with --text-column"
-            raise ambiguous(origin, "the text", fields["text"] + fields["text_pair"], way_out)
+            advice = "pairs of texts cannot be predicted yet, so choose one with --text-column"
+            raise ambiguous(origin, "the text", fields["text"] + fields["text_pair"], advice)
         classes = self._classes.columns(names, origin)
         if self._lacks_spans:
             raise MissingColumn(
@@ -189,38 +189,38 @@ class _Table:
                 record_column("label", column)
         used = {*fields["text"], *fields["text_pair"], *fields["group"], *classes}
         unused = (name for name in names if name not in used and name not in fields["split"])
-        owners = sorted(unused, key=lambda name: not _OWNER.search(fold(name)))
-        return _Columns(
+        owners = sorted(unused, key=lambda name: not _OWNER_COLUMN.search(fold(name)))
+        return _ColumnRoles(
             {field: columns for field, columns in fields.items() if columns},
             classes,
             span_columns(names, self._classes.class_columns, options),
-            tuple(owners[:_MOST_OWNERS]),
+            tuple(owners[:_MAX_OWNER_COLUMNS]),
         )
 
-    def _document(self, row: Row, columns: _Columns) -> Document:
+    def _document(self, row: Row, columns: _ColumnRoles) -> Document:
         origin, values = row.origin, row.values
         document = Document(row.id, "", origin, **row.extras)
         document.notes += row.notes
-        short = ""  # every value but the texts, to be checked at once
+        other_values = ""  # every value but the texts, to be checked at once
         for field, names in columns.fields.items():
-            cell = values[names[0]] if len(names) == 1 else _agreed(row, field, names)
+            cell = values[names[0]] if len(names) == 1 else _consistent_value(row, field, names)
             if field == "text":
-                document.text = _text(cell, origin)
+                document.text = _checked_text(cell, origin)
             elif field == "text_pair":
-                self._set_pair(document, _text(cell, origin).replace("\r\n", "\n"))
+                self._set_pair(document, _checked_text(cell, origin).replace("\r\n", "\n"))
             elif field == "split":
                 self._splits.read(cell_text(cell) or "", document)
             elif value := cell_text(cell):
                 setattr(document, field, value)
-                short += value
+                other_values += value
         if columns.classes and "label" not in row.extras:
             self._classes.read(row, columns.classes, document)
-            short += document.label or "".join(document.labels or ())
+            other_values += document.label or "".join(document.labels or ())
         for name in columns.owners:
             document.owners.append(value := (cell_text(values[name]) or "")[:_OWNER_CHARACTERS])
-            short += value
-        if not short.isascii():
-            _text(short, origin)
+            other_values += value
+        if not other_values.isascii():
+            _checked_text(other_values, origin)
         return document
 
     def _set_pair(self, document: Document, second: str) -> None:
@@ -230,7 +230,7 @@ class _Table:
             document.text = "\n".join(filter(None, (document.text, second)))
 
 
-def _agreed(row: Row, field: str, columns: tuple[str, ...]) -> Any:
+def _consistent_value(row: Row, field: str, columns: tuple[str, ...]) -> Any:
     """The value of the columns that all have a field's name, if they do not contradict."""
     filled = [name for name in columns if row.values[name] not in (None, "")]
     if any(row.values[name] != row.values[filled[0]] for name in filled):
@@ -239,7 +239,7 @@ def _agreed(row: Row, field: str, columns: tuple[str, ...]) -> Any:
     return row.values[filled[0]] if filled else None
 
 
-def _text(value: Any, origin: str) -> str:
+def _checked_text(value: Any, origin: str) -> str:
     if not isinstance(value, str):
         if value is None or value != value:  # pandas writes NaN for an empty cell
             return ""

@@ -10,44 +10,48 @@ from jbert_recipes.corpus.labels.cells import cell_text
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 
-_WAY_OUT = "write train, validation or test"
+_ADVICE = "write train, validation or test"
 
 
 class SplitColumn:
     """Reads each row's split. Where only the held-out rows are marked, a blank means training."""
 
     def __init__(self, sample: Sequence[Row], options: ReadOptions) -> None:
-        self._matters = options.uses_labels
+        self._uses_labels = options.uses_labels
         cells = (
             row.values[name]
             for row in sample
             for name in columns_named(tuple(row.values), USUAL["split"])
         )
-        self._named = {split for cell in cells if (split := split_named(cell_text(cell) or ""))}
-        self._unnamed: dict[str, str] = {}  # each value that names no split, and its first row
+        self._seen_splits = {
+            split for cell in cells if (split := split_named(cell_text(cell) or ""))
+        }
+        self._other_values: dict[str, str] = {}  # each value that names no split, and its first row
 
     def read(self, value: str, document: Document) -> None:
         """Set the document's split, or raise if it is unclear beside the other rows' splits."""
         if split := split_named(value):
             document.split = split
-            if split not in self._named:
-                self._named.add(split)
+            if split not in self._seen_splits:
+                self._seen_splits.add(split)
                 self._check_earlier_rows()
         elif document.text.strip():
             if self._is_unclear(value):
                 raise JbertError(
                     f"{document.origin}: the split is {value[:40] or 'empty'}, where other rows "
-                    f"name theirs; {_WAY_OUT}"
+                    f"name theirs; {_ADVICE}"
                 )
-            self._unnamed.setdefault(value, document.origin)
+            self._other_values.setdefault(value, document.origin)
             if value:
                 document.notes.append("values of a split column that names no split, not used")
 
     def _is_unclear(self, value: str) -> bool:
-        return self._matters and (bool(self._named) if value else "train" in self._named)
+        return self._uses_labels and (
+            bool(self._seen_splits) if value else "train" in self._seen_splits
+        )
 
     def _check_earlier_rows(self) -> None:
-        for value, origin in self._unnamed.items():
+        for value, origin in self._other_values.items():
             if self._is_unclear(value):
                 subject = f"the split {value[:40]}" if value else "a row with no split"
-                raise ambiguous(origin, subject, ["training data", "held-out data"], _WAY_OUT)
+                raise ambiguous(origin, subject, ["training data", "held-out data"], _ADVICE)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from jbert_recipes.corpus.formats.content import Content
-from jbert_recipes.corpus.formats.xml_tree import Element
+from jbert_recipes.corpus.formats.xml_tree import XmlElement
 
 # An element that holds a statute or a part of one, and an element that must be inside it.
-_WHOLE_OR_PART = {
+_REQUIRED_DESCENDANT = {
     "Law": "LawBody",
     **dict.fromkeys(("LawContents", "Article", "Paragraph"), "ParagraphSentence"),
 }
@@ -16,26 +16,26 @@ _INLINE = ("Ruby", "Sup", "Sub", "Line", "ArithFormula")
 _INDENT = re.compile(r"\n[ \t\n]*")
 
 
-def find_laws(root: Element) -> list[Element]:
+def find_laws(root: XmlElement) -> list[XmlElement]:
     """Return the statutes in a download or in the API's answer, which may have only articles."""
-    if (inside := _WHOLE_OR_PART.get(root.local_name)) and root.find(inside):
+    if (inside := _REQUIRED_DESCENDANT.get(root.local_name)) and root.find(inside):
         return [root]
     return [law for child in root.children for law in find_laws(child)]
 
 
-def statute_content(laws: list[Element]) -> Content:
+def statute_content(laws: list[XmlElement]) -> Content:
     """Return a line for each sentence, heading and number, without ruby readings."""
     title = laws[0].find("LawTitle")
     figures = ["figures"] if any(law.find("Fig") for law in laws) else []
     return Content("\n".join(map(_text, laws)), _text(title) if title else None, figures)
 
 
-def _text(element: Element) -> str:
+def _text(element: XmlElement) -> str:
     lines = "".join(_pieces(element)).split("\n")
     return "\n".join(filter(None, map(str.strip, lines)))
 
 
-def _pieces(element: Element) -> Iterator[str]:
+def _pieces(element: XmlElement) -> Iterator[str]:
     for part in element.parts:
         if isinstance(part, str):
             yield _INDENT.sub("", part)

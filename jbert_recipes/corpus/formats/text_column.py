@@ -8,13 +8,13 @@ from statistics import fmean
 from jbert_recipes.corpus.ambiguity import ambiguous
 from jbert_recipes.corpus.column_names import USUAL, fold, reserved_names, text_columns
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.formats.nested import are_sentences, records_in
+from jbert_recipes.corpus.formats.nested import is_sentence_list, nested_records
 from jbert_recipes.corpus.row import Row
 
-SENTENCE = 10  # Japanese characters
+MIN_SENTENCE_LENGTH = 10  # Japanese characters
 # A column of paragraphs is the text, or failing that, one of sentences. For each: its least average
 # length, and how many times longer than every other column it has to be.
-_LONG = ((60, 4.0), (SENTENCE, 1.5))
+_LENGTH_THRESHOLDS = ((60, 4.0), (MIN_SENTENCE_LENGTH, 1.5))
 _TITLES = {"title", "subject", "headline", "件名", "題名", "表題", "タイトル", "見出し"}
 _LABELS = USUAL["label"]
 _SENTENCE_END = re.compile(r"[ぁ-ん。．.?？!！」]\s*\Z")
@@ -34,33 +34,39 @@ def guess_text_column(sample: Sequence[Row], options: ReadOptions) -> str | None
     if options.text_column or not sample:
         return None
     named = [name for row in sample for name in text_columns(row.values, options)]
-    texts, listed = _texts(sample, set() if named else reserved_names(options), bool(named))
-    lengths = {name: fmean(map(japanese_length, found)) for name, found in texts.items()}
-    records = [name for name in lengths if name in listed and lengths[name] >= SENTENCE]
+    texts, in_lists = _collect_texts(
+        sample, set() if named else reserved_names(options), bool(named)
+    )
+    lengths = {name: fmean(map(japanese_length, values)) for name, values in texts.items()}
+    record_fields = [
+        name for name in lengths if name in in_lists and lengths[name] >= MIN_SENTENCE_LENGTH
+    ]
 
-    def outweigh(column: str) -> list[str]:
+    def lists_larger_than(column: str) -> list[str]:
         """The lists of records that hold more text than a column."""
         cells = (cell for row in sample if isinstance(cell := row.values.get(column), str))
         total = sum(map(japanese_length, cells))
-        return [name for name in records if lengths[name] * len(texts[name]) > total]
+        return [name for name in record_fields if lengths[name] * len(texts[name]) > total]
 
     # A single row may be only a description, however long, around the list of the documents.
     is_single = len(sample) == 1
     if named:
-        alike = [name for name in records if fold(name).endswith(f".{fold(named[0])}")]
-        larger = outweigh(named[0])
-        rivals = alike + larger if is_single else [name for name in alike if name in larger]
+        same_name = [name for name in record_fields if fold(name).endswith(f".{fold(named[0])}")]
+        larger = lists_larger_than(named[0])
+        rivals = same_name + larger if is_single else [name for name in same_name if name in larger]
         candidates = list(dict.fromkeys([named[0], *rivals]))
     else:
         candidates = [name for name in lengths if fold(name) in USUAL["text"]]
-        longest = _longest(lengths, texts)
-        if columns := [name for name in longest if name not in listed and _is_column(name, sample)]:
-            rivals = records if is_single else outweigh(columns[0])
-            candidates += [name for name in longest if name not in listed] + rivals
+        longest = _longest_columns(lengths, texts)
+        if columns := [
+            name for name in longest if name not in in_lists and _is_column(name, sample)
+        ]:
+            rivals = record_fields if is_single else lists_larger_than(columns[0])
+            candidates += [name for name in longest if name not in in_lists] + rivals
         candidates = list(dict.fromkeys(candidates or longest))
     if len(candidates) > 1:
-        way_out = "choose one with --text-column, or give that twice for pairs of texts"
-        raise ambiguous(sample[0].origin, "the text", candidates, way_out)
+        advice = "choose one with --text-column, or give that twice for pairs of texts"
+        raise ambiguous(sample[0].origin, "the text", candidates, advice)
     return candidates[0] if candidates and not named else None
 
 
@@ -68,47 +74,49 @@ def _is_column(name: str, sample: Sequence[Row]) -> bool:
     return any(name in row.values for row in sample)
 
 
-def _longest(lengths: dict[str, float], texts: dict[str, list[str]]) -> list[str]:
+def _longest_columns(lengths: dict[str, float], texts: dict[str, list[str]]) -> list[str]:
     """The longest column, and those that may be the text too. A title or an address is not."""
-    most = max(lengths.values(), default=0)
+    max_length = max(lengths.values(), default=0)
 
-    def is_rival(name: str, least: int, times: float) -> bool:
+    def is_rival(name: str, min_length: int, ratio: float) -> bool:
         length = lengths[name]
-        if fold(name) in _TITLES and length < most:
+        if fold(name) in _TITLES and length < max_length:
             return False
         is_prose = fmean(bool(_SENTENCE_END.search(text[-9:])) for text in texts[name]) > 0.5
-        return length >= min(least, most / (times if is_prose else _LONG[-1][1]))
+        return length >= min(
+            min_length, max_length / (ratio if is_prose else _LENGTH_THRESHOLDS[-1][1])
+        )
 
-    for least, times in _LONG:
-        if most >= least:
-            return [name for name in lengths if is_rival(name, least, times)]
+    for min_length, ratio in _LENGTH_THRESHOLDS:
+        if max_length >= min_length:
+            return [name for name in lengths if is_rival(name, min_length, ratio)]
     return []
 
 
-def _texts(
+def _collect_texts(
     sample: Sequence[Row], reserved: set[str], nested_only: bool
 ) -> tuple[dict[str, list[str]], set[str]]:
     """The strings of each column and nested field, and which fields are inside lists."""
-    found, listed = defaultdict[str, list[str]](list), set()
+    texts_by_name, in_lists = defaultdict[str, list[str]](list), set()
     for row in sample:
         texts = {k: v for k, v in row.values.items() if isinstance(v, str) and v}
         for name, text in () if nested_only else texts.items():
             if fold(name) not in reserved:
-                found[name].append(text)
-        for name, text, is_listed in _nested_texts(row):
+                texts_by_name[name].append(text)
+        for name, text, in_list in _nested_texts(row):
             # A span's quotation, or a token, is only a piece of a column's text.
             if fold(name) not in _LABELS and not any(text in whole for whole in texts.values()):
-                found[name].append(text)
-                if is_listed:
-                    listed.add(name)
-    return found, listed
+                texts_by_name[name].append(text)
+                if in_list:
+                    in_lists.add(name)
+    return texts_by_name, in_lists
 
 
 def _nested_texts(row: Row) -> Iterator[tuple[str, str, bool]]:
     """Each string inside the row, with the shortest name that `--text-column` takes for it."""
-    for record in records_in(row.values):
+    for record in nested_records(row.values):
         for key, value in record.values.items():
             if isinstance(value, str) and value:
                 parent = record.path.split(".")[-2]
-                is_taken = key in row.values and not are_sentences(row.values[key])
-                yield f"{parent}.{key}" if is_taken else key, value, record.is_listed
+                is_taken = key in row.values and not is_sentence_list(row.values[key])
+                yield f"{parent}.{key}" if is_taken else key, value, record.in_list

@@ -37,30 +37,30 @@ class Glyph(NamedTuple):
     ends_word: bool = False  # in horizontal text, whether a gap follows it
 
 
-class Line(NamedTuple):
+class PageLine(NamedTuple):
     text: str
     size: float | None = None  # the font size, if this is a column
     runs_on: bool = False  # whether its sentence goes on in the next column
 
 
-Run = list[Glyph]
+_GlyphRun = list[Glyph]
 _height = attrgetter("y")
 
 
-def is_below(first: Glyph, second: Glyph, reach: float = _NEXT_CHARACTER) -> bool:
+def is_below(first: Glyph, second: Glyph, max_step: float = _NEXT_CHARACTER) -> bool:
     """Whether `second` is the next character after `first` in a column."""
     em = max(first.size, second.size)
     is_aligned = abs(second.x - first.x) < _SAME_COLUMN * em
-    return is_aligned and 0.3 * em < first.y - second.y < reach * em
+    return is_aligned and 0.3 * em < first.y - second.y < max_step * em
 
 
-def page_lines(glyphs: list[Glyph]) -> list[Line]:
+def page_lines(glyphs: list[Glyph]) -> list[PageLine]:
     """Return a page's lines in reading order, or none if it has no vertical text.
 
     `glyphs` are in the order in which the PDF draws them.
     """
-    glyphs = _closed_up(list(_once_each(glyphs)))
-    runs = list(_runs(_without_ruby(_downwards(glyphs))))
+    glyphs = _normalise_spacing(list(_without_overprinting(glyphs)))
+    runs = list(_runs(_without_ruby(_order_downwards(glyphs))))
     certain = [run for is_row, run in runs if not is_row and _is_column(run)]
     if not certain:
         return []
@@ -77,16 +77,16 @@ def page_lines(glyphs: list[Glyph]) -> list[Line]:
             columns.append(run)
         else:
             others += run
-    rows = list(_rows(others, rise=0.6, step=math.inf))
+    rows = list(_rows(others, max_rise=0.6, max_step=math.inf))
     if is_mostly_vertical:  # the rows are page headers and the like
         rows.sort(key=lambda row: -row[0].y)
     above = next((n for n, row in enumerate(rows) if row[0].y < top), len(rows))
     is_prose = any(_STOP.match(glyph.text) for run in columns for glyph in run)
-    vertical = [_column_line(column, end, is_prose) for column, end in _in_order(columns)]
+    vertical = [_column_line(column, end, is_prose) for column, end in _in_reading_order(columns)]
     return [*map(_row_line, rows[:above]), *vertical, *map(_row_line, rows[above:])]
 
 
-def join_lines(lines: Iterable[Line]) -> str:
+def join_lines(lines: Iterable[PageLine]) -> str:
     """Join the lines of all pages. A sentence that a column's end broke is made whole again.
 
     Horizontal lines that stand between its parts, such as page numbers, come after it.
@@ -106,20 +106,20 @@ def join_lines(lines: Iterable[Line]) -> str:
     return "\n".join(map("".join, paragraphs))
 
 
-def _once_each(glyphs: list[Glyph]) -> Iterator[Glyph]:
+def _without_overprinting(glyphs: list[Glyph]) -> Iterator[Glyph]:
     """Bold type and shadows may be made by drawing a character again at nearly the same place."""
     drawn: dict[str, list[Glyph]] = defaultdict(list)
     for glyph in glyphs:
-        others, reach = drawn[glyph.text], 0.1 * glyph.size
+        others, tolerance = drawn[glyph.text], 0.1 * glyph.size
         # In order of height, so that a page with many of one character is not searched in full.
-        start = bisect_left(others, glyph.y - reach, key=_height)
-        end = bisect_right(others, glyph.y + reach, key=_height)
-        if not any(abs(other.x - glyph.x) < reach for other in others[start:end]):
+        start = bisect_left(others, glyph.y - tolerance, key=_height)
+        end = bisect_right(others, glyph.y + tolerance, key=_height)
+        if not any(abs(other.x - glyph.x) < tolerance for other in others[start:end]):
             insort(others, glyph, key=_height)
             yield glyph
 
 
-def _closed_up(glyphs: list[Glyph]) -> list[Glyph]:
+def _normalise_spacing(glyphs: list[Glyph]) -> list[Glyph]:
     """Shrink a page whose characters are spaced out, as on manuscript paper, to the usual step."""
     pairs = [pair for pair in pairwise(glyphs) if is_below(*pair, WIDEST_SPACING)]
     if len(pairs) <= 0.7 * len(glyphs) or not any(_KANA_OR_DOT.match(a.text) for a, _ in pairs):
@@ -128,9 +128,9 @@ def _closed_up(glyphs: list[Glyph]) -> list[Glyph]:
     return [glyph._replace(y=glyph.y / step) for glyph in glyphs] if step > _TIER_GAP else glyphs
 
 
-def _downwards(glyphs: list[Glyph]) -> list[Glyph]:
+def _order_downwards(glyphs: list[Glyph]) -> list[Glyph]:
     """Reverse each column that comes from the bottom up, as those of a sideways page may."""
-    rising: list[Run] = []
+    rising: list[_GlyphRun] = []
     for glyph in glyphs:
         if rising and is_below(glyph, rising[-1][-1]):
             rising[-1].append(glyph)
@@ -162,17 +162,17 @@ def _without_ruby(glyphs: list[Glyph]) -> list[Glyph]:
     ]
 
 
-def _runs(glyphs: list[Glyph]) -> Iterator[tuple[bool, Run]]:
+def _runs(glyphs: list[Glyph]) -> Iterator[tuple[bool, _GlyphRun]]:
     """Divide the glyphs into pieces of horizontal lines (True) and of possible columns (False)."""
-    column: Run = []
-    for row in _rows(glyphs, rise=0.2, step=_NEXT_CHARACTER):
+    column: _GlyphRun = []
+    for row in _rows(glyphs, max_rise=0.2, max_step=_NEXT_CHARACTER):
         # Up to three digits may stand side by side in a column.
         if row[-1].x - row[0].x > 1.4 * row[0].size:
             yield from [(False, column), (True, row)] if column else [(True, row)]
             column = []
             continue
         for glyph in row:
-            if column and not _continues(column, glyph):
+            if column and not _continues_column(column, glyph):
                 yield False, column
                 column = []
             column.append(glyph)
@@ -180,13 +180,13 @@ def _runs(glyphs: list[Glyph]) -> Iterator[tuple[bool, Run]]:
         yield False, column
 
 
-def _rows(glyphs: list[Glyph], rise: float, step: float) -> Iterator[Run]:
+def _rows(glyphs: list[Glyph], max_rise: float, max_step: float) -> Iterator[_GlyphRun]:
     """Runs of glyphs that go from left to right at one height, within a `rise` and a `step`."""
-    row: Run = []
+    row: _GlyphRun = []
     for glyph in glyphs:
         if row:
             last, em = row[-1], max(glyph.size, row[-1].size)
-            if abs(glyph.y - last.y) > rise * em or not 0 <= glyph.x - last.x < step * em:
+            if abs(glyph.y - last.y) > max_rise * em or not 0 <= glyph.x - last.x < max_step * em:
                 yield row
                 row = []
         row.append(glyph)
@@ -194,7 +194,7 @@ def _rows(glyphs: list[Glyph], rise: float, step: float) -> Iterator[Run]:
         yield row
 
 
-def _continues(column: Run, glyph: Glyph) -> bool:
+def _continues_column(column: _GlyphRun, glyph: Glyph) -> bool:
     em = max(glyph.size, column[0].size)
     step = (column[-1].y - glyph.y) / em
     # A heading may be spaced out, but digits far below a column are the page's number.
@@ -202,24 +202,24 @@ def _continues(column: Run, glyph: Glyph) -> bool:
     return is_near and abs(glyph.x - column[0].x) < _SAME_COLUMN * em
 
 
-def _is_column(run: Run) -> bool:
+def _is_column(run: _GlyphRun) -> bool:
     steps = (is_below(a, b) and not (a.text + b.text).isascii() for a, b in pairwise(run))
     return sum(steps) >= 2
 
 
-def _in_order(runs: list[Run]) -> Iterator[tuple[Run, float]]:
+def _in_reading_order(runs: list[_GlyphRun]) -> Iterator[tuple[_GlyphRun, float]]:
     """Each column in reading order, with the height at which its tier ends."""
-    pending = [(runs, _lowest(runs))]
+    pending = [(runs, _tier_bottom(runs))]
     while pending:
         runs, end = pending.pop()
         if not runs:
             continue
-        if tiers := _two_tiers(runs):
-            pending += [(tier, _lowest(tier)) for tier in reversed(tiers)]
+        if tiers := _split_tiers(runs):
+            pending += [(tier, _tier_bottom(tier)) for tier in reversed(tiers)]
             continue
         # The tallest column may be a title beside several tiers, so each side is divided again.
         tallest = max(runs, key=lambda run: run[0].y - run[-1].y)[0]
-        right, middle, left = list[Run](), list[Run](), list[Run]()
+        right, middle, left = list[_GlyphRun](), list[_GlyphRun](), list[_GlyphRun]()
         for run in runs:
             offset = (run[0].x - tallest.x) / tallest.size
             (middle if abs(offset) < _SAME_COLUMN else right if offset > 0 else left).append(run)
@@ -229,12 +229,12 @@ def _in_order(runs: list[Run]) -> Iterator[tuple[Run, float]]:
             yield [glyph for run in sorted(middle, key=lambda run: -run[0].y) for glyph in run], end
 
 
-def _lowest(runs: list[Run]) -> float:
+def _tier_bottom(runs: list[_GlyphRun]) -> float:
     """Where a tier ends. A comma or a full stop may hang below that."""
     return min(run[-2 if run[1:] and run[-1].text in "、。，．" else -1].y for run in runs)
 
 
-def _two_tiers(runs: list[Run]) -> tuple[list[Run], list[Run]] | None:
+def _split_tiers(runs: list[_GlyphRun]) -> tuple[list[_GlyphRun], list[_GlyphRun]] | None:
     """Divide at the highest gap that no column crosses, and that has columns on both sides."""
     runs = sorted(runs, key=lambda run: -run[0].y)
     floor = runs[0][-1].y
@@ -247,7 +247,7 @@ def _two_tiers(runs: list[Run]) -> tuple[list[Run], list[Run]] | None:
     return None
 
 
-def _column_line(column: Run, end: float, is_prose: bool) -> Line:
+def _column_line(column: _GlyphRun, end: float, is_prose: bool) -> PageLine:
     """A column runs on if it reaches its tier's end in mid-sentence. Verse never does."""
     pieces = [column[0].text]
     for before, glyph in pairwise(column):
@@ -257,8 +257,8 @@ def _column_line(column: Run, end: float, is_prose: bool) -> Line:
     text, size = "".join(pieces).rstrip(), sorted(glyph.size for glyph in column)[len(column) // 2]
     # A column ends one character early where the next would have started with punctuation.
     is_full = column[-1].y - end < 1.6 * size and len(text) >= _SHORTEST_WRAPPED
-    return Line(text, size, is_prose and is_full and not _SENTENCE_END.search(text))
+    return PageLine(text, size, is_prose and is_full and not _SENTENCE_END.search(text))
 
 
-def _row_line(row: Run) -> Line:
-    return Line("".join(glyph.text + " " * glyph.ends_word for glyph in row).rstrip())
+def _row_line(row: _GlyphRun) -> PageLine:
+    return PageLine("".join(glyph.text + " " * glyph.ends_word for glyph in row).rstrip())

@@ -16,10 +16,10 @@ from jbert_recipes.corpus.files.limits import MAX_WHOLE_BYTES, Expansion, check_
 from jbert_recipes.corpus.formats.content import Content
 from jbert_recipes.errors import JbertError, first_line
 
-type Element = Any  # of lxml
+type _LxmlElement = Any  # of lxml
 
-_OLD_OR_ENCRYPTED = b"\xd0\xcf\x11\xe0"
-_NOTES = ("footnotes", "endnotes")
+OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
+_NOTE_PARTS = ("footnotes", "endnotes")
 _NOT_READ = {
     "header": "page headers",
     "footer": "page footers",
@@ -29,7 +29,7 @@ _NOT_READ = {
 }
 _EMBEDDED = ("aFChunk", "oleObject", "package")
 # Deleted and moved-away text, ruby readings, and the copy of a text box that old programs show.
-_UNSEEN = ("{*}del", "{*}moveFrom", "{*}rt", "{*}Fallback", "{*}pPr")
+_INVISIBLE = ("{*}del", "{*}moveFrom", "{*}rt", "{*}Fallback", "{*}pPr")
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _OFF = ("0", "false", "off")
 # Older documents write ruby as an equation field: EQ … \o\ad(\s\up 9(reading),word).
@@ -42,20 +42,20 @@ def word_content(file: File) -> Content:
 
     check_size(file.size, file.name, MAX_WHOLE_BYTES)
     with file.open() as stream:
-        if stream.peek().startswith(_OLD_OR_ENCRYPTED):
+        if stream.peek().startswith(OLE_SIGNATURE):
             raise JbertError(
                 f"{file.name} has a password, or is in Word's old format; save it as plain .docx"
             )
         try:
             with zipfile.ZipFile(stream) as archive:
-                return _content(_Package(archive, file))
+                return _content(_DocxPackage(archive, file))
         except (*DAMAGE, KeyError, etree.XMLSyntaxError) as error:
             raise JbertError(
                 f"{file.name} is not a readable Word file: {first_line(error)}"
             ) from None
 
 
-class _Package:
+class _DocxPackage:
     """The XML parts of a .docx file. Pictures and other parts are never unpacked."""
 
     def __init__(self, archive: zipfile.ZipFile, file: File) -> None:
@@ -63,7 +63,7 @@ class _Package:
         self._expansion = Expansion(file.name, file.size)
         self._members = {member.filename.lower(): member for member in archive.infolist()}
 
-    def xml(self, path: str) -> Element:
+    def xml(self, path: str) -> _LxmlElement:
         from lxml import etree
 
         member = self._members[path.lower()]
@@ -86,13 +86,13 @@ class _Package:
                     yield link.get("Type", "").rpartition("/")[2], target.lstrip("/")
 
 
-def _content(package: _Package) -> Content:
+def _content(package: _DocxPackage) -> Content:
     main = dict(package.related(""))["officeDocument"]
     roots, left_out = [package.xml(main)], []
-    if _name(roots[0]) != "document":
+    if _local_name(roots[0]) != "document":
         raise JbertError(f"{package.name} is another kind of Office file, and not a Word document")
     for kind, path in sorted(set(package.related(main)), reverse=True):
-        if kind in _NOTES:
+        if kind in _NOTE_PARTS:
             roots.append(package.xml(path))
         elif kind in _EMBEDDED:
             left_out.append("embedded files")
@@ -107,47 +107,47 @@ def _content(package: _Package) -> Content:
     return Content("\n".join(lines), None, sorted(set(left_out)))
 
 
-def _name(element: Element) -> str:
+def _local_name(element: _LxmlElement) -> str:
     return str(element.tag).rpartition("}")[2]
 
 
-def _value(element: Element) -> str | None:
+def _val_attribute(element: _LxmlElement) -> str | None:
     return next((value for key, value in element.items() if key.endswith("}val")), None)
 
 
-def _has_words(element: Element) -> bool:
+def _has_words(element: _LxmlElement) -> bool:
     texts = (part.text or "" for part in element.iter("{*}t", "{*}v"))
     return any(character.isalpha() for text in texts for character in text)
 
 
-def _remove_hidden(root: Element) -> bool:
+def _remove_hidden(root: _LxmlElement) -> bool:
     """Empty the runs that are formatted as hidden. Return whether they held any words."""
     had_words = False
     for mark in list(root.iter("{*}vanish")):
         for run in mark.xpath("../parent::*[local-name()='r']"):
-            if _value(mark) not in _OFF:
+            if _val_attribute(mark) not in _OFF:
                 had_words |= _has_words(run)
                 run.clear()
     return had_words
 
 
-def _accept_changes(root: Element) -> None:
+def _accept_changes(root: _LxmlElement) -> None:
     """Leave only what Word shows. A paragraph whose end was deleted runs on into the next one."""
     from lxml import etree
 
     for mark in list(root.iter("{*}del", "{*}moveFrom")):
-        if _name(mark.getparent()) == "rPr":
+        if _local_name(mark.getparent()) == "rPr":
             for paragraph in mark.xpath("../parent::*[local-name()='pPr']/.."):
                 paragraph.set("runs-on", "yes")
-    etree.strip_elements(root, *_UNSEEN)
+    etree.strip_elements(root, *_INVISIBLE)
 
 
-def _lines(container: Element) -> list[str]:
+def _lines(container: _LxmlElement) -> list[str]:
     """A line for each paragraph. The text boxes in a paragraph follow it."""
     lines: list[str] = []
     pieces: list[str] = []
     for element in container:
-        name = _name(element)
+        name = _local_name(element)
         if name == "p":
             boxes: list[str] = []
             _add_text(element, pieces, boxes, [])
@@ -156,26 +156,26 @@ def _lines(container: Element) -> list[str]:
                 pieces.clear()
             lines += boxes
         elif name == "tr":
-            lines += _row(element)
+            lines += _table_row_lines(element)
         else:
             lines += _lines(element)
     return [line for line in (*lines, *"".join(pieces).split("\n")) if line.strip()]
 
 
-def _row(row: Element) -> list[str]:
+def _table_row_lines(row: _LxmlElement) -> list[str]:
     """One line, unless a cell has several. A merged cell is read once, where it starts."""
     cells = []
     for cell in row:
         merge = cell.find("{*}tcPr/{*}vMerge")
-        if merge is None or _value(merge) == "restart":
+        if merge is None or _val_attribute(merge) == "restart":
             cells.append(_lines(cell))
     lines = [line for cell in cells for line in cell]
     return lines if any(len(cell) > 1 for cell in cells) else [" ".join(lines)]
 
 
-def _add_text(parent: Element, pieces: list[str], boxes: list[str], field: list[str]) -> None:
+def _add_text(parent: _LxmlElement, pieces: list[str], boxes: list[str], field: list[str]) -> None:
     for element in parent:
-        name = _name(element)
+        name = _local_name(element)
         if name == "t":
             pieces.append(element.text or "")
         elif name in _CHARACTERS:

@@ -9,15 +9,15 @@ from jbert_recipes.corpus.files.file import File
 from jbert_recipes.errors import JbertError
 
 NO_ROOT = "jbert-lines"
-_DEEPEST = 100
+_MAX_DEPTH = 100
 
 
 @dataclass(slots=True)
-class Element:
+class XmlElement:
     name: str
     attributes: dict[str, str]
     line: int
-    parts: list[str | Element] = field(default_factory=list)
+    parts: list[str | XmlElement] = field(default_factory=list)
 
     @property
     def local_name(self) -> str:
@@ -25,8 +25,8 @@ class Element:
         return self.name.rpartition(":")[2]
 
     @property
-    def children(self) -> list[Element]:
-        return [part for part in self.parts if isinstance(part, Element)]
+    def children(self) -> list[XmlElement]:
+        return [part for part in self.parts if isinstance(part, XmlElement)]
 
     @property
     def has_text(self) -> bool:
@@ -37,18 +37,18 @@ class Element:
         """All the text inside this element."""
         return "".join(part if isinstance(part, str) else part.text for part in self.parts)
 
-    def descendants(self) -> Iterator[Element]:
+    def descendants(self) -> Iterator[XmlElement]:
         """Every element below this one, in document order."""
         for child in self.children:
             yield child
             yield from child.descendants()
 
-    def find(self, name: str) -> Element | None:
+    def find(self, name: str) -> XmlElement | None:
         """The first element of this local name below this one."""
-        return next((each for each in self.descendants() if each.local_name == name), None)
+        return next((element for element in self.descendants() if element.local_name == name), None)
 
 
-def read_tree(file: File) -> Element:
+def read_tree(file: File) -> XmlElement:
     """Parse a file. Tagged text with no root element gets one, named `NO_ROOT`."""
     text = file.read_text().lstrip("\ufeff")
     if not re.match(r"\s*<[?!]", text):
@@ -57,17 +57,17 @@ def read_tree(file: File) -> Element:
     return _parse(text.lstrip(), file, text[: text.index("<")].count("\n"))
 
 
-def _parse(text: str, file: File, lines_above: int) -> Element:
-    parser, stack = expat.ParserCreate(), [Element("", {}, 0)]
+def _parse(text: str, file: File, lines_above: int) -> XmlElement:
+    parser, stack = expat.ParserCreate(), [XmlElement("", {}, 0)]
     parser.buffer_text = True
 
     def refuse(reason: str) -> JbertError:
         return JbertError(f"{file.name}, line {parser.CurrentLineNumber + lines_above}: {reason}")
 
     def start(name: str, attributes: dict[str, str]) -> None:
-        if len(stack) > _DEEPEST:
-            raise refuse(f"elements are nested over {_DEEPEST} deep")
-        element = Element(name, attributes, parser.CurrentLineNumber + lines_above)
+        if len(stack) > _MAX_DEPTH:
+            raise refuse(f"elements are nested over {_MAX_DEPTH} deep")
+        element = XmlElement(name, attributes, parser.CurrentLineNumber + lines_above)
         stack[-1].parts.append(element)
         stack.append(element)
 
