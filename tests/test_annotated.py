@@ -119,7 +119,7 @@ def test_paragraphs_that_only_some_documents_have_are_not_entities(tmp_path, pre
         content = content.replace(f"<{name}", f"<{prefix}{name}")
         content = content.replace(f"</{name}", f"</{prefix}{name}")
     documents = read(write(tmp_path, {"a.xml": content}) / "a.xml")
-    assert [(each.id, each.text, each.entities) for each in documents] == [
+    assert [(document.id, document.text, document.entities) for document in documents] == [
         ("a", "喘息の疑い\n経過は良い", [{"start": 0, "end": 2, "label": "d"}]),
         ("b", "昨年に骨折した。", [{"start": 3, "end": 5, "label": "d"}]),
     ]
@@ -134,7 +134,7 @@ def test_a_file_with_no_entity_gives_its_prose_and_no_settings(tmp_path, capsys,
         "c.xml": "<config><port>8080</port><name>検査室</name></config>",
     }
     source = find_source(write(tmp_path, files), wanted != "unused")
-    texts = [each.text for each in stream_documents(source, ReadOptions(spans=wanted))]
+    texts = [document.text for document in stream_documents(source, ReadOptions(spans=wanted))]
     assert texts == ["喘息の疑いがある。", "目立った異常はない。"]
     assert "c.xml has no entity tags" in capsys.readouterr().err
 

@@ -12,7 +12,7 @@ from jbert_recipes import JbertError, load_corpus
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.formats.delimited import read_delimited
-from jbert_recipes.corpus.formats.markup import html_text, markdown_content
+from jbert_recipes.corpus.formats.markup import html_content, markdown_content
 from jbert_recipes.storage import shards
 
 WAYS = ways(DOCUMENTS)
@@ -32,8 +32,8 @@ def test_the_same_documents_saved_in_each_way_are_the_same(way, tmp_path, monkey
     monkeypatch.setattr(shards, "SHARD_BYTES", 300)  # the path that large files take
     zipped = shutil.make_archive(tmp_path / "outer/文書", "zip", folder)
     nested = shutil.make_archive(tmp_path / "nested", "xztar", tmp_path / "outer")
-    each = {f"{p.name}.gz": gzip.compress(p.read_bytes()) for p in folder.iterdir()}
-    for packed in (zipped, nested, write(tmp_path / "compressed", each)):
+    compressed = {f"{p.name}.gz": gzip.compress(p.read_bytes()) for p in folder.iterdir()}
+    for packed in (zipped, nested, write(tmp_path / "compressed", compressed)):
         assert pairs(packed, workers=1) == list(DOCUMENTS.items()), packed
 
 
@@ -132,8 +132,8 @@ def test_html_is_what_a_reader_sees():
         "a",
         " b",
     ]
-    assert html_text(source) == ("\n".join(lines), "題 & 名")
-    assert html_text("<div>" * 200_000 + "底")[0] == "底"
+    assert html_content(source)[:2] == ("\n".join(lines), "題 & 名")
+    assert html_content("<div>" * 200_000 + "底").text == "底"
 
 
 def test_markdown_loses_its_marks_and_keeps_its_words():

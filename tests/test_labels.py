@@ -121,7 +121,7 @@ def test_a_datasets_table_keeps_its_tag_names(tmp_path, save):
             table.to_parquet(tmp_path / f"{split}-00000.parquet")
     else:
         datasets.DatasetDict(train=table, test=table).save_to_disk(tmp_path)
-    found = {own.split: (own.text, spans_in(own)) for own in read(tmp_path)}
+    found = {item.split: (item.text, spans_in(item)) for item in read(tmp_path)}
     assert found == dict.fromkeys(("train", "test"), (TEXT, SPANS))
 
 
@@ -240,11 +240,11 @@ def test_real_files_have_their_published_counts(real_data, name, documents, enti
     found = read(name.format(real_data))
     labels = Counter(entity["label"] for document in found for entity in document.entities)
     assert (len(found), labels.total(), len(labels)) == (documents, entities, classes)
-    assert sum(own.notes.count(STRAY) for own in found) == 2 * ("wikinews" in name)
+    assert sum(item.notes.count(STRAY) for item in found) == 2 * ("wikinews" in name)
 
 
 def test_the_kyoto_taggers_score(real_data):
-    files = (real_data / f"labelled/recipe_ne_{own}.iob2" for own in ("kyoto_predicted", "gold"))
+    files = (real_data / f"labelled/recipe_ne_{kind}.iob2" for kind in ("kyoto_predicted", "gold"))
     assert evaluate(*files)["f1"] == pytest.approx(2 * 767 / (899 + 869))
 
 
@@ -255,4 +255,4 @@ def test_the_shogi_script_groups_by_game(tmp_path):
     dataset("shogi_ner", source=tmp_path / "games", out=tmp_path / "out")
     rows = datasets.load_dataset(str(tmp_path / "out"), split="train")
     assert list(rows["group"]) == ["a", "b"]
-    assert [tuple(own.values()) for own in rows[0]["entities"]] == SPANS
+    assert [tuple(entity.values()) for entity in rows[0]["entities"]] == SPANS

@@ -1,4 +1,4 @@
-"""Recognising a file of labelled data, by what it holds."""
+"""Choosing the reader for a file of labelled data, by its name and its content."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -9,8 +9,7 @@ from itertools import islice
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.files.filenames import split_of, suffix_of
-from jbert_recipes.corpus.formats import conll as conll
-from jbert_recipes.corpus.formats import knp, kyoto
+from jbert_recipes.corpus.formats import conll, knp, kyoto
 from jbert_recipes.corpus.formats.brat import read_brat
 from jbert_recipes.corpus.formats.inline_xml import INLINE_TAG, read_inline_xml
 from jbert_recipes.corpus.formats.registry import (
@@ -26,17 +25,7 @@ from jbert_recipes.errors import JbertError
 _BoundReader = Callable[[], Iterable[Item]]
 
 GAMES = (".kif", ".kifu", ".ki2", ".ki2u")
-_TAG_FILE_SUFFIXES = (
-    ".iob",
-    ".iob2",
-    ".bio",
-    ".bioes",
-    ".iobes",
-    ".bilou",
-    ".conll",
-    ".conllu",
-    ".ner",
-)
+_TAG_FILE_SUFFIXES = ".iob .iob2 .bio .bioes .iobes .bilou .conll .conllu .ner".split()
 _DATASETS_METADATA = re.compile(r"(?:\A|/)(?:dataset_info|dataset_dict|state)\.json\Z")
 _BEGIN_TAG = re.compile(r"(?:\A|[\s,;])[BSU]-\w|\w-B\b")
 # Every format that is recognised by its content has one of these, and plain prose seldom does.
@@ -45,11 +34,12 @@ _HEAD_LINES = 200
 
 
 def is_label_file(name: str) -> bool:
+    """Return whether the file `name` has the suffix of a format that exists to hold labels."""
     return suffix_of(name) in (*_TAG_FILE_SUFFIXES, *GAMES, ".xml", ".knp", ".ann", ".arrow")
 
 
 def is_labelled(name: str) -> bool:
-    """Whether a file is read where the data is labelled."""
+    """Return whether the file `name` is read when a source is read as labelled data."""
     is_supported = (
         is_standard(name) or is_label_file(name) or suffix_of(name) == knp.SPLIT_LIST_SUFFIX
     )
@@ -57,6 +47,13 @@ def is_labelled(name: str) -> bool:
 
 
 class LabelledFiles:
+    """Reads the files of one labelled source, some of which refer to each other.
+
+    Args:
+        files: All files of the source, so that a `.txt` file finds its `.ann` file, for example.
+        options: The reading options.
+    """
+
     def __init__(self, files: list[File], options: ReadOptions) -> None:
         self._options = options
         self._by_name = {file.name.lower(): file for file in files}
@@ -64,6 +61,7 @@ class LabelledFiles:
         self._brat_folders = {_folder(name) for name in self._by_name if name.endswith(".ann")}
 
     def parts(self, file: File) -> Iterator[Part]:
+        """Return the tasks that read `file`, which is one of the source's files."""
         is_text_without_ann = suffix_of(file.name) == ".txt" and not self._sibling(file, ".ann")
         options = self._options
         if (
@@ -72,9 +70,7 @@ class LabelledFiles:
             and _folder(file.name) in self._brat_folders
         ):
             options = replace(options, spans="required")  # nobody has annotated it
-        if is_text_without_ann and is_small(
-            file.size
-        ):  # there may be millions, so a worker looks inside
+        if is_text_without_ann and is_small(file.size):  # may be one of millions: a worker opens it
             return iter([Part(file.size, partial(_read_by_content, file, options))])
         return _parts(file, self._choose_reader(file), options)
 
@@ -88,6 +84,7 @@ class LabelledFiles:
         return any(name.endswith(".knp") for name in self._by_name)
 
     def _choose_reader(self, file: File) -> _BoundReader | None:
+        """Return the file's reader, or None if it is in no label format. `list` reads nothing."""
         options, suffix = self._options, suffix_of(file.name)
         if suffix == ".ann":
             if not self._sibling(file, ".txt"):
@@ -115,7 +112,7 @@ class LabelledFiles:
         return self._by_name.get(file.name.lower().rpartition(".")[0] + suffix)
 
     def _duplicated_file(self, file: File, read: _BoundReader) -> File | None:
-        """Treebanks ship each split as both CoNLL-U and columns."""
+        """Return the file that has the same data. Treebanks ship both CoNLL-U and tag columns."""
         for other in self._tag_files:
             if suffix_of(other.name) != ".conllu" and split_of(other.name) == split_of(file.name):
                 read_other = split_of(file.name) and _detect_reader(other, self._options)
@@ -143,6 +140,7 @@ def _read_by_content(file: File, options: ReadOptions) -> Iterator[Item]:
 
 
 def _detect_reader(file: File, options: ReadOptions) -> _BoundReader | None:
+    """Return the reader for the label format of the file's first lines, or None."""
     head = [line[:10_000] for line in islice(file.lines(), _HEAD_LINES)]
     suffix = suffix_of(file.name)
     if suffix == ".txt" and not _MAY_BE_LABELS.search("".join(head)):
@@ -152,7 +150,7 @@ def _detect_reader(file: File, options: ReadOptions) -> _BoundReader | None:
         return partial(knp.read_knp, file)
     if conll.is_conllu(head):
         return partial(conll.read_conllu, file, options)
-    # A column of classes that are nearly all O is no column of tags.
+    # Without a B tag, a column that is nearly all O may be a column of classes.
     may_have_tags = (
         options.spans == "required"
         or suffix in _TAG_FILE_SUFFIXES
@@ -162,7 +160,7 @@ def _detect_reader(file: File, options: ReadOptions) -> _BoundReader | None:
         return partial(conll.read_tag_columns, file, layout, options)
     if suffix not in (".tsv", ".csv") and kyoto.is_word_tag_format(head):
         return partial(kyoto.read_word_tag_lines, file, options)
-    if suffix in _TAG_FILE_SUFFIXES:  # whose reader says what is wrong with it
+    if suffix in _TAG_FILE_SUFFIXES:  # no layout fits, so let the reader report the error
         layout = conll.TagColumnLayout("\t" if "\t" in "".join(head) else " ")
         return partial(conll.read_tag_columns, file, layout, options)
     if suffix == ".txt" and options.spans == "required" and INLINE_TAG.search("".join(head)):

@@ -1,4 +1,4 @@
-"""The rows that Label Studio and Prodigy export, as rows with plain columns."""
+"""Converting the rows that Label Studio and Prodigy export to rows with plain columns."""
 
 import html
 import re
@@ -14,7 +14,7 @@ from jbert_recipes.corpus.column_names import (
     text_columns,
 )
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.formats.markup import html_text
+from jbert_recipes.corpus.formats.markup import html_content
 from jbert_recipes.corpus.formats.text_column import japanese_length
 from jbert_recipes.corpus.labels.cells import parse_cell
 from jbert_recipes.corpus.read_tasks import Skipped
@@ -29,9 +29,10 @@ _StudioResult = dict[str, Any]  # one thing that an annotator marked, as Label S
 
 
 def convert_export_row(row: Row, options: ReadOptions) -> Row:
-    """The row with its text and labels as columns. A row of any other kind is returned as it is.
+    """Convert an exported `row` so that its text and labels are columns.
 
-    Raises `Skipped` for a row that its annotator rejected.
+    Any other row is returned unchanged. The reading `options` choose among several annotations. A
+    row that its annotator rejected raises `Skipped`.
     """
     values = row.values
     if isinstance(values.get("data"), dict) and (
@@ -139,11 +140,11 @@ def _with_spans(
     pages = [
         k for k in named or values if isinstance(values[k], str) and _HTML_TAG.search(values[k])
     ]
-    # With no span to tell by, only a text that starts with a tag is taken for a page.
+    # If there are no spans, a text counts as an HTML page only if it starts with a tag.
     if pages and (is_html or (not spans and _HTML_TAG.match(values[pages[0]].lstrip()))):
         values = dict(values)
         page = values.pop(pages[0])
-        text = values[options.text_column or "text"] = html_text(page)[0]
+        text = values[options.text_column or "text"] = html_content(page).text
         if options.spans != "unused":
             spans = _align_to_visible_text(spans, page, text, origin)
     elif is_html:  # plain text that was shown as a page
@@ -155,9 +156,10 @@ def _with_spans(
 def _align_to_visible_text(
     spans: list[_StudioResult], page: str, text: str, origin: str
 ) -> list[_StudioResult]:
-    """Place each span by its quotation. Its offset tells which one, if that occurs several times.
+    """Find each span in the visible text by its quote. Its offset decides among several matches.
 
-    Label Studio counts in all of a page's text nodes, whose whitespace is not the visible text's.
+    Label Studio counts offsets in all of a page's text nodes, whose whitespace differs from that of
+    the visible text.
     """
     nodes = html.unescape(_HTML_TAG.sub("", page)).replace("\r\n", "\n")
     positions = [position for position, character in enumerate(text) if not character.isspace()]

@@ -28,7 +28,10 @@ _MAX_HEADER_LINES = 8
 
 
 def is_aozora(text: str) -> bool:
-    """Whether a text is plainly in the format. 《》 alone is no sign: it also marks titles."""
+    """Return whether `text` is clearly in Aozora Bunko's format.
+
+    《》 alone is not enough, because it also marks titles.
+    """
     if ("《" in text and _has_ruby(text)) or ("＃" in text and _LAYOUT_NOTE.search(text)):
         return True
     if "底本" in text and _COLOPHON.search(text) and _TYPIST.search(text):
@@ -37,7 +40,7 @@ def is_aozora(text: str) -> bool:
 
 
 def aozora_content(text: str) -> Content:
-    """Return the work's text. The lines above the legend, which name it, become the title."""
+    """Remove Aozora Bunko's markup from `text`. The lines above the legend become the title."""
     header, legend = "", _LEGEND.search(text)
     if legend and len(text[: legend.start()].strip().split("\n")) <= _MAX_HEADER_LINES:
         header, text = text[: legend.start()], text[legend.end() :]
@@ -61,7 +64,7 @@ def _strip_markup(text: str) -> str:
 
 
 def _character_from_note(match: re.Match[str]) -> str:
-    """The character that a note gives by its Unicode or JIS X 0213 code."""
+    """Return the character that a note gives by its Unicode or JIS X 0213 code."""
     if code := _CODE_POINT.search(match[1]):
         return chr(int(code[1], 16))
     if code := _JIS_CODE.search(match[1]):

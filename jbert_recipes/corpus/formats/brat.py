@@ -20,6 +20,13 @@ _OTHER = re.compile(r"(?:[RN#]\S*|\*)\s.*")
 
 
 def read_brat(text_file: File, ann_file: File, options: ReadOptions) -> list[Item]:
+    """Read a text and its brat annotations as one document.
+
+    Args:
+        text_file: The `.txt` file.
+        ann_file: The `.ann` file with the same name.
+        options: The reading options.
+    """
     record_format("brat")
     raw = replace(text_file, keeps_cr=True).read_text()
     document = file_document(text_file, raw, by_folder=options.group_column == "folder")
@@ -59,7 +66,7 @@ def read_brat(text_file: File, ann_file: File, options: ReadOptions) -> list[Ite
 
 
 def _fragments(offsets: str, quote: str | None, label: str, origin: str) -> list[LabelledSpan]:
-    """The quotation of several fragments has a space between each and the next."""
+    """Return a span for each fragment of an entity. Its `quote` joins the fragments with spaces."""
     pairs = [(int(a), int(b)) for a, b in map(str.split, offsets.split(";"))]
     if len(pairs) == 1:
         return [LabelledSpan(*pairs[0], label, quote, origin)]
@@ -75,7 +82,7 @@ def _fragments(offsets: str, quote: str | None, label: str, origin: str) -> list
 
 
 def _join_fragments(spans: list[LabelledSpan], document: Document) -> list[LabelledSpan]:
-    """brat cuts an entity at every line break. Fragments with text between them stay apart."""
+    """Join the fragments that only whitespace separates, since brat splits at every line break."""
     text, joined = document.text.replace("\r\n", "\n"), spans[:1]
     for span in spans[1:]:
         last = joined[-1]

@@ -1,4 +1,4 @@
-"""A word and its tag on each line, and a blank line after each sentence: IOB columns, CoNLL-U."""
+"""IOB columns and CoNLL-U: a word and its tag on each line, and a blank line after a sentence."""
 
 import csv
 import re
@@ -20,7 +20,7 @@ from jbert_recipes.corpus.labels.bio import (
 from jbert_recipes.corpus.read_tasks import Item, Skipped
 from jbert_recipes.errors import JbertError
 
-_ConllLines = list[tuple[int, str]]
+_ConllLines = list[tuple[int, str]]  # each line with its number
 
 _CONLLU_WORD = re.compile(r"\d+(?:\t[^\t]*){8}\t([^\t]*[=_][^\t]*)")
 _CONLLU_TAG = re.compile(r"(?:\A|\|)(?:NE|NER|name)=([^|]+)", re.I)
@@ -33,19 +33,32 @@ _MAX_HEADING_LINES = 5  # lines of title and header
 
 
 class TagColumnLayout(NamedTuple):
+    """How a file of tag columns is laid out.
+
+    Attributes:
+        separator: The character between columns.
+        word: The index of the column of words.
+        tag: The index of the column of tags.
+        sentence: The index of a column that numbers the sentences, in place of blank lines.
+    """
+
     separator: str
     word: int = 0
     tag: int = -1
-    sentence: int | None = None  # a column that numbers them, in place of blank lines
+    sentence: int | None = None
 
 
 def is_conllu(head: list[str]) -> bool:
+    """Return whether `head`, a file's first lines, is in CoNLL-U format."""
     words = [line.rstrip() for line in head if line.strip() and not line.startswith("#")]
     return bool(words) and sum(map(bool, map(_CONLLU_WORD.fullmatch, words))) > len(words) / 2
 
 
 def detect_layout(head: list[str]) -> TagColumnLayout | None:
-    """The one under which nearly every line has a tag, if there is one. A header has the say."""
+    """Return the layout under which nearly every line of `head` has a tag, or None.
+
+    `head` is a file's first lines. A layout that a header row describes is tried first.
+    """
     lines = [line for line in head if line.strip(_BLANK) and not line.startswith("# ")]
     for separator in "\t,; ":
         rows = [_cells(line, separator) for line in lines]
@@ -103,7 +116,13 @@ def _empty_document(file: File, lines: _ConllLines, group: str | None) -> Docume
 
 
 def read_tag_columns(file: File, layout: TagColumnLayout, options: ReadOptions) -> Iterator[Item]:
-    """`-DOCSTART-` begins a group."""
+    """Yield a document for each sentence of a file of tag columns. `-DOCSTART-` begins a group.
+
+    Args:
+        file: The file to read.
+        layout: Which columns hold the words and the tags.
+        options: The reading options.
+    """
     record_format("tag columns")
     group = None
     for lines in _sentences(file, layout):
@@ -122,7 +141,7 @@ def read_tag_columns(file: File, layout: TagColumnLayout, options: ReadOptions) 
 
 
 def _sentences(file: File, layout: TagColumnLayout) -> Iterator[_ConllLines | Skipped]:
-    """Without comments, or a title and a header above the first word."""
+    """Yield each sentence's lines, without comments or headings above the first word."""
     heading_lines, sentence = 0, ""
     for block in _blocks(file):
         lines: _ConllLines = []
@@ -134,7 +153,8 @@ def _sentences(file: File, layout: TagColumnLayout) -> Iterator[_ConllLines | Sk
             if _tag_in(cells, layout):
                 heading_lines = _MAX_HEADING_LINES
                 if layout.sentence is not None and cells[layout.sentence] not in ("", sentence):
-                    yield from [lines] * bool(lines)
+                    if lines:
+                        yield lines
                     lines, sentence = [], cells[layout.sentence]
             elif _is_comment(line, cells) or _layout_from_header(cells, layout.separator):
                 continue
@@ -143,11 +163,12 @@ def _sentences(file: File, layout: TagColumnLayout) -> Iterator[_ConllLines | Sk
                 yield Skipped(f"{file.name}, line {number}, a title or a header")
                 continue
             lines.append((number, line))
-        yield from [lines] * bool(lines)
+        if lines:
+            yield lines
 
 
 def _is_comment(line: str, cells: list[str]) -> bool:
-    """`#将棋` with a mistyped tag is a word, and not a comment."""
+    """Return whether a line is a comment. `#将棋` with a mistyped tag is a word."""
     return line.startswith("# ") or (line.startswith("#") and (len(cells) != 2 or "=" in line))
 
 
@@ -172,7 +193,10 @@ def _parse_word(
 
 
 def read_conllu(file: File, options: ReadOptions) -> Iterator[Item]:
-    """Tags are `NE=` in the last column, and `# newdoc` begins a group."""
+    """Yield a document for each sentence of a CoNLL-U `file`, with the reading `options`.
+
+    The tags are the `NE=` values in the last column. `# newdoc` begins a group.
+    """
     record_format("CoNLL-U")
     group = None
     for lines in _blocks(file):

@@ -1,4 +1,4 @@
-"""CSV and TSV, with whichever separator they really have."""
+"""Reading CSV and TSV. The separator is detected from the content."""
 
 import csv
 import re
@@ -32,10 +32,15 @@ _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\s*\Z')  # Excel's first line
 
 
 def read_delimited(file: File, options: ReadOptions) -> Iterator[Item]:
+    """Yield a document for each row of a CSV or TSV `file`, with the reading `options`."""
     return documents_of(delimited_rows(file, options), options)
 
 
 def delimited_rows(file: File, options: ReadOptions) -> Iterator[Row | JbertError]:
+    """Yield the rows below the header of a CSV or TSV `file`, with the reading `options`.
+
+    A bad row gives an error in its place.
+    """
     csv.field_size_limit(MAX_DOCUMENT_BYTES // 3)
     # Spans may count the CRs inside a cell.
     file = file if options.spans == "unused" else replace(file, keeps_cr=True)
@@ -49,12 +54,12 @@ def delimited_rows(file: File, options: ReadOptions) -> Iterator[Row | JbertErro
 
 
 def guarded(cell: str) -> str:
-    """A cell that a spreadsheet shows as text, and never runs as a formula."""
+    """Prefix `cell` with an apostrophe if a spreadsheet would otherwise run it as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 def _unescape_formulas(row: Row | JbertError) -> Row | JbertError:
-    """A row of our own predictions, as it was before `guarded`."""
+    """Remove the apostrophes that escape formulas, if the row is from a file of predictions."""
     if isinstance(row, JbertError) or not ("entities" in row.values or "score" in row.values):
         return row
     values = {k: v[1:] if v[:1] == "'" and _FORMULA.match(v) else v for k, v in row.values.items()}
@@ -94,7 +99,7 @@ def _usual_separator(file: File) -> str:
 
 
 def _detect_dialect(file: File, options: ReadOptions) -> dict[str, Any]:
-    """The separator under which the first rows make the best table."""
+    """Return the `csv.reader` arguments under which the first rows make the best table."""
     hint = _SEPARATOR_HINT.match(next(file.lines(), ""))
     usual = _usual_separator(file)
     separators = hint[1] if hint else usual + "".join(_SEPARATORS).replace(usual, "")
@@ -119,7 +124,7 @@ def _detect_dialect(file: File, options: ReadOptions) -> dict[str, Any]:
             has_columns or dialect["delimiter"] == usual,
             not any(isinstance(line, JbertError) for line in sample),
             has_columns and all(len(cells) == len(header) for cells in rows[header_index:]),
-            # `a, b, c` has a space after every separator, where an indented text has one in front.
+            # A header such as `a, b, c` needs `skipinitialspace`. An indented text does not.
             dialect.get("skipinitialspace", False) or not any(c[:1] == " " for c in header[1:]),
         )
 

@@ -1,4 +1,4 @@
-"""Excel workbooks: every sheet, with cells as their owner sees them."""
+"""Reading every sheet of an Excel workbook, with each cell as Excel shows it."""
 
 import datetime
 import io
@@ -23,19 +23,24 @@ from jbert_recipes.corpus.files.named_splits import named_splits
 from jbert_recipes.corpus.formats.header_detection import GridLine, rows_below_header
 from jbert_recipes.corpus.formats.rows import documents_of
 from jbert_recipes.corpus.formats.text_column import guess_text_column
+from jbert_recipes.corpus.formats.word import OLE_SIGNATURE
 from jbert_recipes.corpus.read_tasks import Item, Skipped
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError, first_line
 
 _MAX_CELLS = 20_000_000
 _ZERO_PADDED_FORMAT = re.compile(r"0[0\\-]*0")  # number formats such as 00000 and 000\-0000
-_OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
 # A formula whose stored result is absent, empty or 0, which is how programs write one.
 _FORMULA_WITHOUT_RESULT = re.compile(rb"<(?:/f>(?:<v ?/>|<v>0?</v>)?|f [^<>]*/>)</c>")
 _UNCALCULATED = "\ufffeformula"  # stands for such a formula's value
 
 
 def read_excel(file: File, options: ReadOptions) -> Iterator[Item]:
+    """Yield a document for each row of each sheet of the workbook `file`.
+
+    If some sheets have a text column, the others are skipped. A sheet with a split's name holds
+    that split, if the reading `options` ask for labels.
+    """
     book = _open_workbook(file)
     has_several = len(book.worksheets) > 1
     sheets = {
@@ -43,7 +48,7 @@ def read_excel(file: File, options: ReadOptions) -> Iterator[Item]:
         for sheet in book.worksheets
         for name in [f"{file.name}[{sheet.title}]" if has_several else file.name]
     }
-    # Beside a sheet that names its text column, one with some long column is only notes.
+    # If a sheet has a named text column, other sheets with long cells are only notes.
     wanted = [name for name, (_, rows) in sheets.items() if _has_named_text_column(rows, options)]
     if not wanted and has_several:
         wanted = [name for name, (_, rows) in sheets.items() if _has_long_column(rows, options)]
@@ -81,7 +86,7 @@ def _sheet_rows(sheet: Any, name: str, options: ReadOptions) -> list[Row | Jbert
 
 
 def _check_calculated(row: Row | JbertError, options: ReadOptions) -> Row | JbertError:
-    """The row, or an error if a column that may be read holds a formula with no result."""
+    """Return the row, or an error if a column that may be read holds a formula with no result."""
     if isinstance(row, JbertError) or _UNCALCULATED not in row.values.values():
         return row
     reserved, named_texts = reserved_names(options), text_columns(row.values, options)
@@ -113,7 +118,7 @@ def _open_workbook(file: File) -> Any:
 
     check_size(file.size, file.name, MAX_WHOLE_BYTES)
     content = file.read_bytes()
-    if content.startswith(_OLD_OR_LOCKED):
+    if content.startswith(OLE_SIGNATURE):
         raise JbertError(
             f"{file.name} has a password or Excel's old format; save it as plain .xlsx"
         )
@@ -140,7 +145,7 @@ def _mark_uncalculated(book: Any, archive: zipfile.ZipFile, content: bytes) -> N
     if all(all(row) for sheet in usable for row in sheet.values):
         return  # such a formula looks blank, or 0
     names = archive.namelist()
-    # Such programs ask for a calculation on opening, and a spreadsheet takes that request away.
+    # Such programs ask for a calculation on opening, and a spreadsheet removes that request.
     is_pending = any(
         re.search(rb'fullCalcOnLoad="(?:1|true)"', archive.read(name))
         for name in names

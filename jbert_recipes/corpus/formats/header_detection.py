@@ -20,12 +20,10 @@ from jbert_recipes.corpus.read_tasks import Skipped
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 
-HEADER_SEARCH_ROWS = 50  # the header is looked for among this many
+HEADER_SEARCH_ROWS = 50
 SHORT_ROW = "rows with fewer cells than the header, whose last cells are taken for blank"
-_MAX_TITLE_ROWS = 5  # rows above a header that are as full as the data's rows
-_LOOKS_LIKE_SENTENCE = re.compile(
-    r".{41}|.*。\s*\Z", re.DOTALL
-)  # too long for a name, or with a full stop
+_MAX_TITLE_ROWS = 5  # rows above a header that have as many filled cells as the data
+_LOOKS_LIKE_SENTENCE = re.compile(r".{41}|.*。\s*\Z", re.DOTALL)  # long, or with a full stop
 _VERB_ENDING = re.compile(r".{4}[たすいんねよるだう!?！？]\Z")
 _NUMBER = re.compile(r"\d[\d\s.,:/年月日-]*")  # or a date
 
@@ -33,7 +31,11 @@ GridLine = tuple[int, list[str]]  # its number, and its cells
 
 
 def find_header(lines: list[list[str]], options: ReadOptions) -> int:
-    """The row that names the text column, or else the first that is as full as the data's."""
+    """Return the index of the header among `lines`, which are the cells of a table's first rows.
+
+    The header is the row that has the text column's name, which the reading `options` may give. If
+    no row has, it is the first row with as many filled cells as most rows have.
+    """
     full = _full_rows(lines)
     for index, cells in enumerate(lines):
         if names := text_columns(cells, options):
@@ -50,11 +52,12 @@ def find_header(lines: list[list[str]], options: ReadOptions) -> int:
 
 
 def _count_usual_names(cells: list[str], options: ReadOptions) -> int:
-    """How many different names such as `id` and `label` a row has."""
+    """Count the different usual column names, such as `id` and `label`, in a row."""
     return len(reserved_names(options) & {fold(cell) for cell in cells if len(cell) <= 200})
 
 
 def _full_rows(lines: list[list[str]]) -> list[int]:
+    """Return the indexes of the rows that have at least as many filled cells as most rows."""
     filled = [sum(bool(cell.strip()) for cell in cells) for cells in lines]
     usual_count = max(Counter(filled).most_common(), key=lambda pair: (pair[1], pair[0]))[0]
     # pandas leaves the name of its index blank.
@@ -65,7 +68,7 @@ def _full_rows(lines: list[list[str]]) -> list[int]:
 
 
 def _is_data(cells: list[str], name: str, below: list[list[str]], full_above: int) -> bool:
-    """Whether a row with a cell that says `text` is only data, as in a column of message types."""
+    """Return whether a cell that says `text` is only data, as in a column of message types."""
     column = cells.index(name)
     is_repeated = any(row[column : column + 1] == [name] and row != cells for row in below)
     others = [cell for cell in cells if cell != name]
@@ -81,13 +84,24 @@ def _looks_like_names(cells: list[str]) -> bool:
 def rows_below_header(
     lines: Iterable[GridLine | JbertError], name: str, unit: str, options: ReadOptions
 ) -> Iterator[Row | JbertError]:
-    """The rows below the header. Blank rows are passed over, and those above it are counted."""
+    """Find the header of a grid, and yield the rows below it, or an error for each bad row.
+
+    Blank rows are left out, unless `options.verbatim` is set. Rows above the header are reported as
+    `Skipped`.
+
+    Args:
+        lines: The grid's lines, with an error in place of each that could not be read.
+        name: The name of the file or sheet, for ids and messages.
+        unit: What messages call a line: `line` or `row`.
+        options: The reading options.
+    """
     remaining = _handle_blank_lines(lines, options.verbatim)
     head: list[GridLine | JbertError] = []
     readable: list[GridLine] = []
     for line in remaining:
         head.append(line)
-        readable += [line] if not isinstance(line, JbertError) and line[1] else []
+        if not isinstance(line, JbertError) and line[1]:
+            readable.append(line)
         if len(readable) == HEADER_SEARCH_ROWS:
             break
     if not readable:
@@ -110,7 +124,7 @@ def rows_below_header(
         number, cells = line
         origin = f"{name}, {unit} {number}"
         if not cells:
-            if not has_ids:  # then a row's place is all that ties an answer to it
+            if not has_ids:  # then only its position ties a prediction to a row
                 yield Row(origin, f"{name}:{number}", dict.fromkeys(names, ""))
         elif cells == ["```"]:
             yield Skipped(f"{origin}: the end of a Markdown code block")
@@ -128,7 +142,7 @@ def rows_below_header(
 def _handle_blank_lines(
     lines: Iterable[GridLine | JbertError], keep: bool
 ) -> Iterator[GridLine | JbertError]:
-    """A blank row that is kept has no cells. Empty lines at the end are never rows."""
+    """Drop blank lines, or with `keep` yield them with no cells, except empty lines at the end."""
     blanks: list[GridLine] = []
     for line in lines:
         if isinstance(line, JbertError) or any(map(str.strip, line[1])):
@@ -145,7 +159,7 @@ def _handle_blank_lines(
 def _check_header(
     lines: list[GridLine], index: int, origin: str, unit: str, options: ReadOptions
 ) -> None:
-    """Stop if the header may be a document, which would then be lost."""
+    """Raise an error if the header may be a document, which would then be lost."""
     number, header = lines[index]
     rows = [cells for _, cells in lines]
     below, usual_names = rows[index + 1 :], _count_usual_names(header, options)
@@ -180,7 +194,7 @@ def _column_cells(rows: list[list[str]], column: int, header: list[str]) -> list
 
 
 def _looks_like_data(header: list[str], rows: list[list[str]]) -> bool:
-    """Whether a cell of the header is like the cells below it, or is the end of a sentence."""
+    """Return whether a header cell resembles the cells below it, or ends like a sentence."""
     columns = [_column_cells(rows, column, header) for column in range(len(header))]
     for cell, below in zip(header, columns, strict=True):
         is_word = bool(cell.strip()) and not any(map(str.isdigit, cell))

@@ -15,15 +15,8 @@ from jbert_recipes.errors import JbertError
 
 INLINE_TAG = re.compile(r"<([^\W\d][\w.-]{0,80})(?: [^<>]{0,400})?>[^<]{1,400}</\1>")
 
-_GENERIC_ENTITIES = (
-    "enamex",
-    "timex",
-    "numex",
-    "ne",
-    "entity",
-    "span",
-    "rs",
-)  # their class is an attribute
+# The class of these is in an attribute.
+_GENERIC_ENTITIES = ("enamex", "timex", "numex", "ne", "entity", "span", "rs")
 _TYPOGRAPHY = ("ruby", "rb", "sub", "sup")
 _READINGS = ("rt", "rp")
 # Usually layout, but not always: in MedTxt, <p> marks what is pending.
@@ -34,17 +27,18 @@ _STOPS = tuple("。．｡")
 _HIRAGANA_OR_STOP = re.compile(r"[ぁ-ゖ。．｡]|\w \w+\.")
 
 _ElementPath = tuple[str, ...]
-_DocumentElement = tuple[
-    XmlElement, XmlElement | None
-]  # with the nearest element above it that has attributes
+_DocumentElement = tuple[XmlElement, XmlElement | None]  # and its nearest ancestor with attributes
 
 
 def read_inline_xml(
     file: File, options: ReadOptions, root: XmlElement | None = None
 ) -> Iterator[Item]:
-    """Read each element of the kind that holds both text and entities as a document.
+    """Yield a document for each element at a path where elements hold both text and entities.
 
-    `root` is the file's tree, if it has been parsed already.
+    Args:
+        file: The XML file, or a text file with tags.
+        options: The reading options.
+        root: The file's tree, if it has been parsed already.
     """
     root = root or read_tree(file)
     if root.name == NO_ROOT and not root.has_text and any(c.children for c in root.children):
@@ -80,7 +74,7 @@ def read_inline_xml(
 def _prose_paths(
     holders: list[tuple[_ElementPath, XmlElement]], options: ReadOptions
 ) -> set[_ElementPath]:
-    """Where the documents are in a file with no entity, which may also be a program's settings."""
+    """Return the paths of the documents in a file with no entity. A file of settings has none."""
     texts = [(path, element.text) for path, element in holders]
     if options.spans == "required":
         return {path for path, text in texts if _HIRAGANA_OR_STOP.search(text)}
@@ -90,7 +84,7 @@ def _prose_paths(
 
 
 def _block_and_entity_names(root: XmlElement) -> tuple[set[str], set[str]]:
-    """Divide the names of the elements that stand inside text into blocks and entities.
+    """Divide the names of the elements that occur inside text into blocks and entities.
 
     A name is a block's if most of its elements look like sentences or paragraphs.
     """
@@ -112,7 +106,7 @@ def _block_and_entity_names(root: XmlElement) -> tuple[set[str], set[str]]:
 
 
 def _check_roles(file: File, root: XmlElement, entities: set[str]) -> None:
-    """Stop if a name such as `p` is mostly used like an entity's, and yet holds other entities."""
+    """Raise an error if a name such as `p` is mostly an entity's, but holds other entities."""
     for element in root.descendants():
         is_doubtful = element.name in entities and element.local_name.lower() in _BLOCKS
         if is_doubtful and any(child.name in entities for child in element.children):
@@ -135,7 +129,7 @@ def _looks_like_block(element: XmlElement) -> bool:
 def _text_holders(
     element: XmlElement, parent_path: _ElementPath, entities: set[str]
 ) -> Iterator[tuple[_ElementPath, XmlElement]]:
-    """The highest elements that directly hold text or an entity."""
+    """Yield the outermost elements that directly hold text or an entity, with their paths."""
     children = element.children
     if element.has_text or any(child.name in entities for child in children):
         yield (*parent_path, element.name), element
@@ -200,7 +194,7 @@ def _element_document(
 
 
 def _attributes(element: XmlElement) -> dict[str, str]:
-    """The element's attributes, with `xml:id` as `id`."""
+    """Return the element's attributes, with `xml:id` as `id`."""
     return {key.removeprefix("xml:"): value for key, value in element.attributes.items()}
 
 

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines."""
+"""Reading JSON and JSON Lines."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -21,20 +21,26 @@ _EXPECTED = 'expected an object, such as {"text": "…"}'
 
 
 def read_json_lines(file: File, options: ReadOptions) -> Iterator[Item]:
+    """Yield a document for each line of a JSON Lines `file`, with the reading `options`.
+
+    A file that really holds one JSON list of objects is read as that list.
+    """
     if _starts_a_list(file):
-        with suppress(JbertError):  # then it is only the first line that is bad
+        with suppress(JbertError):  # not one list, so only the first line is bad
             if isinstance(rows := parse_json(file), list) and rows and isinstance(rows[0], dict):
                 return json_documents(rows, file.name, options)
     return documents_of(json_rows(file), options)
 
 
 def read_json(file: File, options: ReadOptions) -> Iterator[Item]:
+    """Yield the documents of a JSON `file`, with the reading `options`. It may be JSON Lines."""
     if _is_json_lines(file):
         return read_json_lines(file, options)
     return json_documents(parse_json(file), file.name, options)
 
 
 def json_rows(file: File) -> Iterator[Row | JbertError]:
+    """Yield a row for each line of a JSON Lines `file`, or an error for a bad line."""
     for number, line in enumerate(file.lines(), 1):
         origin = f"{file.name}, line {number}"
         # Files joined end to end keep their byte order marks.
@@ -58,7 +64,7 @@ def _starts_a_list(file: File) -> bool:
 
 
 def _is_json_lines(file: File) -> bool:
-    """pandas and `datasets` write JSON Lines to files named .json."""
+    """Return whether a .json file holds JSON Lines, as pandas and `datasets` write them."""
     if _starts_a_list(file):
         return False
     lines = (line for line in file.lines() if not line.isspace())
@@ -69,6 +75,7 @@ def _is_json_lines(file: File) -> bool:
 
 
 def parse_json(file: File) -> Any:
+    """Parse all of `file` as one JSON value, or raise an error that names the bad line."""
     try:
         return _DECODER.decode(file.read_text(MAX_WHOLE_BYTES))
     except (ValueError, RecursionError) as error:
@@ -87,7 +94,13 @@ def _not_a_row(origin: str) -> JbertError:
 
 
 def json_documents(value: Any, name: str, options: ReadOptions) -> Iterator[Item]:
-    """The documents in the parsed content of the JSON file `name`."""
+    """Yield the documents in the parsed content of a JSON file.
+
+    Args:
+        value: The parsed content.
+        name: The file's name, for ids and messages.
+        options: The reading options.
+    """
 
     def rows() -> Iterator[Row | JbertError]:
         for number, (key, values) in enumerate(_records(value, name, options), 1):
@@ -103,7 +116,7 @@ def json_documents(value: Any, name: str, options: ReadOptions) -> Iterator[Item
 
 
 def _records(value: Any, name: str, options: ReadOptions) -> Iterable[tuple[str | None, Any]]:
-    """The rows of each usual layout, with the id that the layout gives them, if any."""
+    """Return the rows of any usual JSON layout, each with the id that the layout gives, if any."""
     if isinstance(value, list):
         return ((None, row) for row in value)
     if not isinstance(value, dict):
@@ -135,9 +148,10 @@ def _records(value: Any, name: str, options: ReadOptions) -> Iterable[tuple[str 
 
 
 def _rows_in_lists(value: dict[str, Any], name: str, options: ReadOptions) -> list[Any]:
-    """The rows that an object holds in a list, with a `Skipped` for each list that is not read.
+    """Return the rows that an object holds in lists, and a `Skipped` for each list not read.
 
-    Empty if no list is plainly the rows. The object is then one row, with nested records.
+    The result is empty if no list clearly holds the rows. The object is then one row, with nested
+    records.
     """
     lists = {
         key: rows

@@ -19,7 +19,7 @@ from jbert_recipes.corpus.labels.spans import LabelledSpan, with_entities
 from jbert_recipes.corpus.read_tasks import Item, Skipped
 from jbert_recipes.errors import JbertError
 
-_KnpLines = list[tuple[int, str]]
+_KnpLines = list[tuple[int, str]]  # each line with its number
 
 SPLIT_LIST_SUFFIX = ".id"  # the suffix of a file that lists a split's documents
 
@@ -37,13 +37,16 @@ class _KnpSentence(NamedTuple):
 
 
 def is_knp(head: list[str]) -> bool:
-    """Whether a file's first lines are in KNP format."""
+    """Return whether `head`, a file's first lines, is in KNP format."""
     lines = [line for line in head if line.strip() and not line.startswith("#")]
     return len(lines) > 1 and lines[0].startswith("*") and all(map(_PHRASE.match, lines[:2]))
 
 
 def read_knp(file: File, splits: Mapping[str, str] | None = None) -> Iterator[Item]:
-    """Read each document, with a line for each sentence. `splits` gives the split of each id."""
+    """Yield each document of a KNP `file`, with one line for each sentence.
+
+    `splits` maps document ids to splits. If it is given, a document that it lacks is skipped.
+    """
     record_format("KNP")
     for name, sentences in groupby(_sentences(file), lambda sentence: sentence.document):
         try:
@@ -59,12 +62,12 @@ def read_knp(file: File, splits: Mapping[str, str] | None = None) -> Iterator[It
 
 
 def split_of_list(file: File) -> str | None:
-    """Return the split that a list of document ids is named after, if any."""
+    """Return the split that `file`, a list of document ids, is named after, or None."""
     return split_of(file.name.rpartition("/")[2])
 
 
 def read_split_lists(files: Iterable[File]) -> dict[str, str]:
-    """Return the split of each document id, from `train.id`, `dev.id` and `test.id`."""
+    """Return the split of each document id in `files`, such as `train.id` and `test.id`."""
     listed: dict[str, tuple[str, str]] = {}
     for file in files:
         if split := split_of_list(file):
@@ -79,7 +82,7 @@ def read_split_lists(files: Iterable[File]) -> dict[str, str]:
 
 
 def _sentences(file: File) -> Iterator[_KnpSentence]:
-    """Each sentence's lines, with its EOS if it has one."""
+    """Yield each sentence's lines, with its EOS if it has one."""
     lines: _KnpLines = []
     for number, line in enumerate(file.lines(), 1):
         if line := line.lstrip("\ufeff").rstrip(" \t\r\n"):
@@ -148,7 +151,7 @@ def _parse_sentence(
 
 @lru_cache(maxsize=20_000)
 def _surface(line: str) -> str | None:
-    """The word on a morpheme's line, or None for any other line."""
+    """Return the word on a morpheme's line, or None for any other line."""
     from rhoknp import Morpheme
 
     try:
@@ -162,10 +165,10 @@ def _surface(line: str) -> str | None:
 def _find_entity_start(
     quote: str, text: str, boundaries: list[int], phrase_start: int, phrase_end: int
 ) -> int | None:
-    """Where an entity starts. It ends in the phrase that is tagged, from `low` to `high`.
+    """Return where an entity starts, given that it ends in the tagged phrase.
 
-    Of several places, the last that is whole morphemes is taken. Without any, the entity is the
-    nearest one before the phrase, since a few corpora tag the phrase after it.
+    Of several matches, the last that consists of whole morphemes is taken. If there is no match,
+    the nearest one before the phrase is taken, since a few corpora tag the phrase after the entity.
     """
     ends = [end for end in range(phrase_start + 1, phrase_end + 1) if text.endswith(quote, 0, end)]
     starts = [end - len(quote) for end in ends]

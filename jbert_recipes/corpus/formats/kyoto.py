@@ -25,18 +25,24 @@ def _is_tagged(line: str) -> bool:
 
 
 def is_word_tag_format(head: list[str]) -> bool:
+    """Return whether most of `head`, a file's first lines, are sentences of `word/TAG`."""
     lines = [line for line in head if line.strip()]
     return sum(map(_is_tagged, lines)) > len(lines) / 2
 
 
 def read_word_tag_lines(file: File, options: ReadOptions) -> Iterator[Item]:
+    """Yield a document for each line of `word/TAG` in `file`, with the reading `options`."""
     for number, line in enumerate(file.lines(), 1):
         if line.strip(_BLANK):
             yield _parse_sentence(file, number, line, None, options)
 
 
 def read_game(file: File, options: ReadOptions) -> Iterator[Item]:
-    """A game is a group. A comment that nobody labelled is not one without entities."""
+    """Yield a document for each tagged comment in a KIF `file`, with the reading `options`.
+
+    The game is their group. A comment without tags is skipped, because it may have entities that
+    nobody labelled.
+    """
     tagged = untagged = 0
     for number, line in enumerate(file.lines(), 1):
         if line.startswith("*") and _is_tagged(line[1:]):

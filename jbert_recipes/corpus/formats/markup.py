@@ -1,7 +1,7 @@
-"""The text that a reader of an HTML or Markdown page sees.
+"""Extracting the visible text of an HTML or Markdown page.
 
-The standard library's tokenizer is used, and no HTML5 tree builder. A tree does not show that an
-element was never closed, and building one takes time with the square of the nesting depth.
+This uses the standard library's tokenizer, and no HTML5 tree builder. A tree does not show that an
+element was never closed, and the time to build one grows with the square of the nesting depth.
 """
 
 import re
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import cache
 from html import escape
 from html.parser import HTMLParser
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, override
 
 from jbert_recipes.corpus.formats.content import Content
 
@@ -29,7 +29,7 @@ _BLOCKS = set(
 # These control characters stand for layout until the source's whitespace has been collapsed.
 _LINE_END, _CELL, _SPACE, _TAB = "\x1e", "\x1f", "\x1d", "\x1c"
 _PREFORMATTED = str.maketrans({"\n": _LINE_END, " ": _SPACE, "\t": _TAB})
-# A line break in the source is no space between Japanese characters.
+# Between Japanese characters, a line break in the source does not become a space.
 _SOFT_BREAK = re.compile(r"\n(?<=[^\0-\x7f]\n)(?=[^\0-\x7f])")
 _WHITESPACE = re.compile(r"[ \t\n]{2,}|\t")
 _CELLS = re.compile(f" ?{_CELL}[ {_CELL}]*")
@@ -40,7 +40,7 @@ _HIDING_TAG = re.compile(_TAG_TEMPLATE.format("|".join(sorted(_HIDDEN_ELEMENTS -
 
 
 class _PageParser(HTMLParser):
-    """Collects all text, and takes back what a left-out element held when that element closes."""
+    """Collects all text, and removes the text of a hidden element when that element closes."""
 
     RCDATA_CONTENT_ELEMENTS = ("title",)  # type: ignore[misc]  # an open <textarea> is shown
 
@@ -51,11 +51,13 @@ class _PageParser(HTMLParser):
         self._starts: dict[str, list[int]] = defaultdict(list)  # of open elements, in `pieces`
         self._in_reading = self._preformatted = False
 
+    @override
     def handle_starttag(self, tag: str, attrs: object) -> None:
         if tag in _HIDDEN_ELEMENTS:
             self._starts[tag].append(len(self.pieces))
         self._handle_layout(tag, opens=True)
 
+    @override
     def handle_endtag(self, tag: str) -> None:
         if tag in _HIDDEN_ELEMENTS and self._starts[tag]:
             start = self._starts[tag].pop()
@@ -73,17 +75,21 @@ class _PageParser(HTMLParser):
         elif tag in ("td", "th"):
             self.pieces.append(_CELL)
             self._in_reading = False
-        # A ruby's reading would be glued to its word. Its end tag may be left out.
+        # Drop a ruby's reading, which would run into its word. Its end tag is optional.
         elif tag in ("rt", "rp", "rb", "ruby"):
             self._in_reading = opens and tag in ("rt", "rp")
 
+    @override
     def handle_data(self, data: str) -> None:
         if not self._in_reading:
             self.pieces.append(data.translate(_PREFORMATTED) if self._preformatted else data)
 
 
 def html_content(html: str) -> Content:
-    """Return a line for each block, the title, and where unclosed markup hides the page's end."""
+    """Return the visible text of the page `html`, with a line for each block, and its title.
+
+    If unclosed markup hides the end of the page, the result's `left_out` says so.
+    """
     page, left_out = _PageParser(), []
     page.feed(html)
     if page.cdata_elem in _RAW_TEXT_ELEMENTS or (
@@ -101,14 +107,8 @@ def html_content(html: str) -> Content:
     return Content(lines.replace(_SPACE, " ").replace(_TAB, "\t"), title, left_out)
 
 
-def html_text(html: str) -> tuple[str, str | None]:
-    """Return a line for each block, and the title."""
-    content = html_content(html)
-    return content.text, content.title
-
-
 def markdown_content(markdown: str) -> Content:
-    """Return the words of a Markdown page. Line breaks are kept, as in a text file."""
+    """Return the text of the page `markdown`. Line breaks are kept, as in a text file."""
     html = _markdown_parser().render(_FRONT_MATTER.sub("", markdown))
     return html_content(html)._replace(title=None)
 
@@ -124,12 +124,12 @@ def _markdown_parser() -> MarkdownIt:
 
 
 def _inline_html(renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
-    """A tag such as <script> in a sentence is a word, as on GitHub, and hides nothing."""
+    """Escape a tag such as <script> in a sentence, as GitHub does, so that it hides nothing."""
     return _HIDING_TAG.sub(r"&lt;\1\2", tokens[index].content)
 
 
 def _html_block(renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
-    """A block that opens a tag such as <script>, and does not close it, is shown as it is."""
+    """Escape a block that opens a tag such as <script> and does not close it."""
     block = tokens[index].content
     tags = _RAW_TAG.findall(block)
     return f"<pre>{escape(block)}</pre>" if tags and not tags[-1][0] else block

@@ -1,4 +1,4 @@
-"""A MediaWiki XML dump, streamed. Here it is only cut between pages; workers parse them."""
+"""Streaming a MediaWiki XML dump. The main process splits it between pages; workers parse them."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -21,7 +21,7 @@ _PAGE_START, _PAGE_END = b"<page>", b"</page>"
 
 
 def is_wikitext(name: str) -> bool:
-    """A dump, or pages that were taken out of one as rows of `title` and `text`."""
+    """Return whether the file `name` is a dump, or may hold pages as rows of `title` and `text`."""
     return bool(_DUMP_NAME.search(name)) or suffix_of(name) in (
         ".jsonl",
         ".ndjson",
@@ -33,7 +33,14 @@ def is_wikitext(name: str) -> bool:
 def wikitext_parts(
     file: File, options: ReadOptions, may_be_wanted: Callable[[bytes], bool] | None = None
 ) -> Iterator[Part]:
-    """Each article, with its wikitext as its text. `may_be_wanted` is a quick look at the XML."""
+    """Yield tasks that read each article as a document, whose text is its wikitext.
+
+    Args:
+        file: A dump, or a table of pages.
+        options: The reading options, which apply to a table.
+        may_be_wanted: A quick test on the XML of one or more pages of a dump. Pages that fail it
+            are not parsed.
+    """
     if not _DUMP_NAME.search(file.name):
         yield from standard_parts(file, options)
         return
@@ -46,7 +53,7 @@ def wikitext_parts(
 
 
 def _blocks(file: File) -> Iterator[bytes]:
-    """Runs of whole pages. A `<` in a page's text is escaped, so the tags are found as bytes."""
+    """Yield blocks of whole pages. A `<` in a page's text is escaped, so a byte search is safe."""
     rest, expansion, begun = b"", Expansion(file.name, file.size), False
     try:
         with file.open() as raw, DECOMPRESS.get(suffix_of(file.name), lambda s: s)(raw) as stream:

@@ -10,13 +10,18 @@ from jbert_recipes.errors import JbertError
 
 
 class NestedRecord(NamedTuple):
+    """An object inside a row."""
+
     path: str  # the keys that lead to it, each followed by a dot
     values: dict[str, Any]
     inherited: dict[str, Any]  # the plain fields of the objects around it
     in_list: bool  # whether it is inside a list
 
     def key_for(self, name: str) -> str | None:
-        """The key that `name` means here. `name` is a key, or the end of a path such as `a.b`."""
+        """Return this record's key for `name`, which is a key or the end of a path such as `a.b`.
+
+        The result is None if no key matches, or if only lists of sentences do.
+        """
         wanted = f".{fold(name)}"
         path = f".{fold(self.path)}" if "." in name else "."
         matches = (key for key in self.values if (path + fold(key)).endswith(wanted))
@@ -24,15 +29,15 @@ class NestedRecord(NamedTuple):
 
 
 def is_sentence_list(value: Any) -> bool:
-    """Whether this is a list of strings that are longer than words or tags."""
+    """Return whether `value` is a list of strings that are longer than words or tags."""
     is_strings = isinstance(value, list) and all(isinstance(item, str) for item in value)
     return is_strings and sum(map(len, value)) > 10 * len(value)
 
 
 def nested_records(values: dict[str, Any]) -> Iterator[NestedRecord]:
-    """Every object inside `values`, at any depth, in the order of the file.
+    """Yield every object inside `values`, at any depth, in the order of the file.
 
-    Each of a list of sentences is a record too, with the list's key as its only field.
+    Each sentence in a list of sentences is a record too, with the list's key as its only field.
     """
     stack: list[tuple[str, Any, dict[str, Any], bool]] = [("", values, {}, False)]
     while stack:
@@ -54,10 +59,10 @@ def nested_records(values: dict[str, Any]) -> Iterator[NestedRecord]:
 
 
 def unnest_rows(rows: Iterable[Row | JbertError], name: str) -> Iterator[Row | JbertError]:
-    """Replace each row with the records inside it that have the field `name`.
+    """Replace each of the `rows` with the records inside it that have the field `name`.
 
     A record also gets the plain fields of the objects around it, so that they can be its label or
-    its group. Rows and records that lack the field are counted.
+    its group. Rows and records that lack the field are reported as `Skipped`.
     """
     for row in rows:
         if isinstance(row, JbertError):

@@ -1,4 +1,4 @@
-"""Parquet, as pandas, `datasets` and dataset folders have it, and `save_to_disk`'s Arrow."""
+"""Reading Parquet files, and the Arrow files that `Dataset.save_to_disk` writes."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -21,10 +21,12 @@ _BATCH_BYTES, _BATCH_ROWS = 4_000_000, 1000
 
 
 def read_parquet(file: File, options: ReadOptions) -> Iterator[Item]:
+    """Yield a document for each row of a Parquet `file`, with the reading `options`."""
     return documents_of(_rows(file, "Parquet", _parquet_batches, options), options)
 
 
 def read_arrow(file: File, options: ReadOptions) -> Iterator[Item]:
+    """Yield a document for each row of an Arrow stream `file`, with the reading `options`."""
     return documents_of(_rows(file, "Arrow", _arrow_batches, options), options)
 
 
@@ -55,10 +57,8 @@ def _rows(
     try:
         with file.open() as stream:
             for batch in batches(file, stream):
-                classes, list_columns = (
-                    _class_names(batch.schema),
-                    _dataset_folder_lists(batch.schema),
-                )
+                classes = _class_names(batch.schema)
+                list_columns = _dataset_folder_lists(batch.schema)
                 # A dataset folder's labels were checked when it was built, and stay as they are.
                 keeps_labels = is_shard(file.name) and not (
                     options.label_column or options.label_columns
@@ -80,7 +80,7 @@ def _rows(
 
 
 def _class_names(schema: pa.Schema) -> dict[str, dict[int, str]]:
-    """`datasets` stores a class or a tag as its number, and keeps the names in the schema."""
+    """Return the names of each `ClassLabel` column, which `datasets` keeps in the schema."""
     metadata = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     id2label_by_column = {}
     for name, feature in metadata.get("info", {}).get("features", {}).items():
@@ -99,7 +99,7 @@ def _ids_to_names(value: Any, id2label: dict[int, str]) -> Any:
 
 
 def _dataset_folder_lists(schema: pa.Schema) -> list[str]:
-    """The list columns that are laid out as a dataset folder's are."""
+    """Return the list columns that have the same type as in a dataset folder."""
     return [
         field.name
         for field in map(SCHEMA.field, ("entities", "symbols"))

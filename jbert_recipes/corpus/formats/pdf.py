@@ -1,4 +1,4 @@
-"""The text layer of a PDF. PDFium reads the older court judgments that pypdf garbles."""
+"""Reading the text layer of a PDF. PDFium reads the older court judgments that pypdf garbles."""
 
 import math
 import re
@@ -35,7 +35,7 @@ _CENTRE_HEIGHT = 0.38  # of a character above its baseline, in ems
 
 
 def pdf_content(file: File) -> Content:
-    """Return the text of all pages. Vertical text is put into reading order, without its ruby."""
+    """Return the text of the PDF `file`. Vertical text is put into reading order, without ruby."""
     check_size(file.size, file.name, MAX_WHOLE_BYTES)
     lines: list[PageLine] = []
     size = scanned_pages = 0
@@ -72,7 +72,7 @@ def _page_lines(page: Any) -> list[PageLine]:
 
 
 def _lacks_font(page: Any) -> bool:
-    """Whether a page may have text in a font that is neither embedded nor installed."""
+    """Return whether a page may have text in a font that is neither embedded nor installed."""
     count = pdfium.FPDFPage_CountObjects(page)
     for index in {count * n // (_SAMPLED_OBJECTS + 1) for n in range(1, _SAMPLED_OBJECTS + 1)}:
         font = pdfium.FPDFTextObj_GetFont(pdfium.FPDFPage_GetObject(page, index))
@@ -117,7 +117,7 @@ def _text_objects(holder: Any, count: Any, get: Any) -> Iterator[Any]:
 
 
 def _seems_vertical(text_page: Any, text: str) -> bool:
-    """Whether, at any of a few places on the page, a Japanese character is below the one before."""
+    """Return whether, at any sampled place, a Japanese character is below the one before it."""
     if _ONE_CHARACTER_LINES.search(text):
         return True
     for sample in range(_SAMPLED_PLACES):
@@ -134,7 +134,7 @@ def _seems_vertical(text_page: Any, text: str) -> bool:
 
 
 def _glyphs(text_page: Any) -> list[Glyph]:
-    """The page's characters, with the page turned so that its Japanese ones are upright."""
+    """Return the page's characters, with the page rotated so that the Japanese ones are upright."""
     count = pdfium.FPDFText_CountChars(text_page)
     angles = Counter(
         round(pdfium.FPDFText_GetCharAngle(text_page, index), 2)
@@ -158,7 +158,7 @@ def _origin(text_page: Any, index: int) -> tuple[float, float]:
 
 
 def _glyph(text_page: Any, index: int, angle: float) -> Glyph:
-    """A character and its centre, on a page that is turned back by `angle`."""
+    """Return a character and its centre, on a page that is rotated back by `angle`."""
     text = _character(text_page, index)
     matrix = pdfium.FS_MATRIX()
     pdfium.FPDFText_GetMatrix(text_page, index, matrix)
@@ -173,7 +173,10 @@ def _glyph(text_page: Any, index: int, angle: float) -> Glyph:
 
 
 def _character(text_page: Any, index: int) -> str:
-    """PDFium may give a character such as 𠮷 as two surrogates. The first then stands for both."""
+    """Return the character at `index`, or "" if it is not text.
+
+    PDFium may give a character such as 𠮷 as two surrogates. The first then stands for both.
+    """
     code = pdfium.FPDFText_GetUnicode(text_page, index)
     if 0xD800 <= code < 0xDC00:
         pair = chr(code) + chr(pdfium.FPDFText_GetUnicode(text_page, index + 1))

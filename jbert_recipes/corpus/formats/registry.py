@@ -1,4 +1,4 @@
-"""The kinds of file that any corpus may hold."""
+"""The file formats that any corpus may hold, and the reader for each suffix."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -62,7 +62,10 @@ def _skip_old_word(file: File, options: ReadOptions) -> Iterator[Item]:
 
 
 def refuse_webanno(file: File, head: Iterable[str]) -> None:
-    """Stop if a file's first lines are WebAnno TSV, which would be taken for a table."""
+    """Raise an error if `head`, the first lines of `file`, is WebAnno TSV.
+
+    That format is not supported, and would otherwise be read as a table.
+    """
     if next(iter(head), "").startswith("#FORMAT=WebAnno"):
         raise JbertError(
             f"{file.name} is WebAnno TSV, which is not read; in INCEpTION or WebAnno, export the "
@@ -76,7 +79,7 @@ def _read_tsv(file: File, options: ReadOptions) -> Iterator[Item]:
 
 
 def read_xml(file: File, options: ReadOptions) -> Iterator[Item]:
-    """Read an e-Gov statute, or text with inline entity tags."""
+    """Read an XML `file` as an e-Gov statute or as inline entities, with the reading `options`."""
     with file.open() as stream:
         is_dump = b"<mediawiki" in stream.read(1000)
     if is_dump:
@@ -90,7 +93,6 @@ def read_xml(file: File, options: ReadOptions) -> Iterator[Item]:
         yield from _read_single_document(lambda *_: statute_content(laws), file, options)
 
 
-# One document to a file.
 _SINGLE_DOCUMENT_READERS: dict[str, _ContentReader] = {
     ".txt": _read_text,
     ".pdf": _read_pdf,
@@ -107,7 +109,6 @@ _TABLE_READERS: dict[str, _ItemReader] = {
     ".tsv": _read_tsv,
     **dict.fromkeys((".xlsx", ".xlsm", ".xls"), read_excel),
 }
-# Any number of documents to a file.
 _MULTI_DOCUMENT_READERS: dict[str, _ItemReader] = {
     **_TABLE_READERS,
     ".xml": read_xml,
@@ -117,16 +118,19 @@ _MULTI_DOCUMENT_READERS: dict[str, _ItemReader] = {
 
 
 def is_standard(name: str) -> bool:
+    """Return whether the file `name` has a suffix that is read in any corpus."""
     return (suffix := suffix_of(name)) in _SINGLE_DOCUMENT_READERS or (
         suffix in _MULTI_DOCUMENT_READERS and suffix != ".arrow"
     )
 
 
 def is_table(name: str) -> bool:
+    """Return whether the file `name` has the suffix of a table, such as CSV, JSON or Parquet."""
     return suffix_of(name) in _TABLE_READERS
 
 
 def standard_parts(file: File, options: ReadOptions) -> Iterator[Part]:
+    """Yield the tasks that read `file` by its suffix, with the reading `options`."""
     if read := _SINGLE_DOCUMENT_READERS.get(suffix_of(file.name)):
         yield Part(file.size, partial(_read_single_document, read, file, options))
     else:
@@ -157,9 +161,15 @@ def _read_single_document(read: _ContentReader, file: File, options: ReadOptions
 def file_document(
     file: File, text: str, title: str | None = None, by_folder: bool = False
 ) -> Document:
-    """A file as one document. In a corpus of one level of folders, its folder is its label.
+    """Make the document of a file that is one document.
 
-    With `by_folder`, its top folder is its group.
+    If the file is exactly one folder deep in its corpus, that folder's name is its label.
+
+    Args:
+        file: The file, whose name gives the id.
+        text: The document's text.
+        title: The document's title, if it has one.
+        by_folder: Whether the file's top folder is the document's group.
     """
     folder = file.name.rpartition("/")[0]
     label = folder if folder and "/" not in folder else None

@@ -1,4 +1,4 @@
-"""Rows with named columns, from any kind of table, as documents."""
+"""Converting rows with named columns, from any kind of table, to documents."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -48,7 +48,10 @@ _MAX_OWNER_COLUMNS, _OWNER_CHARACTERS = 8, 64
 
 
 def documents_of(rows: Iterable[Row | JbertError], options: ReadOptions) -> Iterator[Item]:
-    """Make a document of each row of one table. A bad row gives an error in its place."""
+    """Yield a document for each of one table's `rows`, with the reading `options`.
+
+    A bad row gives an error in its place.
+    """
     return resolve_offsets(_read_rows(rows, options))
 
 
@@ -88,7 +91,7 @@ def _plain_rows(
 def _peek(
     rows: Iterator[Row | JbertError], size: int = _SAMPLE_ROWS
 ) -> tuple[list[Row], Iterator[Row | JbertError]]:
-    """The first rows, and then all of the rows."""
+    """Return the good rows among the first `size`, and an iterator over all of the rows."""
     head: list[Row | JbertError] = []
     try:
         head.extend(islice(rows, size))
@@ -124,6 +127,7 @@ class _TableReader:
         self._splits = SplitColumn(sample, options)
 
     def read(self, row: Row) -> UnresolvedDocument | Item:
+        """Convert `row` to a document. One with spans still needs `resolve_offsets`."""
         options, names = self._options, tuple(row.values)
         if (columns := self._by_header.get(names)) is None:
             columns = self._by_header[names] = self._choose_columns(names, row.origin)
@@ -137,7 +141,7 @@ class _TableReader:
                     record_column("entities", found.column)
                 offsets = options.offsets
                 if offsets == "auto" and row.values.get("offsets") == "utf16":
-                    offsets = "utf16"  # as our predictions for doccano say
+                    offsets = "utf16"  # `jbert predict --format doccano` writes this
                 return UnresolvedDocument(
                     document, convert_offsets(document, found.spans, offsets), found.has_python_keys
                 )
@@ -231,7 +235,7 @@ class _TableReader:
 
 
 def _consistent_value(row: Row, field: str, columns: tuple[str, ...]) -> Any:
-    """The value of the columns that all have a field's name, if they do not contradict."""
+    """Return the value of a field that has several columns, or raise if they contradict."""
     filled = [name for name in columns if row.values[name] not in (None, "")]
     if any(row.values[name] != row.values[filled[0]] for name in filled):
         option = field.removesuffix("_pair")

@@ -14,7 +14,12 @@ _ADVICE = "write train, validation or test"
 
 
 class SplitColumn:
-    """Reads each row's split. Where only the held-out rows are marked, a blank means training."""
+    """Reads each row's split. If only the held-out rows are marked, a blank means training.
+
+    Args:
+        sample: The table's first rows.
+        options: The reading options. An unclear split is an error only if they ask for labels.
+    """
 
     def __init__(self, sample: Sequence[Row], options: ReadOptions) -> None:
         self._uses_labels = options.uses_labels
@@ -29,7 +34,7 @@ class SplitColumn:
         self._other_values: dict[str, str] = {}  # each value that names no split, and its first row
 
     def read(self, value: str, document: Document) -> None:
-        """Set the document's split, or raise if it is unclear beside the other rows' splits."""
+        """Set the split of `document` from the cell `value`, or raise if the split is unclear."""
         if split := split_named(value):
             document.split = split
             if split not in self._seen_splits:

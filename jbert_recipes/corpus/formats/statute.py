@@ -17,14 +17,14 @@ _INDENT = re.compile(r"\n[ \t\n]*")
 
 
 def find_laws(root: XmlElement) -> list[XmlElement]:
-    """Return the statutes in a download or in the API's answer, which may have only articles."""
+    """Return the statutes under `root`. A response of e-Gov's API may hold only articles."""
     if (inside := _REQUIRED_DESCENDANT.get(root.local_name)) and root.find(inside):
         return [root]
     return [law for child in root.children for law in find_laws(child)]
 
 
 def statute_content(laws: list[XmlElement]) -> Content:
-    """Return a line for each sentence, heading and number, without ruby readings."""
+    """Return the text of the `laws`: a line for each sentence, heading and number, without ruby."""
     title = laws[0].find("LawTitle")
     figures = ["figures"] if any(law.find("Fig") for law in laws) else []
     return Content("\n".join(map(_text, laws)), _text(title) if title else None, figures)

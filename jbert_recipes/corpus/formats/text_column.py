@@ -1,4 +1,4 @@
-"""Finding the text in rows where no option and no usual name says which column it is."""
+"""Guessing the text column, when it has no usual name and the user has not chosen one."""
 
 import re
 from collections import defaultdict
@@ -12,8 +12,8 @@ from jbert_recipes.corpus.formats.nested import is_sentence_list, nested_records
 from jbert_recipes.corpus.row import Row
 
 MIN_SENTENCE_LENGTH = 10  # Japanese characters
-# A column of paragraphs is the text, or failing that, one of sentences. For each: its least average
-# length, and how many times longer than every other column it has to be.
+# The text is a column of paragraphs or, if there is none, a column of sentences. Each pair is the
+# minimum mean length, and how many times longer than every other column it has to be.
 _LENGTH_THRESHOLDS = ((60, 4.0), (MIN_SENTENCE_LENGTH, 1.5))
 _TITLES = {"title", "subject", "headline", "件名", "題名", "表題", "タイトル", "見出し"}
 _LABELS = USUAL["label"]
@@ -21,15 +21,15 @@ _SENTENCE_END = re.compile(r"[ぁ-ん。．.?？!！」]\s*\Z")
 
 
 def japanese_length(text: str) -> int:
-    """The number of characters outside ASCII, so that addresses and hashes count as short."""
+    """Count the characters of `text` outside ASCII, so that URLs and hashes count as short."""
     return len(text) - len(text.encode("ascii", "ignore"))
 
 
 def guess_text_column(sample: Sequence[Row], options: ReadOptions) -> str | None:
-    """The only long column or nested field of the `sample` rows.
+    """Return the name of the only long column or nested field in the `sample` rows.
 
-    Returns None if a column has the text's name, or if none is long. Raises `AmbiguousInput` if
-    there are several candidates.
+    The result is None if no column is long, or if the text column is already known by its name or
+    from the reading `options`. Several candidates raise `AmbiguousInput`.
     """
     if options.text_column or not sample:
         return None
@@ -43,7 +43,7 @@ def guess_text_column(sample: Sequence[Row], options: ReadOptions) -> str | None
     ]
 
     def lists_larger_than(column: str) -> list[str]:
-        """The lists of records that hold more text than a column."""
+        """Return the lists of records that hold more text than `column`."""
         cells = (cell for row in sample if isinstance(cell := row.values.get(column), str))
         total = sum(map(japanese_length, cells))
         return [name for name in record_fields if lengths[name] * len(texts[name]) > total]
@@ -75,7 +75,7 @@ def _is_column(name: str, sample: Sequence[Row]) -> bool:
 
 
 def _longest_columns(lengths: dict[str, float], texts: dict[str, list[str]]) -> list[str]:
-    """The longest column, and those that may be the text too. A title or an address is not."""
+    """Return the longest column, and others that may be the text. Titles and URLs may not."""
     max_length = max(lengths.values(), default=0)
 
     def is_rival(name: str, min_length: int, ratio: float) -> bool:
@@ -96,7 +96,7 @@ def _longest_columns(lengths: dict[str, float], texts: dict[str, list[str]]) -> 
 def _collect_texts(
     sample: Sequence[Row], reserved: set[str], nested_only: bool
 ) -> tuple[dict[str, list[str]], set[str]]:
-    """The strings of each column and nested field, and which fields are inside lists."""
+    """Return the strings of each column and nested field, and the fields that are inside lists."""
     texts_by_name, in_lists = defaultdict[str, list[str]](list), set()
     for row in sample:
         texts = {k: v for k, v in row.values.items() if isinstance(v, str) and v}
@@ -113,7 +113,7 @@ def _collect_texts(
 
 
 def _nested_texts(row: Row) -> Iterator[tuple[str, str, bool]]:
-    """Each string inside the row, with the shortest name that `--text-column` takes for it."""
+    """Yield each string inside the row, with its shortest name for `--text-column`."""
     for record in nested_records(row.values):
         for key, value in record.values.items():
             if isinstance(value, str) and value:

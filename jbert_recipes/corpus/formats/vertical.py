@@ -38,6 +38,8 @@ class Glyph(NamedTuple):
 
 
 class PageLine(NamedTuple):
+    """A horizontal line of a page, or a column of vertical text."""
+
     text: str
     size: float | None = None  # the font size, if this is a column
     runs_on: bool = False  # whether its sentence goes on in the next column
@@ -48,7 +50,13 @@ _height = attrgetter("y")
 
 
 def is_below(first: Glyph, second: Glyph, max_step: float = _NEXT_CHARACTER) -> bool:
-    """Whether `second` is the next character after `first` in a column."""
+    """Return whether one character follows another in a column.
+
+    Args:
+        first: The upper character.
+        second: The character that may follow it.
+        max_step: The longest distance between their centres, in ems.
+    """
     em = max(first.size, second.size)
     is_aligned = abs(second.x - first.x) < _SAME_COLUMN * em
     return is_aligned and 0.3 * em < first.y - second.y < max_step * em
@@ -87,9 +95,9 @@ def page_lines(glyphs: list[Glyph]) -> list[PageLine]:
 
 
 def join_lines(lines: Iterable[PageLine]) -> str:
-    """Join the lines of all pages. A sentence that a column's end broke is made whole again.
+    """Join the `lines` of all pages, and rejoin each sentence that the end of a column broke.
 
-    Horizontal lines that stand between its parts, such as page numbers, come after it.
+    Horizontal lines between the parts of a sentence, such as page numbers, come after it.
     """
     paragraphs: list[list[str]] = []
     broken: tuple[list[str], float] | None = None
@@ -107,7 +115,7 @@ def join_lines(lines: Iterable[PageLine]) -> str:
 
 
 def _without_overprinting(glyphs: list[Glyph]) -> Iterator[Glyph]:
-    """Bold type and shadows may be made by drawing a character again at nearly the same place."""
+    """Drop characters that are drawn again at nearly the same place, as bold type or a shadow."""
     drawn: dict[str, list[Glyph]] = defaultdict(list)
     for glyph in glyphs:
         others, tolerance = drawn[glyph.text], 0.1 * glyph.size
@@ -181,7 +189,7 @@ def _runs(glyphs: list[Glyph]) -> Iterator[tuple[bool, _GlyphRun]]:
 
 
 def _rows(glyphs: list[Glyph], max_rise: float, max_step: float) -> Iterator[_GlyphRun]:
-    """Runs of glyphs that go from left to right at one height, within a `rise` and a `step`."""
+    """Yield runs of glyphs that go from left to right at one height. The limits are in ems."""
     row: _GlyphRun = []
     for glyph in glyphs:
         if row:
@@ -208,7 +216,7 @@ def _is_column(run: _GlyphRun) -> bool:
 
 
 def _in_reading_order(runs: list[_GlyphRun]) -> Iterator[tuple[_GlyphRun, float]]:
-    """Each column in reading order, with the height at which its tier ends."""
+    """Yield each column in reading order, with the height at which its tier ends."""
     pending = [(runs, _tier_bottom(runs))]
     while pending:
         runs, end = pending.pop()
@@ -230,7 +238,7 @@ def _in_reading_order(runs: list[_GlyphRun]) -> Iterator[tuple[_GlyphRun, float]
 
 
 def _tier_bottom(runs: list[_GlyphRun]) -> float:
-    """Where a tier ends. A comma or a full stop may hang below that."""
+    """Return the height at which a tier ends. A comma or a full stop may hang below it."""
     return min(run[-2 if run[1:] and run[-1].text in "、。，．" else -1].y for run in runs)
 
 
@@ -248,7 +256,7 @@ def _split_tiers(runs: list[_GlyphRun]) -> tuple[list[_GlyphRun], list[_GlyphRun
 
 
 def _column_line(column: _GlyphRun, end: float, is_prose: bool) -> PageLine:
-    """A column runs on if it reaches its tier's end in mid-sentence. Verse never does."""
+    """Make a column's line. It runs on if it is prose that fills its tier, in mid-sentence."""
     pieces = [column[0].text]
     for before, glyph in pairwise(column):
         if before.y - glyph.y > 1.8 * glyph.size:
@@ -261,4 +269,5 @@ def _column_line(column: _GlyphRun, end: float, is_prose: bool) -> PageLine:
 
 
 def _row_line(row: _GlyphRun) -> PageLine:
-    return PageLine("".join(glyph.text + " " * glyph.ends_word for glyph in row).rstrip())
+    pieces = (f"{glyph.text} " if glyph.ends_word else glyph.text for glyph in row)
+    return PageLine("".join(pieces).rstrip())

@@ -16,9 +16,9 @@ from jbert_recipes.corpus.files.limits import MAX_WHOLE_BYTES, Expansion, check_
 from jbert_recipes.corpus.formats.content import Content
 from jbert_recipes.errors import JbertError, first_line
 
-type _LxmlElement = Any  # of lxml
+type _LxmlElement = Any
 
-OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
+OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"  # starts an Office file that is encrypted or in the old format
 _NOTE_PARTS = ("footnotes", "endnotes")
 _NOT_READ = {
     "header": "page headers",
@@ -37,7 +37,7 @@ _RUBY_FIELD = re.compile(r"\\o(?:\\a\w)?\(\\s\\(?:up|do) ?\d+\([^()]*\)[,;]([^()
 
 
 def word_content(file: File) -> Content:
-    """Return the body's paragraphs and tables in order, then the footnotes and endnotes."""
+    """Return the paragraphs and tables of a Word `file` in order, then footnotes and endnotes."""
     from lxml import etree
 
     check_size(file.size, file.name, MAX_WHOLE_BYTES)
@@ -64,6 +64,7 @@ class _DocxPackage:
         self._members = {member.filename.lower(): member for member in archive.infolist()}
 
     def xml(self, path: str) -> _LxmlElement:
+        """Parse the part at `path`, and return its root element."""
         from lxml import etree
 
         member = self._members[path.lower()]
@@ -77,7 +78,7 @@ class _DocxPackage:
         return tree.getroot()
 
     def related(self, path: str) -> Iterator[tuple[str, str]]:
-        """The kind and the path of each part that the part at `path` refers to."""
+        """Yield the kind and the path of each part that the part at `path` refers to."""
         folder, name = posixpath.split(path)
         if (listing := posixpath.join(folder, "_rels", f"{name}.rels")).lower() in self._members:
             for link in self.xml(listing):
@@ -143,7 +144,7 @@ def _accept_changes(root: _LxmlElement) -> None:
 
 
 def _lines(container: _LxmlElement) -> list[str]:
-    """A line for each paragraph. The text boxes in a paragraph follow it."""
+    """Return a line for each paragraph. The text boxes in a paragraph follow it."""
     lines: list[str] = []
     pieces: list[str] = []
     for element in container:
@@ -163,7 +164,7 @@ def _lines(container: _LxmlElement) -> list[str]:
 
 
 def _table_row_lines(row: _LxmlElement) -> list[str]:
-    """One line, unless a cell has several. A merged cell is read once, where it starts."""
+    """Return one line, unless a cell has several. A merged cell is read once, where it starts."""
     cells = []
     for cell in row:
         merge = cell.find("{*}tcPr/{*}vMerge")

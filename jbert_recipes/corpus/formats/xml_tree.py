@@ -1,4 +1,4 @@
-"""An XML file as a tree with line numbers. No entity is expanded, and nothing is fetched."""
+"""Parsing XML to a tree with line numbers. No entity is expanded, and nothing is fetched."""
 
 import re
 from collections.abc import Iterator
@@ -14,6 +14,15 @@ _MAX_DEPTH = 100
 
 @dataclass(slots=True)
 class XmlElement:
+    """An element of an XML file.
+
+    Attributes:
+        name: Its tag name, with any namespace prefix.
+        attributes: Its attributes.
+        line: The number of the line on which it starts.
+        parts: The text and the elements directly inside it, in order.
+    """
+
     name: str
     attributes: dict[str, str]
     line: int
@@ -26,10 +35,12 @@ class XmlElement:
 
     @property
     def children(self) -> list[XmlElement]:
+        """The elements directly inside this one."""
         return [part for part in self.parts if isinstance(part, XmlElement)]
 
     @property
     def has_text(self) -> bool:
+        """Whether text other than whitespace is directly inside this element."""
         return any(isinstance(part, str) and part.strip() for part in self.parts)
 
     @property
@@ -38,18 +49,18 @@ class XmlElement:
         return "".join(part if isinstance(part, str) else part.text for part in self.parts)
 
     def descendants(self) -> Iterator[XmlElement]:
-        """Every element below this one, in document order."""
+        """Yield every element below this one, in document order."""
         for child in self.children:
             yield child
             yield from child.descendants()
 
     def find(self, name: str) -> XmlElement | None:
-        """The first element of this local name below this one."""
+        """Return the first element below this one whose local name is `name`, or None."""
         return next((element for element in self.descendants() if element.local_name == name), None)
 
 
 def read_tree(file: File) -> XmlElement:
-    """Parse a file. Tagged text with no root element gets one, named `NO_ROOT`."""
+    """Parse `file`, and return its root. Tagged text with no root gets one, named `NO_ROOT`."""
     text = file.read_text().lstrip("\ufeff")
     if not re.match(r"\s*<[?!]", text):
         root = _parse(f"<{NO_ROOT}>{text}</{NO_ROOT}>", file, 0)

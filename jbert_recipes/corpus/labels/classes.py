@@ -29,16 +29,7 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0+)?(?:e\+00)?")
 _HASH_SEPARATOR = re.compile(r"(?<=.)#(?=[^#])")  # `C#` and `#tag` stay whole; `C##Go` is two
 _SEPARATOR = re.compile(r"\s*[,|;、，]\s*")
 # If a table has one of these columns, its yes/no columns are probably not labels.
-_OTHER_LABEL_COLUMNS = (
-    "entities",
-    "spans",
-    "ner_tags",
-    "category",
-    "class",
-    "カテゴリ",
-    "カテゴリー",
-    "分類",
-)
+_OTHER_LABEL_COLUMNS = "entities spans ner_tags category class カテゴリ カテゴリー 分類".split()
 _UNNAMED_COLUMN = re.compile(r"column \d+\Z|Unnamed: \d+\Z")  # such as the index that pandas writes
 _YES = {"1", "true", "t", "yes", "y", "p", "○", "◯", "〇", "●", "✓", "✔", "はい", "あり", "有"}
 _NO = {"0", "false", "f", "no", "n", "×", "✕", "-", "いいえ", "なし", "無"}
@@ -147,11 +138,9 @@ class ClassReader:
             cell = parse_cell(row.values[column])
             if not isinstance(cell, str):
                 _check_shape(cell, f"{row.origin}: {column}")
-            labels = (
-                None
-                if cell == [] and column in self.other_columns
-                else self._labels_in_cell(cell, notes)
-            )
+            if cell == [] and column in self.other_columns:
+                continue  # no spans, which says nothing about classes
+            labels = self._labels_in_cell(cell, notes)
             if labels and result and set(labels) != set(result):
                 advice = "choose one with --label-column"
                 raise ambiguous(row.origin, "the label column", [first_column, column], advice)

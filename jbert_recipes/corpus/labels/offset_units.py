@@ -136,10 +136,8 @@ def _ambiguity_error(
 
 def _word_boundaries(text: str) -> set[int]:
     # MeCab may join an emoji to the rare character beside it.
-    boundaries, offset = (
-        {position for match in _SYMBOL.finditer(text) for position in match.span()},
-        0,
-    )
+    boundaries = {position for match in _SYMBOL.finditer(text) for position in match.span()}
+    offset = 0
     for piece in cut(text, MAX_SENTENCE_CHARACTERS, "\n。"):
         for _, spans in Handling().words(piece):
             boundaries |= {offset + spans[0][0], offset + spans[-1][1]}

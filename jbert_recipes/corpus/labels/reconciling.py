@@ -46,6 +46,7 @@ class _Fingerprint:
 
     @property
     def file(self) -> str:
+        """The name of the file that the document is in."""
         return self.origin.partition(", ")[0]
 
     @property
