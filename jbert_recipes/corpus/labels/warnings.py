@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from jbert_recipes.corpus.labels.attributes import IGNORED_ATTRIBUTE, JOINED_ATTRIBUTE
 from jbert_recipes.errors import JbertError, suggestion
-from jbert_recipes.progress import say
+from jbert_recipes.progress import warn
 from jbert_recipes.storage.shards import Shards
 
 Note = tuple[str, str]  # the message, and the file and line that it is about
@@ -46,5 +46,5 @@ def report_notes(notes: Iterable[Note], attributes: Iterable[str] = ()) -> dict[
             raise JbertError(f"no entity has the attribute {name}{hint}")
     for note, count in counts.items():
         hint = "; --attribute joins one to the label" if note.startswith(IGNORED_ATTRIBUTE) else ""
-        say(f"Labels: {note} ({count:,}, first in {first_origins[note]}){hint}")
+        warn(f"Labels: {note} ({count:,}, first in {first_origins[note]}){hint}")
     return dict(counts)
