@@ -16,7 +16,7 @@ from jbert_recipes import JbertError
 from jbert_recipes.text import handling as handlings
 from jbert_recipes.text import jumanpp as juman
 from jbert_recipes.text.handling import Handling
-from jbert_recipes.text.normalising import NORMALISERS, full_width, origins
+from jbert_recipes.text.normalising import NORMALISERS, full_width, source_spans
 
 TRICKY = [
     *'あが玉ねぎ先手ｶﾞﾟ㍿½①aZ1１。、，#@*/\\"<> 　\t\r\n\0\x1f\xa0𠮷´\u3099\u0323\u0301😀',
@@ -53,7 +53,7 @@ def test_the_words_joined_are_the_text_less_whitespace(analyser, text, normalise
 @given(text=SHORT, normalise=st.sampled_from(sorted(NORMALISERS)))
 def test_every_normalised_character_is_traced_to_the_raw_text(text, normalise):
     normalise = NORMALISERS[normalise]
-    spans = origins(text, normalise)
+    spans = source_spans(text, normalise)
     assert len(spans) == len(normalise(text))
     clusters = [text[start:end] for start, end in dict.fromkeys(spans)]
     assert "".join(clusters) == text

@@ -10,8 +10,8 @@ _SIGNS = re.compile(
     "|､[｡-ﾟ]､"  # EUC-JP kana read as cp932
     r"|\(cid:\d+\)|\?{4}"
 )
-_SHARE = 0.01
+_GARBLED_FRACTION = 0.01
 
 
 def is_garbled(text: str) -> bool:
-    return sum(1 for _ in _SIGNS.finditer(text)) > _SHARE * len(text)
+    return sum(1 for _ in _SIGNS.finditer(text)) > _GARBLED_FRACTION * len(text)

@@ -16,7 +16,7 @@ from jbert_recipes.text.mecab import (
     SAVED_USER_DICTIONARY,
     MeCab,
 )
-from jbert_recipes.text.normalising import NORMALISERS, origins
+from jbert_recipes.text.normalising import NORMALISERS, source_spans
 
 Span = tuple[int, int]
 
@@ -60,7 +60,7 @@ class Handling:
         spans = [
             span
             for character, span in zip(
-                normalise(sentence), origins(sentence, normalise), strict=True
+                normalise(sentence), source_spans(sentence, normalise), strict=True
             )
             if not character.isspace() and character != "\0"
         ]
@@ -85,7 +85,7 @@ class Handling:
         record = {"normalise": self.normalise, "analyser": self.analyser, "dictionary": dictionary}
         return record | ({"user_dictionary": SAVED_USER_DICTIONARY} if self.user_dictionary else {})
 
-    def within(self, folder: Path) -> "Handling":
+    def in_folder(self, folder: Path) -> "Handling":
         """This handling, as recorded in that model folder."""
         found = self
         if self.has_files:

@@ -32,7 +32,7 @@ def parse_words(output: str) -> list[str]:
     return _WORD.findall(output)
 
 
-def _cut_as(piece: str, words: list[str]) -> str | None:
+def _split_by_lengths(piece: str, words: list[str]) -> str | None:
     """By the words' lengths, because some releases print `"`, `<` and `>` in full width."""
     runs = piece.split()
     text = "".join(runs)
@@ -70,7 +70,7 @@ class Jumanpp(Analyser):
             try:
                 with _restoring_alarm():
                     output = juman.juman_lines(piece)
-                segmented = _cut_as(piece, parse_words(output))
+                segmented = _split_by_lengths(piece, parse_words(output))
                 is_sound = segmented is not None or output.startswith(_REFUSAL)
                 problem = "stopped or left text out"
             except subprocess.TimeoutExpired:

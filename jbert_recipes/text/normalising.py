@@ -30,7 +30,7 @@ def full_width(text: str) -> str:
 NORMALISERS: dict[str, Callable[[str], str]] = {"nfkc": nfkc, "full_width": full_width, "none": str}
 
 
-def origins(raw: str, normalise: Callable[[str], str]) -> list[tuple[int, int]]:
+def source_spans(raw: str, normalise: Callable[[str], str]) -> list[tuple[int, int]]:
     """For each character of the normalised text, the span of `raw` that it came from."""
     if normalise(raw) == raw:
         return [(place, place + 1) for place in range(len(raw))]

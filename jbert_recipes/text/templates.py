@@ -6,14 +6,14 @@ from typing import Any
 
 MATH = "\ue000"  # stands for a formula until the text is cleaned
 
-_FIRST = set(
+_SHOWS_FIRST = set(
     "仮リンク ill ill2 nowrap nobr small smaller small2 big larger sup sub em strong u "
     "underline del unicode polytonic ipa ipa2 inline-block jis2004フォント jis90フォント "
     "cp932フォント 補助漢字フォント 拡張漢字 読み 読み仮名_ruby ruby ルビ ruby-ja 高線 "
     "下げ核 傍点 mvar code abbr 簡体字 繁体字 ピン音 hebrew 要出典 要検証 独自研究 by 和暦 "
     "西暦 val nihongo ar de el en es fa fr he it ko la nl pl pt ru sv tr vi zh".split()
 )
-_LAST = {
+_SHOWS_LAST = {
     "lang",
     "rtl-lang",
     "transl",
@@ -23,7 +23,7 @@ _LAST = {
     "font color",
     "audio",
 }
-_SECOND = {"llang", "interlang", "linktext2"}
+_SHOWS_SECOND = {"llang", "interlang", "linktext2"}
 _BLOCKS = {"quote", "quotation", "cquote", "bquote", "blockquote", "引用", "indent", "ubl", "hlist"}
 _FIXED = {"nbsp": " ", "!": "|", "=": "=", "snd": " – ", "ndash": "–", "mdash": "—", "'": "'"}
 _DATES = {"生年月日と年齢", "死亡年月日と没年齢", "start date", "end date", "dts", "birth date"}
@@ -45,11 +45,11 @@ def template_text(name: str, values: Mapping[str, Any], render: Callable[[Any], 
         return shown("label")
     if name.startswith("読み仮名"):
         return f"{shown(1)}（{shown(2)}）"
-    if name in _FIRST or name.endswith("範囲") or re.match(r"(lang|ipa)-", name):
+    if name in _SHOWS_FIRST or name.endswith("範囲") or re.match(r"(lang|ipa)-", name):
         return shown(1)
-    if name in _LAST:
+    if name in _SHOWS_LAST:
         return shown(count)
-    if name in _SECOND:
+    if name in _SHOWS_SECOND:
         return shown(count if name == "interlang" else 2)
     if name in _BLOCKS:
         parts: Iterable[int | str] = (

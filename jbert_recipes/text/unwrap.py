@@ -24,8 +24,8 @@ _MARGINS = range(28, 161)
 
 def unwrap(lines: list[str]) -> list[str]:
     """Join the lines that a fixed margin broke. Text without such a margin is left as it is."""
-    lines, widths = _measured(lines)
-    margin = _margin(lines, widths)
+    lines, widths = _measure_lines(lines)
+    margin = _find_margin(lines, widths)
     if margin is None:
         return lines
 
@@ -37,7 +37,7 @@ def unwrap(lines: list[str]) -> list[str]:
     pieces = [bodies[0]]
     for before, width, body, indent in zip(bodies, widths, bodies[1:], indents[1:], strict=False):
         opens_paragraph = indent == paragraph_indent and not _is_item(before)
-        if opens_paragraph or not _runs_on(before, width / margin, body):
+        if opens_paragraph or not _continues(before, width / margin, body):
             pieces.append("\n")
         elif (edge := before[-1] + body[0]).isascii() and not edge.isdigit():
             pieces.append(" ")
@@ -46,17 +46,17 @@ def unwrap(lines: list[str]) -> list[str]:
 
 
 def is_wrapped(lines: list[str]) -> bool:
-    return _margin(*_measured(lines)) is not None
+    return _find_margin(*_measure_lines(lines)) is not None
 
 
-def _measured(lines: list[str]) -> tuple[list[str], list[int]]:
+def _measure_lines(lines: list[str]) -> tuple[list[str], list[int]]:
     """The lines that hold text, and their widths."""
     lines = [kept for line in lines if (kept := line.rstrip()) and not PAGE_NUMBER.fullmatch(kept)]
     # UTF-8 spends three bytes on a full-width character, so this counts columns at C speed.
     return lines, [(len(line) + len(line.encode())) // 2 for line in lines]
 
 
-def _margin(lines: list[str], widths: list[int]) -> int | None:
+def _find_margin(lines: list[str], widths: list[int]) -> int | None:
     """The column at which prose was broken, or None if it was not."""
     broken = sorted(
         (width, len(line) - line.count("\u3000") - line.count(" "))
@@ -85,7 +85,7 @@ def _is_item(line: str) -> bool:
     return bool(_ITEM.match(line) or _POSSIBLE_ITEM.match(line))
 
 
-def _runs_on(before: str, fullness: float, after: str) -> bool:
+def _continues(before: str, fullness: float, after: str) -> bool:
     if not 0.6 <= fullness <= 1.5 or _ITEM.match(after):
         return False
     if fullness >= 0.9:

@@ -7,15 +7,17 @@ from typing import Any
 from jbert_recipes.text.templates import MATH, template_text
 
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-_UNSEEN = "ref|references|gallery|imagemap|timeline|score|syntaxhighlight|source|graph|mapframe"
-_UNSEEN += "|templatestyles|templatedata|includeonly|hiero|inputbox|categorytree|table|rt|rp"
-_OPENS = re.compile(rf"<({_UNSEEN}|math|chem|ce|nowiki)(?=[\s/>])[^<>]*>", re.I)
+_HIDDEN_TAGS = (
+    "ref|references|gallery|imagemap|timeline|score|syntaxhighlight|source|graph|mapframe"
+)
+_HIDDEN_TAGS += "|templatestyles|templatedata|includeonly|hiero|inputbox|categorytree|table|rt|rp"
+_OPENS = re.compile(rf"<({_HIDDEN_TAGS}|math|chem|ce|nowiki)(?=[\s/>])[^<>]*>", re.I)
 _TAG = re.compile(r"</?([a-zA-Z][a-zA-Z0-9]*)(?:[\s/][^<>]*)?>")
 _BREAKS = {"br", "p", "div", "li", "dd", "dt", "blockquote", "hr", "poem", "pre", "center"}
 _INLINE = set(
     "a abbr b bdi big cite code del dfn dl em font i ins kbd mark noinclude ol onlyinclude q rb "
     "ruby s samp section small span strike strong sub sup td th time tr tt u ul var wbr".split()
-) | set(_UNSEEN.split("|"))
+) | set(_HIDDEN_TAGS.split("|"))
 _NOT_A_LINK = re.compile(r"\s*(?:file|image|media|category|ファイル|画像|カテゴリ)\s*:", re.I)
 _OTHER_LANGUAGE = re.compile(r"[a-z]{2,3}(?:-[a-z]+)*:")
 _HEADING = re.compile(r"(={1,6})(.+?)\1\s*")
@@ -47,14 +49,14 @@ def to_prose(wikitext: str) -> str:
 
     if _REDIRECT.match(wikitext):
         return ""
-    text = _without_tables(_before_end_matter(_without_unseen(without_comments(wikitext))))
+    text = _without_tables(_before_end_matter(_without_hidden_tags(without_comments(wikitext))))
     # The parser would pair tags and quotes up across paragraphs, where MediaWiki does not.
-    text = _TAG.sub(_tag, text)
+    text = _TAG.sub(_replace_tag, text)
     rendered = _render(mwparserfromhell.parse(text, skip_style_tags=True))
-    return "\n".join(_lines(rendered))
+    return "\n".join(_prose_lines(rendered))
 
 
-def _without_unseen(text: str) -> str:
+def _without_hidden_tags(text: str) -> str:
     kept, place, unclosed = [], 0, set()
     while tag := _OPENS.search(text, place):
         name = tag[1].lower()
@@ -97,7 +99,7 @@ def _without_tables(text: str) -> str:
     return "\n".join(kept)
 
 
-def _tag(tag: re.Match[str]) -> str:
+def _replace_tag(tag: re.Match[str]) -> str:
     name = tag[1].lower()
     return "\v" if name in _BREAKS else "" if name in _INLINE else html.escape(tag[0])
 
@@ -124,7 +126,7 @@ def _render(code: Any) -> str:
     return "".join(pieces)
 
 
-def _lines(text: str) -> list[str]:
+def _prose_lines(text: str) -> list[str]:
     lines: list[str] = []
     headings: list[tuple[int, str]] = []  # that have had no text yet
     skipped_level = 0

@@ -47,7 +47,9 @@ def learn_vocabulary(
             for word in shared_words(documents, words, selection, counts, min_groups)
             if len(word) <= LONGEST_WORD and known.issuperset(word)
         }
-        (folder / "vocab.txt").write_bytes("\n".join(_merge(mergeable, alphabet, size)).encode())
+        (folder / "vocab.txt").write_bytes(
+            "\n".join(_learn_merges(mergeable, alphabet, size)).encode()
+        )
 
     folder = cached("vocabulary", (words.key, selection.key, size, min_groups), build)
     return WordPieceVocabulary((folder / "vocab.txt").read_bytes().decode().split("\n"), handling)
@@ -73,7 +75,7 @@ def _jis_kanji() -> Iterator[str]:
             yield bytes([row, cell]).decode("euc-jp")
 
 
-def _merge(counts: dict[str, int], alphabet: list[str], size: int) -> list[str]:
+def _learn_merges(counts: dict[str, int], alphabet: list[str], size: int) -> list[str]:
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     # Ties between merges go by id, and the trainer numbers `##` forms in hash order. Naming them

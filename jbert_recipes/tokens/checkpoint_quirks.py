@@ -9,7 +9,7 @@ from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.model_files import model_file, model_json
 
 KYOTO = Handling("full_width", "jumanpp", None)
-_KYOTO_ENTRIES = 32_006
+_KYOTO_VOCAB_SIZE = 32_006
 
 _JUMANPP_IDS = re.compile(
     r"ku-nlp/deberta-v2-(tiny|base|large)-japanese(-with-auto-jumanpp)?"
@@ -27,10 +27,10 @@ _FULL_WIDTH, _ASCII = re.compile("(##|▁)?[０-９Ａ-Ｚａ-ｚ]+"), re.compil
 
 def is_kyoto(entries: list[str]) -> bool:
     """By its size and its having no ASCII, which holds for each of its releases that is known."""
-    return len(entries) == _KYOTO_ENTRIES and not any(entry.isascii() for entry in entries[5:])
+    return len(entries) == _KYOTO_VOCAB_SIZE and not any(entry.isascii() for entry in entries[5:])
 
 
-def was_trained_here(model: str) -> bool:
+def was_saved_by_jbert(model: str) -> bool:
     """Whether jbert wrote the folder. Its tokenizer is then used exactly as it was saved."""
     return model_file(model, "recipe.yaml") is not None
 
@@ -83,5 +83,5 @@ def counts_positions_from_zero(model: str) -> bool:
         config.get("model_type") == "roberta"
         and config.get("architectures") in (None, ["RobertaForMaskedLM"])
         and str(tokenizer.get("tokenizer_class")).startswith("T5Tokenizer")
-        and not was_trained_here(model)
+        and not was_saved_by_jbert(model)
     )

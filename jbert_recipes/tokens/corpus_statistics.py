@@ -18,7 +18,7 @@ from jbert_recipes.text.jumanpp import MAX_BYTES
 from jbert_recipes.text.sentences import SentenceRules, split_sentences
 from jbert_recipes.text.unwrap import is_wrapped
 from jbert_recipes.tokens.selection import Selection
-from jbert_recipes.tokens.statistics import long_sentences
+from jbert_recipes.tokens.statistics import flag_long_sentences
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
 
@@ -71,7 +71,7 @@ def count_by_split(
             np.diff(starts_of(tokens.to_numpy() == unknown_id)[starts]),
         )
         each = {"sentences": np.ones_like(lengths), "tokens": lengths, "unknown": unknown}
-        each |= long_sentences(lengths)
+        each |= flag_long_sentences(lengths)
         for name, (selection, splits) in selections.items():
             passages = selection.passages_of(first_sentence, len(sentences))
             own = np.isin(selection.splits[passages], splits)
@@ -95,12 +95,14 @@ TRAINING, TEST = [Split.TRAIN, Split.VALIDATION], [Split.TEST]
 
 def unknown_words(words: Shards, vocabulary: Vocabulary, workers: int | None) -> Counter[str]:
     found: Counter[str] = Counter()
-    for table in words.map("unknown", vocabulary.sha256, partial(_unknown, vocabulary), workers):
+    for table in words.map(
+        "unknown", vocabulary.sha256, partial(_count_unknown, vocabulary), workers
+    ):
         found.update(dict(zip(*table.to_pydict().values(), strict=True)))
     return found
 
 
-def _unknown(vocabulary: Vocabulary, table: pa.Table) -> pa.Table:
+def _count_unknown(vocabulary: Vocabulary, table: pa.Table) -> pa.Table:
     words, _ = unnest(unnest(table["words"])[0])
     units, unknown = words.dictionary.to_pylist(), vocabulary.special.unk
     counts = np.bincount(words.indices.to_numpy(), minlength=len(units)).tolist()

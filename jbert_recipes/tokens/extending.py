@@ -7,7 +7,7 @@ from typing import Any
 from jbert_recipes.errors import JbertError
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.hf_tokenizers import FastTokenizer
-from jbert_recipes.tokens.pieces import mid_text_ids
+from jbert_recipes.tokens.pieces import encode_mid_text
 from jbert_recipes.tokens.vocab_txt import SPECIAL_TOKENS, WordPieceVocabulary
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
@@ -37,7 +37,7 @@ def with_words(
         raise JbertError("this tokenizer cannot be extended; --set vocabulary.transfer=replace")
     # Tokenizers cut at digits and punctuation before they look for pieces.
     words = sorted(word for word in counts if word.isalpha())
-    encoded = old.encode(words) if handling else mid_text_ids(old, words)
+    encoded = old.encode(words) if handling else encode_mid_text(old, words)
     split = [
         (counts[word], ids)
         for word, ids in zip(words, encoded, strict=True)
@@ -49,7 +49,7 @@ def with_words(
         _add_pieces(model, added, split[:most], sum(counts.values()))
     else:
         _add_merges(model, added, [ids for _, ids in split], most)
-    return FastTokenizer.of(json.dumps(settings), old.named_tokens, handling)
+    return FastTokenizer.from_json(json.dumps(settings), old.named_tokens, handling)
 
 
 def _add_pieces(

@@ -10,50 +10,54 @@ from tokenizers import Tokenizer
 
 from jbert_recipes.errors import JbertError
 from jbert_recipes.text.handling import Handling
-from jbert_recipes.text.normalising import nfkc, origins
+from jbert_recipes.text.normalising import nfkc, source_spans
 from jbert_recipes.tokens.saving import SUBWORDS_FILE, custom_code_config, write_config
 from jbert_recipes.tokens.vocabulary import ROLES, ModelLimits, SpecialIds, Token, Vocabulary
 
 
-def _special_ids(hf_model: Any, model: str) -> SpecialIds:
-    ids = {role: getattr(hf_model, f"{role}_token_id") for role in ROLES}
+def _special_ids(hf_tokenizer: Any, model: str) -> SpecialIds:
+    ids = {role: getattr(hf_tokenizer, f"{role}_token_id") for role in ROLES}
     # Some tokenizers have a [CLS] and a [SEP], but put other tokens around a text.
-    if len(around := hf_model("")["input_ids"]) == 2:
+    if len(around := hf_tokenizer("")["input_ids"]) == 2:
         ids["cls"], ids["sep"] = around
     if missing := [role for role, number in ids.items() if number is None]:
         raise JbertError(f"{model} is not a BERT-like encoder: it has no {missing[0]} token")
-    added = (number for number, token in hf_model.added_tokens_decoder.items() if token.special)
-    return SpecialIds(**ids, size=len(hf_model), others=tuple({*hf_model.all_special_ids, *added}))
+    added = (number for number, token in hf_tokenizer.added_tokens_decoder.items() if token.special)
+    return SpecialIds(
+        **ids, size=len(hf_tokenizer), others=tuple({*hf_tokenizer.all_special_ids, *added})
+    )
 
 
 class FastTokenizer(Vocabulary):
     """One from the `tokenizers` library. Workers get it as JSON, and never import transformers."""
 
-    def __init__(self, hf_model: Any, model: str, handling: Handling | None = None) -> None:
-        self.handling, self._stock = handling, hf_model
-        self._json = hf_model.backend_tokenizer.to_str()
+    def __init__(self, hf_tokenizer: Any, model: str, handling: Handling | None = None) -> None:
+        self.handling, self._hf_tokenizer = handling, hf_tokenizer
+        self._json = hf_tokenizer.backend_tokenizer.to_str()
         self.sha256 = hashlib.sha256(self._json.encode()).hexdigest()
-        self.special = _special_ids(hf_model, model)
+        self.special = _special_ids(hf_tokenizer, model)
 
     @classmethod
-    def of(
+    def from_json(
         cls, settings: str, named_tokens: dict[str, str], handling: Handling | None
     ) -> FastTokenizer:
         from transformers import PreTrainedTokenizerFast
 
-        hf_model = PreTrainedTokenizerFast(
+        hf_tokenizer = PreTrainedTokenizerFast(
             tokenizer_object=Tokenizer.from_str(settings), **named_tokens
         )
-        return cls(hf_model, "the tokenizer", handling)
+        return cls(hf_tokenizer, "the tokenizer", handling)
 
     def with_handling(self, handling: Handling | None) -> Vocabulary:
-        return FastTokenizer(self._stock, "", handling) if handling != self.handling else self
+        return (
+            FastTokenizer(self._hf_tokenizer, "", handling) if handling != self.handling else self
+        )
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_stock": None}
+        return vars(self) | {"_hf_tokenizer": None}
 
-    def pieces(self) -> dict[str, int]:
-        return dict(self._stock.get_vocab())
+    def get_vocab(self) -> dict[str, int]:
+        return dict(self._hf_tokenizer.get_vocab())
 
     def settings(self) -> dict[str, Any]:
         return dict(json.loads(self._json))
@@ -88,13 +92,13 @@ class FastTokenizer(Vocabulary):
                 tokens += [Token(piece.id, place, place + 1) for piece in pieces]
         return tokens
 
-    def spells_like(self, other: FastTokenizer) -> bool:
+    def has_same_scheme(self, other: FastTokenizer) -> bool:
         ours, theirs = (
             (s["model"]["type"], s["pre_tokenizer"]) for s in (self.settings(), other.settings())
         )
         return bool(ours == theirs)
 
-    def split_pieces_of(self, other: FastTokenizer) -> list[list[int]]:
+    def encode_pieces_of(self, other: FastTokenizer) -> list[list[int]]:
         """Each of the other's pieces, as pieces of this tokenizer, which spells them alike."""
         own, theirs = _backend(self._json), _backend(other._json)
         split = []
@@ -112,10 +116,12 @@ class FastTokenizer(Vocabulary):
 
     def save(self, folder: Path, host: ModelLimits) -> None:
         if self.handling is None:
-            if type(self._stock).__name__ == "TokenizersBackend":  # which has no defaults for BERT
-                self._stock.init_kwargs["model_input_names"] = host.input_names
-                self._stock.model_input_names = host.input_names
-            _save_stock(self._stock, folder, host.max_length)
+            if (
+                type(self._hf_tokenizer).__name__ == "TokenizersBackend"
+            ):  # which has no defaults for BERT
+                self._hf_tokenizer.init_kwargs["model_input_names"] = host.input_names
+                self._hf_tokenizer.model_input_names = host.input_names
+            _save_pretrained(self._hf_tokenizer, folder, host.max_length)
         else:
             config = custom_code_config(folder, self.handling) | self.named_tokens
             write_config(folder, config, host)
@@ -136,12 +142,12 @@ class SlowTokenizer(Vocabulary):
 
     handling = None
 
-    def __init__(self, hf_model: Any, model: str) -> None:
-        self._stock = hf_model
-        self.special = _special_ids(hf_model, model)
-        options = {k: v for k, v in hf_model.init_kwargs.items() if "_file" not in k}
+    def __init__(self, hf_tokenizer: Any, model: str) -> None:
+        self._hf_tokenizer = hf_tokenizer
+        self.special = _special_ids(hf_tokenizer, model)
+        options = {k: v for k, v in hf_tokenizer.init_kwargs.items() if "_file" not in k}
         options.pop("name_or_path", None)
-        settings = repr((options, sorted(hf_model.get_vocab().items())))
+        settings = repr((options, sorted(hf_tokenizer.get_vocab().items())))
         self.sha256 = hashlib.sha256(settings.encode()).hexdigest()
 
     def with_handling(self, handling: Handling | None) -> Vocabulary:
@@ -153,17 +159,17 @@ class SlowTokenizer(Vocabulary):
         if not units:
             return []
         options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
-        return list(self._stock(units, **options)["input_ids"])
+        return list(self._hf_tokenizer(units, **options)["input_ids"])
 
     def locate(self, units: list[str]) -> list[list[Token]]:
         return list(map(self._align, units, self.encode(units), strict=True))
 
     def _align(self, unit: str, ids: list[int]) -> list[Token]:
         """It gives no offsets, so its pieces are looked for in the text, one after another."""
-        text, spans = _folded(unit), origins(unit, _folded)
+        text, spans = _fold_case(unit), source_spans(unit, _fold_case)
         tokens, place = [], 0
-        for number, piece in zip(ids, self._stock.convert_ids_to_tokens(ids), strict=True):
-            piece = _folded(piece.removeprefix("##").replace("▁", ""))
+        for number, piece in zip(ids, self._hf_tokenizer.convert_ids_to_tokens(ids), strict=True):
+            piece = _fold_case(piece.removeprefix("##").replace("▁", ""))
             found = text.find(piece, place)
             # An unknown piece is taken for one character, and the next finds its own place.
             start, place = (found, found + len(piece)) if found >= 0 else (place, place + 1)
@@ -174,18 +180,18 @@ class SlowTokenizer(Vocabulary):
         return tokens
 
     def word_pieces(self) -> list[str] | None:
-        if getattr(self._stock, "subword_tokenizer_type", None) != "wordpiece":
+        if getattr(self._hf_tokenizer, "subword_tokenizer_type", None) != "wordpiece":
             return None
-        return list(self._stock.convert_ids_to_tokens(list(range(self.special.size))))
+        return list(self._hf_tokenizer.convert_ids_to_tokens(list(range(self.special.size))))
 
     def save(self, folder: Path, host: ModelLimits) -> None:
-        _save_stock(self._stock, folder, host.max_length)
+        _save_pretrained(self._hf_tokenizer, folder, host.max_length)
 
 
-def _folded(text: str) -> str:
+def _fold_case(text: str) -> str:
     return nfkc(text).casefold()
 
 
-def _save_stock(hf_model: Any, folder: Path, max_length: int) -> None:
-    hf_model.model_max_length = max_length
-    hf_model.save_pretrained(folder)
+def _save_pretrained(hf_tokenizer: Any, folder: Path, max_length: int) -> None:
+    hf_tokenizer.model_max_length = max_length
+    hf_tokenizer.save_pretrained(folder)

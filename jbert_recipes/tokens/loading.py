@@ -11,17 +11,21 @@ from jbert_recipes.text.mecab import DICTIONARY_FILES
 from jbert_recipes.tokens import checkpoint_quirks
 from jbert_recipes.tokens.hf_tokenizers import FastTokenizer, SlowTokenizer
 from jbert_recipes.tokens.model_files import check_model, model_file, model_json
-from jbert_recipes.tokens.published import as_published, from_pretrained, with_full_width
+from jbert_recipes.tokens.published import (
+    from_pretrained,
+    load_published_tokenizer,
+    with_full_width,
+)
 from jbert_recipes.tokens.saving import HANDLING_KEY, SUBWORDS_FILE
 from jbert_recipes.tokens.vocab_txt import (
+    BERT_JAPANESE_CONFIG,
+    BERT_JAPANESE_DICTIONARIES,
     NAMED_TOKENS,
     SPECIAL_TOKENS,
-    STOCK_CONFIG,
-    STOCK_DICTIONARIES,
     WordPieceVocabulary,
 )
 from jbert_recipes.tokens.vocabulary import Vocabulary
-from jbert_recipes.tokens.wordpiece import entries_of
+from jbert_recipes.tokens.wordpiece import parse_vocab
 
 TEXT_KEYS = ("analyser", "dictionary", "user_dictionary")
 
@@ -39,9 +43,9 @@ def load_vocabulary(model: str, chosen: Collection[str] = ()) -> Vocabulary:
     """
     check_model(model)
     config = model_json(model, "tokenizer_config.json")
-    entries = _entries(model)
+    entries = _read_vocab_txt(model)
     if config and HANDLING_KEY in config:
-        return _with_recorded_handling(model, config, entries)
+        return _load_with_recorded_handling(model, config, entries)
     if (
         entries
         and checkpoint_quirks.is_kyoto(entries)
@@ -55,18 +59,18 @@ def load_vocabulary(model: str, chosen: Collection[str] = ()) -> Vocabulary:
     if checkpoint_quirks.asks_for_jumanpp(model):
         return FastTokenizer(from_pretrained(model, "PreTrainedTokenizerFast"), model, _JUMANPP)
     if "auto_map" in config:
-        return _in_place_of_its_code(model)
+        return _load_without_remote_code(model)
     if "word_tokenizer_type" in config:
-        return _bert_japanese(model, config, entries, chosen)
-    is_ours = checkpoint_quirks.was_trained_here(model)
-    tokenizer = from_pretrained(model) if is_ours else as_published(model, config)
+        return _load_bert_japanese(model, config, entries, chosen)
+    is_ours = checkpoint_quirks.was_saved_by_jbert(model)
+    tokenizer = from_pretrained(model) if is_ours else load_published_tokenizer(model, config)
     if not tokenizer.is_fast:
         return SlowTokenizer(tokenizer, model)
     vocabulary = FastTokenizer(tokenizer, model)
-    return vocabulary if is_ours else _as_pretrained(model, vocabulary, chosen)
+    return vocabulary if is_ours else _with_pretraining_steps(model, vocabulary, chosen)
 
 
-def _in_place_of_its_code(model: str) -> Vocabulary:
+def _load_without_remote_code(model: str) -> Vocabulary:
     """Kyoto's `with-auto-jumanpp` models have code that only runs Juman++ first."""
     if model_file(model, "tokenizer.json"):
         tokenizer = from_pretrained(model, "PreTrainedTokenizerFast")
@@ -75,9 +79,11 @@ def _in_place_of_its_code(model: str) -> Vocabulary:
     raise JbertError(f"{model}'s tokenizer is code of its own, which jbert does not run")
 
 
-def _as_pretrained(model: str, vocabulary: FastTokenizer, chosen: Collection[str]) -> Vocabulary:
+def _with_pretraining_steps(
+    model: str, vocabulary: FastTokenizer, chosen: Collection[str]
+) -> Vocabulary:
     """Add what the pieces show was done to the pretraining text before it was tokenized."""
-    pieces = vocabulary.pieces()
+    pieces = vocabulary.get_vocab()
     if checkpoint_quirks.was_full_width(pieces):
         vocabulary = with_full_width(vocabulary)
     if not checkpoint_quirks.was_segmented(pieces):
@@ -92,12 +98,12 @@ def _as_pretrained(model: str, vocabulary: FastTokenizer, chosen: Collection[str
     return vocabulary
 
 
-def _bert_japanese(
+def _load_bert_japanese(
     model: str, config: dict[str, Any], entries: list[str] | None, chosen: Collection[str]
 ) -> Vocabulary:
     """A `BertJapaneseTokenizer`. MeCab with WordPiece takes our quicker path to the same ids."""
     analyser, mecab = config["word_tokenizer_type"], config.get("mecab_kwargs") or {}
-    is_ours, options = checkpoint_quirks.was_trained_here(model), {}
+    is_ours, options = checkpoint_quirks.was_saved_by_jbert(model), {}
     if analyser == "mecab" and "mecab_dic" not in mecab and not is_ours:
         mecab = mecab | {"mecab_dic": checkpoint_quirks.default_dictionary(config, entries or ())}
         if mecab["mecab_dic"] == "ipadic":
@@ -134,7 +140,9 @@ def _bert_japanese(
 def _is_plain_wordpiece(model: str, config: dict[str, Any]) -> bool:
     """Whether the analyser's words go straight to WordPiece, with the usual special tokens."""
     added = {token["content"] for token in config.get("added_tokens_decoder", {}).values()}
-    usual = {key: value for key, value in STOCK_CONFIG.items() if key != "word_tokenizer_type"}
+    usual = {
+        key: value for key, value in BERT_JAPANESE_CONFIG.items() if key != "word_tokenizer_type"
+    }
     return (
         all(config.get(key) in (value, None) for key, value in usual.items())
         and added <= set(SPECIAL_TOKENS)
@@ -146,7 +154,7 @@ def _mecab_handling(
     model: str, mecab: dict[str, Any], paths: dict[str, str], is_wide: bool, chosen: Collection[str]
 ) -> Handling:
     """The handling for these `mecab_kwargs`. `paths` has MeCab's options `d` and `u`."""
-    names = {theirs: ours for ours, theirs in STOCK_DICTIONARIES.items()}
+    names = {theirs: ours for ours, theirs in BERT_JAPANESE_DICTIONARIES.items()}
     dictionary = paths.get("d") or names.get(mecab.get("mecab_dic", "unidic_lite"))
     is_missing = not dictionary or ("d" in paths and not Path(dictionary).is_dir())
     if is_missing and not {"analyser", "dictionary"} & set(chosen):
@@ -167,17 +175,17 @@ def _mecab_handling(
     return Handling(normalise, "mecab", dictionary, str(user.absolute()) if user else None)
 
 
-def _entries(model: str) -> list[str] | None:
+def _read_vocab_txt(model: str) -> list[str] | None:
     if (path := model_file(model, "vocab.txt")) is None:
         return None
     try:
-        entries = entries_of(path.read_text("utf-8"))
+        entries = parse_vocab(path.read_text("utf-8"))
     except UnicodeError:
         raise JbertError(f"{path} is not UTF-8") from None
     return entries if set(SPECIAL_TOKENS) <= set(entries) else None
 
 
-def _with_recorded_handling(
+def _load_with_recorded_handling(
     model: str, config: dict[str, Any], entries: list[str] | None
 ) -> Vocabulary:
     path = model_file(model, "vocab.txt" if entries else SUBWORDS_FILE)
@@ -190,7 +198,9 @@ def _with_recorded_handling(
             model_file(model, f"{handling.dictionary}/{part}".rstrip("/"))
     if handling.user_dictionary:
         model_file(model, handling.user_dictionary)
-    handling = handling.within(path.parent)
+    handling = handling.in_folder(path.parent)
     if entries:
         return WordPieceVocabulary(entries, handling)
-    return FastTokenizer.of(path.read_text("utf-8"), {k: config[k] for k in NAMED_TOKENS}, handling)
+    return FastTokenizer.from_json(
+        path.read_text("utf-8"), {k: config[k] for k in NAMED_TOKENS}, handling
+    )

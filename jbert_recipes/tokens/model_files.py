@@ -33,7 +33,7 @@ def model_file(model: str, name: str) -> Path | None:
     from huggingface_hub import hf_hub_download
 
     if (listed := _hub_files(hub)) is None:
-        return _cached(hub, name)
+        return _cached_file(hub, name)
     try:
         return (
             Path(hf_hub_download(hub.repo, name, revision=hub.revision)) if name in listed else None
@@ -42,7 +42,7 @@ def model_file(model: str, name: str) -> Path | None:
         raise JbertError(f"cannot get {name} of {model}: {failure(error)}") from error
 
 
-def _cached(hub: HubId, name: str) -> Path | None:
+def _cached_file(hub: HubId, name: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     found = try_to_load_from_cache(hub.repo, name, revision=hub.revision)
@@ -61,7 +61,7 @@ def _listed(hub: HubId, minute: int) -> frozenset[str] | None:
     try:
         info = HfApi().model_info(hub.repo, revision=hub.revision, timeout=30)
     except Exception as error:
-        if _cached(hub, "tokenizer_config.json") or _cached(hub, "config.json"):
+        if _cached_file(hub, "tokenizer_config.json") or _cached_file(hub, "config.json"):
             return None
         raise JbertError(f"cannot get {hub.repo} from the Hub: {failure(error)}") from error
     return frozenset(file.rfilename for file in info.siblings or ())

@@ -15,13 +15,13 @@ from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.normalising import NORMALISERS
 from jbert_recipes.text.sentences import SentenceRules, blank_dropped, split_sentences
-from jbert_recipes.tokens.tokenize import rules_for, word_list
+from jbert_recipes.tokens.tokenize import rules_for, split_words
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
 NOWHERE = -1
 
 
-class Located(NamedTuple):
+class TokenOffsets(NamedTuple):
     """Tokens, with their places in their sentences joined end to end."""
 
     ids: Ints
@@ -37,10 +37,10 @@ def to_places(
     """Shards as `places_of` gives them."""
     handling = vocabulary.handling
     inputs = (rules, vocabulary.sha256, str(handling), (handling or Handling()).identity())
-    return documents.map("places", inputs, partial(_shard, rules, vocabulary), workers)
+    return documents.map("places", inputs, partial(_encode_shard, rules, vocabulary), workers)
 
 
-def _shard(rules: SentenceRules, vocabulary: Vocabulary, documents: pa.Table) -> pa.Table:
+def _encode_shard(rules: SentenceRules, vocabulary: Vocabulary, documents: pa.Table) -> pa.Table:
     return places_of(documents["text"].to_pylist(), rules, vocabulary)
 
 
@@ -65,13 +65,13 @@ def places_of_sentences(
     document_starts = starts_of([len(own) for own in split])
 
     # The characters that are not whitespace are the same, in the same order, on both sides.
-    before = starts_of(_each("".join(sentences), _is_ink))
+    before = starts_of(_map_characters("".join(sentences), _is_visible))
     first, after = before[tokens.starts], before[tokens.ends]
     inked = np.flatnonzero(after > first)
     reach = np.maximum.accumulate(after[inked])
     is_first = first[inked] >= np.concatenate([[0], reach])[:-1]
     is_last = np.concatenate([is_first, [True]])[1:]
-    raw = np.flatnonzero(_each("".join(texts), _is_ink))
+    raw = np.flatnonzero(_map_characters("".join(texts), _is_visible))
     token_starts = tokens.sentence_starts[document_starts]
     base = starts_of([len(text) for text in texts])[:-1].repeat(np.diff(token_starts))
     starts, ends = np.full((2, len(first)), NOWHERE)
@@ -79,7 +79,9 @@ def places_of_sentences(
     starts[own] = raw[first[inked[is_first]]] - base[own]
     ends[own] = raw[reach[is_last] - 1] + 1 - base[own]
     opens_word, in_word = np.zeros(before[-1] + 1, bool), np.zeros(len(first), bool)
-    opens_word[before[tokens.word_starts if vocabulary.handling else _mecabs(sentences)]] = True
+    opens_word[
+        before[tokens.word_starts if vocabulary.handling else _mecab_word_starts(sentences)]
+    ] = True
     in_word[own] = ~opens_word[first[inked[is_first]]]
     ids = pa.array(tokens.ids, pa.int32())
     return pa.table(
@@ -92,9 +94,11 @@ def places_of_sentences(
     )
 
 
-def locate_sentences(sentences: list[str], vocabulary: Vocabulary) -> Located:
+def locate_sentences(sentences: list[str], vocabulary: Vocabulary) -> TokenOffsets:
     handling = vocabulary.handling
-    words, word_starts = word_list(handling.segment(sentences) if handling else sentences, handling)
+    words, word_starts = split_words(
+        handling.segment(sentences) if handling else sentences, handling
+    )
     distinct = vocabulary.locate(words.dictionary.to_pylist())
     flat = np.fromiter(chain.from_iterable(chain.from_iterable(distinct)), np.int64).reshape(-1, 3)
     counts, kinds = np.array(list(map(len, distinct)), np.int64), words.indices.to_numpy()
@@ -103,27 +107,27 @@ def locate_sentences(sentences: list[str], vocabulary: Vocabulary) -> Located:
     before = starts_of(lengths)
     base = before[:-1].repeat(counts[kinds])
     if handling:
-        origins = _origins(sentences, np.diff(before[word_starts]), handling)
+        origins = _source_spans(sentences, np.diff(before[word_starts]), handling)
         last = lengths.repeat(counts[kinds]) - 1
         starts = origins[0][base + np.minimum(starts, last)]
         ends = origins[1][base + np.clip(ends - 1, 0, last)]
         firsts = origins[0][before[:-1]]
     else:
         starts, ends, firsts = starts + base, ends + base, before[:0]
-    return Located(ids, starts, ends, starts_of(counts[kinds])[word_starts], firsts)
+    return TokenOffsets(ids, starts, ends, starts_of(counts[kinds])[word_starts], firsts)
 
 
-def _mecabs(sentences: list[str]) -> Ints:
+def _mecab_word_starts(sentences: list[str]) -> Ints:
     """Where MeCab's words start."""
-    words, word_starts = word_list((handling := Handling()).segment(sentences), handling)
+    words, word_starts = split_words((handling := Handling()).segment(sentences), handling)
     before = starts_of(pc.utf8_length(words.dictionary).to_numpy()[words.indices.to_numpy()])
-    return _origins(sentences, np.diff(before[word_starts]), handling)[0][before[:-1]]
+    return _source_spans(sentences, np.diff(before[word_starts]), handling)[0][before[:-1]]
 
 
-def _origins(sentences: list[str], letters: Ints, handling: Handling) -> tuple[Ints, Ints]:
+def _source_spans(sentences: list[str], letters: Ints, handling: Handling) -> tuple[Ints, Ints]:
     """For each character of the words, its span in the sentences. Each has `letters` of them."""
     normalise = NORMALISERS[handling.normalise]
-    widths = _each("".join(sentences), lambda own: sum(map(_is_ink, normalise(own))))
+    widths = _map_characters("".join(sentences), lambda own: sum(map(_is_visible, normalise(own))))
     bounds = starts_of([len(sentence) for sentence in sentences])
     # Most sentences normalise a character at a time. In the others some combine, as in ｶﾞ.
     combining = np.flatnonzero(np.diff(starts_of(widths)[bounds]) != letters)
@@ -139,11 +143,11 @@ def _origins(sentences: list[str], letters: Ints, handling: Handling) -> tuple[I
     return starts, ends
 
 
-def _is_ink(character: str) -> bool:
+def _is_visible(character: str) -> bool:
     return not character.isspace() and character != "\0"
 
 
-def _each(text: str, measure: Callable[[str], int]) -> NDArray[np.int32]:
+def _map_characters(text: str, measure: Callable[[str], int]) -> NDArray[np.int32]:
     """The measure of each character, taken once for each distinct one."""
     codes = np.frombuffer(text.encode("utf-32-le"), np.uint32)
     table = np.bincount(codes).astype(np.int32)

@@ -35,7 +35,7 @@ def marks_a_person(word: str) -> bool:
     return word in _BESIDE_A_NAME or _is_serial(word)
 
 
-def risks(words: Iterable[str]) -> list[Risk]:
+def assess_risks(words: Iterable[str]) -> list[Risk]:
     """How likely each word is to be a name, or a part of an address, a telephone number or an id.
 
     Only words that unidic-lite knows as something else are safe, whatever analyser found them.
@@ -48,7 +48,7 @@ def risks(words: Iterable[str]) -> list[Risk]:
 
 def may_identify(words: Iterable[str]) -> list[bool]:
     """Whether each word has any of the `risks`."""
-    return [risk > Risk.NONE for risk in risks(words)]
+    return [risk > Risk.NONE for risk in assess_risks(words)]
 
 
 def _is_serial(word: str) -> bool:

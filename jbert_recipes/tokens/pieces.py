@@ -9,7 +9,7 @@ from jbert_recipes.tokens.vocabulary import ROLES, Vocabulary
 _LEAD_INS = "ゑゐヱをq"
 
 
-def mid_text_ids(vocabulary: Vocabulary, texts: list[str]) -> list[list[int]]:
+def encode_mid_text(vocabulary: Vocabulary, texts: list[str]) -> list[list[int]]:
     """Each text's ids where it follows other characters: with `##`, or without `▁`."""
     unknown, bare = vocabulary.special.unk, vocabulary.encode(texts)
     leads = zip(_LEAD_INS, vocabulary.encode(list(_LEAD_INS)), strict=True)
@@ -25,9 +25,13 @@ def old_pieces(old: Vocabulary, new: Vocabulary) -> list[list[int]]:
     """For each new id, the old ids that the same text was given. Empty where it was unknown."""
     entries = new.word_pieces()
     if entries is not None:
-        pieces = _pieces_of_entries(old, entries)
-    elif isinstance(new, FastTokenizer) and isinstance(old, FastTokenizer) and old.spells_like(new):
-        pieces = old.split_pieces_of(new)
+        pieces = _map_wordpiece_tokens(old, entries)
+    elif (
+        isinstance(new, FastTokenizer)
+        and isinstance(old, FastTokenizer)
+        and old.has_same_scheme(new)
+    ):
+        pieces = old.encode_pieces_of(new)
     else:
         raise JbertError("a model can be moved only to a WordPiece vocabulary, or one like its own")
     pieces = [[number for number in ids if number != old.special.unk] for ids in pieces]
@@ -36,12 +40,12 @@ def old_pieces(old: Vocabulary, new: Vocabulary) -> list[list[int]]:
     return pieces
 
 
-def _pieces_of_entries(old: Vocabulary, entries: list[str]) -> list[list[int]]:
+def _map_wordpiece_tokens(old: Vocabulary, entries: list[str]) -> list[list[int]]:
     normalise = NORMALISERS[old.handling.normalise if old.handling else "none"]
     continuing = [entry.startswith("##") and len(entry) > 2 for entry in entries]
     texts = [normalise(e[2:] if c else e) for e, c in zip(entries, continuing, strict=True)]
     old_entries = old.word_pieces()
-    inside = mid_text_ids(old, texts)
+    inside = encode_mid_text(old, texts)
     # Raw Japanese has no spaces, so under SentencePiece nearly every word is in mid-text.
     initial = old.encode(texts) if old_entries or old.handling else inside
     pieces = [b if c else a for a, b, c in zip(initial, inside, continuing, strict=True)]

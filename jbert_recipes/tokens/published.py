@@ -37,7 +37,7 @@ def from_pretrained(model: str, kind: str = "AutoTokenizer", **options: Any) -> 
         raise JbertError(f"cannot load a tokenizer from {model}: {first_line(error)}") from error
 
 
-def as_published(model: str, config: dict[str, Any]) -> Any:
+def load_published_tokenizer(model: str, config: dict[str, Any]) -> Any:
     """A transformers tokenizer for the model, whose tokenizer_config.json is `config`."""
     kind = str(config.get("tokenizer_class")).removesuffix("Fast")
     if kind in _SENTENCEPIECE_FILES and (path := model_file(model, _SENTENCEPIECE_FILES[kind])):
@@ -55,7 +55,9 @@ def as_published(model: str, config: dict[str, Any]) -> Any:
         _PROBE, add_special_tokens=False
     ):
         return tokenizer
-    return _wrapped(written, {role: getattr(tokenizer, f"{role}_token") for role in ROLES}, model)
+    return _to_hf_tokenizer(
+        written, {role: getattr(tokenizer, f"{role}_token") for role in ROLES}, model
+    )
 
 
 def _from_sentencepiece(model: str, path: Path, config: dict[str, Any], is_fairseq: bool) -> Any:
@@ -91,14 +93,14 @@ def _from_sentencepiece(model: str, path: Path, config: dict[str, Any], is_fairs
     backend.normalizer = normalizers.Sequence(steps)
     controls = [piece.piece for piece in proto.pieces if piece.type == piece.CONTROL]
     backend.add_special_tokens([*controls, *sorted(added, key=added.__getitem__)])
-    return _wrapped(backend, tokens, model)
+    return _to_hf_tokenizer(backend, tokens, model)
 
 
 def _content(token: Any) -> str | None:
     return token["content"] if isinstance(token, dict) else token  # type: ignore[no-any-return]
 
 
-def _wrapped(backend: Tokenizer, tokens: Mapping[str, Any], model: str) -> Any:
+def _to_hf_tokenizer(backend: Tokenizer, tokens: Mapping[str, Any], model: str) -> Any:
     """A tokenizer that puts `cls` and `sep` around a text, unless it already adds two tokens."""
     from transformers import PreTrainedTokenizerFast
 
@@ -126,4 +128,6 @@ def with_full_width(vocabulary: FastTokenizer) -> FastTokenizer:
     settings = vocabulary.settings()
     steps += filter(None, [settings["normalizer"]])
     settings["normalizer"] = {"type": "Sequence", "normalizers": steps}
-    return FastTokenizer.of(json.dumps(settings), vocabulary.named_tokens, vocabulary.handling)
+    return FastTokenizer.from_json(
+        json.dumps(settings), vocabulary.named_tokens, vocabulary.handling
+    )

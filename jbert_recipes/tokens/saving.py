@@ -12,7 +12,7 @@ from jbert_recipes.tokens.vocabulary import ModelLimits
 HANDLING_KEY = "text_handling"
 SUBWORDS_FILE = "subwords.json"  # stock classes would load a `tokenizer.json`, and skip the words
 _AUTO_MAP = {"AutoTokenizer": ["jbert_tokenizer.JbertTokenizer", None]}
-_OWN_IMPORT = re.compile(r"^from jbert_recipes\.((?:\w+\.)*(\w+)) import", re.MULTILINE)
+_PACKAGE_IMPORT = re.compile(r"^from jbert_recipes\.((?:\w+\.)*(\w+)) import", re.MULTILINE)
 
 
 def write_config(folder: Path, config: dict[str, Any], host: ModelLimits) -> None:
@@ -55,6 +55,6 @@ def custom_code() -> dict[str, str]:
     for module in modules:
         path = Path(__file__).parent.parent.joinpath(*module.split(".")).with_suffix(".py")
         source = path.read_text("utf-8")
-        files[f"jbert_{path.name}"] = _OWN_IMPORT.sub(r"from .jbert_\2 import", source)
-        modules += {name for name, _ in _OWN_IMPORT.findall(source)} - set(modules)
+        files[f"jbert_{path.name}"] = _PACKAGE_IMPORT.sub(r"from .jbert_\2 import", source)
+        modules += {name for name, _ in _PACKAGE_IMPORT.findall(source)} - set(modules)
     return files

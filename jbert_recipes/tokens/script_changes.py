@@ -44,4 +44,4 @@ def split_at_script_changes(vocabulary: FastTokenizer) -> FastTokenizer:
         return vocabulary  # it would put a space before every run
     steps.insert(place, _SPLIT)
     settings["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": steps}
-    return FastTokenizer.of(json.dumps(settings), vocabulary.named_tokens, None)
+    return FastTokenizer.from_json(json.dumps(settings), vocabulary.named_tokens, None)

@@ -20,7 +20,7 @@ from jbert_recipes.storage.shards import Shards
 _FEW_DOCUMENTS = 10
 _PASSAGES, _LONGEST_PASSAGE = 100, 200
 # Taken from the training side, and trained on unless the run has to watch for overfitting.
-_VALIDATION_SHARE = 0.04
+_VALIDATION_FRACTION = 0.04
 
 
 @dataclass(frozen=True)
@@ -65,24 +65,24 @@ def select(
     Each folder of `words` is a corpus. A text or a group that is in several corpora counts as one.
     `alike` numbers the sets of near duplicates, none of which is left in two splits.
     """
-    per_corpus = [_sizes(Shards(folder)) for folder in words.folders]
+    per_corpus = [_sentence_counts(Shards(folder)) for folder in words.folders]
     sizes, corpora = np.concatenate(per_corpus), np.arange(len(per_corpus))
     corpus_of = corpora.repeat([len(each) for each in per_corpus])
     keys = words.columns("text_key", "group_key")
     texts, groups = keys["text_key"].to_numpy(), keys["group_key"].to_numpy()
     alike = np.unique(texts, return_inverse=True)[1] if alike is None else alike
-    kept, left_out = _thin(sizes > 0, texts, alike, thinning)
+    kept, left_out = _filter_documents(sizes > 0, texts, alike, thinning)
     alike = separable(alike, texts, np.where(kept, corpus_of, -1), "a corpus")
     ungrouped = groups == texts
     groups = np.where(ungrouped, least_hashes(alike, np.where(kept, texts, ~np.uint64(0))), groups)
 
     ends = starts_of(sizes)
-    cuts = [_cuts(ends, corpus_of == corpus, kept, ungrouped) for corpus in corpora]
-    starts, documents, units, own_keys = _passages(ends, cuts, corpus_of, texts, groups)
+    cuts = [_passage_cuts(ends, corpus_of == corpus, kept, ungrouped) for corpus in corpora]
+    starts, documents, units, own_keys = _cut_into_passages(ends, cuts, corpus_of, texts, groups)
     kept, corpus_of, sizes = kept[documents], corpus_of[documents], np.diff(starts)
 
     splits = np.full(len(documents), Split.DROPPED, np.int8)
-    shares = {Split.TEST: test_share, Split.VALIDATION: _VALIDATION_SHARE}
+    shares = {Split.TEST: test_share, Split.VALIDATION: _VALIDATION_FRACTION}
     for corpus in corpora:
         own, earlier = kept & (corpus_of == corpus), kept & (corpus_of < corpus)
         for split in (Split.TRAIN, *shares):
@@ -99,12 +99,12 @@ def select(
         _check_splits(splits[corpus_of == corpus], int(corpus), len(corpora))
         for split in (Split.TRAIN, Split.VALIDATION) if thinning.fraction < 1 else ():
             rows = np.flatnonzero((corpus_of == corpus) & (splits == split))
-            beyond = _beyond(own_keys[rows], sizes[rows], thinning.fraction, seed)
+            beyond = _beyond_fraction(own_keys[rows], sizes[rows], thinning.fraction, seed)
             splits[rows[beyond]] = Split.DROPPED
     return Selection(starts, splits, groups[documents], documents, corpus_of, left_out)
 
 
-def _thin(
+def _filter_documents(
     kept: NDArray[np.bool_], texts: Hashes, alike: Ints, thinning: Thinning
 ) -> tuple[NDArray[np.bool_], dict[str, int]]:
     left_out = dict.fromkeys(("excluded", "duplicates", "near_duplicates"), 0)
@@ -133,16 +133,16 @@ def _check_splits(splits: Splits, corpus: int, corpora: int) -> None:
 
 def select_all(words: Shards) -> Selection:
     """Every document as test text."""
-    sizes = _sizes(words)
+    sizes = _sentence_counts(words)
     rows, splits = np.arange(len(sizes)), np.full(len(sizes), Split.TEST, np.int8)
     return Selection(starts_of(sizes), splits, rows.astype(np.uint64), rows, np.zeros_like(rows))
 
 
-def _sizes(words: Shards) -> Ints:
+def _sentence_counts(words: Shards) -> Ints:
     return np.concatenate([pc.list_value_length(table["words"]).to_numpy() for table in words])
 
 
-def _cuts(
+def _passage_cuts(
     starts: Ints, own: NDArray[np.bool_], kept: NDArray[np.bool_], ungrouped: NDArray[np.bool_]
 ) -> Ints | None:
     """The sentences at which a corpus of very few documents is cut into passages."""
@@ -154,7 +154,7 @@ def _cuts(
     return np.arange(starts[:-1][own][0], starts[1:][own][-1], length)
 
 
-def _passages(
+def _cut_into_passages(
     starts: Ints, cuts: Sequence[Ints | None], corpus_of: Ints, texts: Hashes, groups: Hashes
 ) -> tuple[Ints, Ints, Hashes, Hashes]:
     """Their first sentences, their documents, the units that are split, and keys of their own."""
@@ -168,7 +168,7 @@ def _passages(
     return cut, documents, np.where(was_cut, own_keys, groups[documents]), own_keys
 
 
-def _beyond(keys: Hashes, sizes: Ints, fraction: float, seed: int) -> Ints:
+def _beyond_fraction(keys: Hashes, sizes: Ints, fraction: float, seed: int) -> Ints:
     """The passages past this fraction of the sentences, in one order, so that fractions nest."""
     order = mix(mix(keys) + np.uint64(seed)).argsort(kind="stable")
     before = sizes[order].cumsum() - sizes[order]

@@ -14,7 +14,7 @@ from jbert_recipes.corpus.people import Division, possible_people, without_large
 from jbert_recipes.corpus.splits.grouped import Split
 from jbert_recipes.storage.arrays import Ints, unnest
 from jbert_recipes.storage.shards import Shards
-from jbert_recipes.tokens.personal import Risk, is_long_number, marks_a_person, risks
+from jbert_recipes.tokens.personal import Risk, assess_risks, is_long_number, marks_a_person
 from jbert_recipes.tokens.selection import Selection
 
 Flags = NDArray[np.bool_]
@@ -55,10 +55,10 @@ def shared_words(
     ]
     if min_groups == 1 or not candidates:
         return candidates
-    spread = _Spread(words, selection, pa.array(candidates, pa.string()))
-    shared = spread.among(np.ones(len(candidates), bool), training, groups, least)
+    spread = _WordSpread(words, selection, pa.array(candidates, pa.string()))
+    shared = spread.occurs_in_parts(np.ones(len(candidates), bool), training, groups, least)
     risk = np.full(len(candidates), Risk.NONE)
-    risk[shared] = risks(compress(candidates, shared))
+    risk[shared] = assess_risks(compress(candidates, shared))
     names = risk > Risk.NONE
 
     # Each corpus is judged alone, or a small one would lose its words beside a general one.
@@ -70,7 +70,7 @@ def shared_words(
         first_row += len(table)
         kept = shared & ~accepted
         if table["group"].take(rows).null_count:
-            found_in, is_marked = spread.uses(kept & names, passages)
+            found_in, is_marked = spread.count_uses(kept & names, passages)
             is_likely = is_marked | (risk == Risk.LIKELY)
             most = np.where(is_likely, _DOCUMENTS_FOR_A_LIKELY_NAME, _DOCUMENTS_FOR_A_POSSIBLE_NAME)
             kept &= ~names | (found_in >= most.clip(min_groups))
@@ -79,20 +79,22 @@ def shared_words(
         for kind, divisions in ((names, people), (~names, small)):
             for division in divisions:
                 least = min(min_groups, len(np.unique(division)))
-                kept = kept & ~kind | spread.among(kept & kind, passages, division, least)
+                kept = kept & ~kind | spread.occurs_in_parts(kept & kind, passages, division, least)
         accepted |= kept
     return list(compress(candidates, accepted))
 
 
 @dataclass(frozen=True)
-class _Spread:
+class _WordSpread:
     """Finds how widely the `candidates` are spread over a corpus, one shard at a time."""
 
     words: Shards
     selection: Selection
     candidates: pa.Array
 
-    def among(self, wanted: Flags, passages: Flags, division: Division, least: int) -> Flags:
+    def occurs_in_parts(
+        self, wanted: Flags, passages: Flags, division: Division, least: int
+    ) -> Flags:
         """Which `wanted` candidates occur in `least` parts of a division of these `passages`."""
         if not wanted.any():
             return wanted
@@ -116,7 +118,7 @@ class _Spread:
         found[wanted] = seen_in[-1, :-1] >= 0
         return found
 
-    def uses(self, wanted: Flags, passages: Flags) -> tuple[Ints, Flags]:
+    def count_uses(self, wanted: Flags, passages: Flags) -> tuple[Ints, Flags]:
         """How many `passages` have each `wanted` candidate, and whether they use it as a name."""
         size = len(wanted)
         found_in, times, marked = np.zeros((3, size), np.int64)

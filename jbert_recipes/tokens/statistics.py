@@ -9,7 +9,7 @@ from jbert_recipes.storage.arrays import unnest
 from jbert_recipes.storage.shards import Shards
 
 
-def long_sentences(lengths: Any) -> dict[str, Any]:
+def flag_long_sentences(lengths: Any) -> dict[str, Any]:
     """Which sentences overflow each of BERT's two lengths."""
     return {f"sentences_over_{limit}_tokens": lengths > limit for limit in (128, 512)}
 

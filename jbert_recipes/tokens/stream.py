@@ -13,7 +13,7 @@ from jbert_recipes.storage.arrays import starts_of, unnest
 from jbert_recipes.storage.cache import cached
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.tokens.selection import Selection
-from jbert_recipes.tokens.statistics import long_sentences
+from jbert_recipes.tokens.statistics import flag_long_sentences
 from jbert_recipes.tokens.vocabulary import SpecialIds
 
 _BLOCK = 2_000_000
@@ -55,13 +55,13 @@ class TokenStream:
         own = self.plain_tokens
         for start in range(0, len(own), _BLOCK):
             counts += np.bincount(own[start : start + _BLOCK], minlength=size)
-            _let_go(own)
+            _release_pages(own)
         return counts
 
     def count_long_sentences(self) -> dict[str, int]:
         first, end = self.document_starts[[0, -1]]
         lengths = np.diff(self.sentence_starts[first : end + 1])
-        return {name: int(own.sum()) for name, own in long_sentences(lengths).items()}
+        return {name: int(own.sum()) for name, own in flag_long_sentences(lengths).items()}
 
     def statistics(self, special: SpecialIds) -> dict[str, float]:
         return {
@@ -84,13 +84,13 @@ class Streams:
 
 
 def to_streams(ids: Shards, selection: Selection, word_starts: Shards | None = None) -> Streams:
-    folder = _write(ids, selection)
+    folder = _write_stream(ids, selection)
     whole = TokenStream(
-        _mapped(folder),
+        _map_tokens(folder),
         np.asarray(np.memmap(folder / "sentences", np.int64, "r")),
         np.load(folder / "documents.npy"),
         np.load(folder / "corpora.npy"),
-        _mapped(_write(word_starts, selection)) if word_starts else None,
+        _map_tokens(_write_stream(word_starts, selection)) if word_starts else None,
     )
     _, validation, test, end = np.load(folder / "splits.npy")
     return Streams(
@@ -102,12 +102,12 @@ def to_streams(ids: Shards, selection: Selection, word_starts: Shards | None = N
     )
 
 
-def _mapped(folder: Path) -> NDArray[np.int32]:
+def _map_tokens(folder: Path) -> NDArray[np.int32]:
     path = folder / "tokens"
     return np.asarray(np.memmap(path, np.int32, "r") if path.stat().st_size else [], np.int32)
 
 
-def _let_go(values: object) -> None:
+def _release_pages(values: object) -> None:
     """Pages of a mapped file that have been read otherwise count as this process's memory."""
     while isinstance(values, np.ndarray):
         values = values.base
@@ -115,7 +115,7 @@ def _let_go(values: object) -> None:
         values.madvise(mmap.MADV_DONTNEED)
 
 
-def _write(ids: Shards, selection: Selection) -> Path:
+def _write_stream(ids: Shards, selection: Selection) -> Path:
     def build(folder: Path) -> None:
         passage_sizes, corpora, written, digest = [], [], 0, hashlib.sha256()
         with (folder / "tokens").open("wb") as tokens, (folder / "sentences").open("wb") as starts:

@@ -31,7 +31,7 @@ def to_words(
     Without a `handling` a sentence is one word, for tokenizers that segment text themselves.
     """
     rules = rules_for(rules, handling)
-    work = partial(_words, rules=rules, handling=handling)
+    work = partial(_segment_shard, rules=rules, handling=handling)
     return documents.map("words", (rules, handling and handling.identity()), work, workers)
 
 
@@ -42,24 +42,30 @@ def rules_for(rules: SentenceRules, handling: Handling | None) -> SentenceRules:
 
 def to_ids(words: Shards, vocabulary: Vocabulary, workers: int | None) -> Shards:
     """Shards of `id` and `input_ids`: a list for each sentence, without special tokens."""
-    return words.map("ids", vocabulary.sha256, partial(_ids, encode=vocabulary.encode), workers)
+    return words.map(
+        "ids", vocabulary.sha256, partial(_encode_shard, encode=vocabulary.encode), workers
+    )
 
 
 def ids_of(texts: list[str], rules: SentenceRules, vocabulary: Vocabulary) -> pa.Table:
     """What `to_ids` gives for these texts, with no cache."""
     blanks = pa.nulls(len(texts), pa.string())
     documents = pa.table({"id": blanks, "text": pa.array(texts, pa.string()), "group": blanks})
-    words = _words(documents, rules_for(rules, vocabulary.handling), vocabulary.handling)
-    return _ids(words, vocabulary.encode)
+    words = _segment_shard(documents, rules_for(rules, vocabulary.handling), vocabulary.handling)
+    return _encode_shard(words, vocabulary.encode)
 
 
 def to_word_starts(words: Shards, vocabulary: Vocabulary, workers: int | None) -> Shards:
     """Shards laid out as `to_ids` gives them, with 1 for each id that begins a word."""
     inputs = (vocabulary.sha256, Handling().identity())
-    return words.map("boundaries", inputs, partial(_ids, encode=vocabulary.word_starts), workers)
+    return words.map(
+        "boundaries", inputs, partial(_encode_shard, encode=vocabulary.word_starts), workers
+    )
 
 
-def _words(documents: pa.Table, rules: SentenceRules, handling: Handling | None) -> pa.Table:
+def _segment_shard(
+    documents: pa.Table, rules: SentenceRules, handling: Handling | None
+) -> pa.Table:
     texts = documents["text"].to_pylist()
     split = [split_sentences(text, rules) for text in texts]
     sentences, starts = list(chain.from_iterable(split)), starts_of(list(map(len, split)))
@@ -73,7 +79,7 @@ def _words(documents: pa.Table, rules: SentenceRules, handling: Handling | None)
         for key, group in zip(text_keys, documents["group"].to_pylist(), strict=True)
     ]
 
-    words, word_starts = word_list(sentences, handling)
+    words, word_starts = split_words(sentences, handling)
     return pa.table(
         {
             "id": documents["id"],
@@ -85,7 +91,7 @@ def _words(documents: pa.Table, rules: SentenceRules, handling: Handling | None)
     )
 
 
-def word_list(segmented: list[str], handling: Handling | None) -> tuple[Any, NDArray[np.int64]]:
+def split_words(segmented: list[str], handling: Handling | None) -> tuple[Any, NDArray[np.int64]]:
     """The sentences' words, dictionary-encoded, and where each sentence starts among them."""
     words, word_starts = pa.array(segmented, pa.string()), np.arange(len(segmented) + 1)
     if handling:
@@ -96,7 +102,7 @@ def word_list(segmented: list[str], handling: Handling | None) -> tuple[Any, NDA
     return words.dictionary_encode(), word_starts
 
 
-def _ids(table: pa.Table, encode: Callable[[list[str]], list[list[int]]]) -> pa.Table:
+def _encode_shard(table: pa.Table, encode: Callable[[list[str]], list[list[int]]]) -> pa.Table:
     sentences, sentence_starts = unnest(table["words"])
     words, word_starts = unnest(sentences)
     distinct = pa.array(encode(words.dictionary.to_pylist()), pa.list_(pa.int32()))

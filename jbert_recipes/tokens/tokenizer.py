@@ -13,7 +13,7 @@ from transformers import PreTrainedTokenizer
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.kytea import SAVED_MODEL
 from jbert_recipes.text.mecab import DICTIONARY_FILES, SAVED_DICTIONARY
-from jbert_recipes.tokens.wordpiece import word_piece
+from jbert_recipes.tokens.wordpiece import wordpiece_tokenizer
 
 
 class JbertTokenizer(PreTrainedTokenizer):
@@ -35,8 +35,8 @@ class JbertTokenizer(PreTrainedTokenizer):
             self._subwords = Tokenizer.from_file(str(path))
         else:
             path = self._files["vocab.txt"]
-            self._subwords = word_piece(path.read_text("utf-8"))
-        self._handling = Handling(**options["text_handling"]).within(path.parent)
+            self._subwords = wordpiece_tokenizer(path.read_text("utf-8"))
+        self._handling = Handling(**options["text_handling"]).in_folder(path.parent)
         self._handling.versions()  # a missing analyser is reported now
         super().__init__(**options | {"special_tokens_pattern": "cls_sep"})
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.saving import custom_code_config, write_config
 from jbert_recipes.tokens.vocabulary import ROLES, ModelLimits, SpecialIds, Token, Vocabulary
-from jbert_recipes.tokens.wordpiece import entries_of, word_piece
+from jbert_recipes.tokens.wordpiece import parse_vocab, wordpiece_tokenizer
 
 SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 NAMED_TOKENS = {f"{role}_token": token for role, token in zip(ROLES, SPECIAL_TOKENS, strict=True)}
 
 # MeCab and then longest match, in the terms of stock `BertJapaneseTokenizer`.
-STOCK_CONFIG = {
+BERT_JAPANESE_CONFIG = {
     "tokenizer_class": "BertJapaneseTokenizer",
     "do_lower_case": False,
     "do_word_tokenize": True,
@@ -22,7 +22,7 @@ STOCK_CONFIG = {
     "subword_tokenizer_type": "wordpiece",
     **NAMED_TOKENS,
 }
-STOCK_DICTIONARIES = {"unidic-lite": "unidic_lite", "ipadic": "ipadic", "unidic": "unidic"}
+BERT_JAPANESE_DICTIONARIES = {"unidic-lite": "unidic_lite", "ipadic": "ipadic", "unidic": "unidic"}
 
 
 class WordPieceVocabulary(Vocabulary):
@@ -36,7 +36,7 @@ class WordPieceVocabulary(Vocabulary):
         self.special = SpecialIds(pad, unk, cls, sep, mask, len(entries))
 
     def encode(self, units: list[str]) -> list[list[int]]:
-        tokenize = word_piece(self._text).model.tokenize
+        tokenize = wordpiece_tokenizer(self._text).model.tokenize
         # Text that is already segmented can have `[MASK]` as one word.
         return [
             [token.id for token in tokenize(word)]
@@ -46,7 +46,7 @@ class WordPieceVocabulary(Vocabulary):
         ]
 
     def locate(self, units: list[str]) -> list[list[Token]]:
-        entry = word_piece(self._text).id_to_token
+        entry = wordpiece_tokenizer(self._text).id_to_token
         located = []
         for word, ids in zip(units, self.encode(units), strict=True):
             sizes = [
@@ -58,22 +58,24 @@ class WordPieceVocabulary(Vocabulary):
         return located
 
     def word_pieces(self) -> list[str]:
-        return entries_of(self._text)
+        return parse_vocab(self._text)
 
     def with_handling(self, handling: Handling | None) -> WordPieceVocabulary:
         return WordPieceVocabulary(self.word_pieces(), handling)
 
     def save(self, folder: Path, host: ModelLimits) -> None:
         handling = self.handling
-        is_stock = handling.dictionary in STOCK_DICTIONARIES and handling.normalise != "full_width"
-        if handling.user_dictionary or not (is_stock and host.heeds_tokenizer_class):
+        is_stock = (
+            handling.dictionary in BERT_JAPANESE_DICTIONARIES and handling.normalise != "full_width"
+        )
+        if handling.user_dictionary or not (is_stock and host.respects_tokenizer_class):
             config = custom_code_config(folder, self.handling) | NAMED_TOKENS
         else:
             mecab: dict[str, object] = {
-                "mecab_dic": STOCK_DICTIONARIES[str(self.handling.dictionary)]
+                "mecab_dic": BERT_JAPANESE_DICTIONARIES[str(self.handling.dictionary)]
             }
             if self.handling.normalise == "none":
                 mecab["normalize_text"] = False
-            config = {**STOCK_CONFIG, "mecab_kwargs": mecab}
+            config = {**BERT_JAPANESE_CONFIG, "mecab_kwargs": mecab}
         write_config(folder, config, host)
         (folder / "vocab.txt").write_bytes(self._text.encode())

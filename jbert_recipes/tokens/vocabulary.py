@@ -39,7 +39,7 @@ class ModelLimits:
 
     max_length: int
     segment_ids: bool = True
-    heeds_tokenizer_class: bool = True  # for some types, `AutoTokenizer` picks a class itself
+    respects_tokenizer_class: bool = True  # for some types, `AutoTokenizer` picks a class itself
 
     @property
     def input_names(self) -> list[str]:
