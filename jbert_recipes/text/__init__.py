@@ -1,1 +1,1 @@
-"""Normalising, unwrapping, sentences and word analysers. Knows nothing of corpora or models."""
+"""Normalising, unwrapping, sentence splitting and word analysers, for plain strings."""

@@ -1,7 +1,7 @@
 """Replace the look-alike characters that PDF fonts give in place of ordinary ones.
 
 A font draws the kanji 長 and the radical ⻑ with one glyph, and many PDFs name the radical. NFKC
-mends only some of these, and no vocabulary has them.
+fixes only some of these, and no vocabulary has them.
 """
 
 import re
@@ -19,7 +19,7 @@ _JAPANESE = str.maketrans("\u2e97\u2eab\u2ecf\u2f3e\u2fca", "㣺罒阝戸黒")
 
 
 def _upright(code: int) -> str:
-    """The ordinary full-width character for a vertical form, such as 「 for ﹁."""
+    """Return the ordinary full-width character for a vertical form, such as 「 for ﹁."""
     ordinary = int(unicodedata.decomposition(chr(code)).split()[1], 16)
     return chr(ordinary + 0xFEE0 if ordinary < 0x80 else ordinary)
 
@@ -36,12 +36,12 @@ _RADICAL = re.compile("[\u2e80-\u2ef3\u2f00-\u2fd5]")
 
 
 def replace_radicals(text: str) -> str:
-    """Replace radicals with their kanji, one for one, so that offsets into the text stay right."""
+    """Replace the radicals in `text` with their kanji, one for one, so that offsets stay valid."""
     return _RADICAL.sub(_ordinary, text)
 
 
 def replace_look_alikes(text: str) -> str:
-    """Replace radicals with their kanji, and vertical punctuation with the ordinary marks."""
+    """Replace the radicals in `text` with kanji, and vertical punctuation with ordinary marks."""
     return _LOOK_ALIKE.sub(_ordinary, text)
 
 

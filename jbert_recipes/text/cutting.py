@@ -1,12 +1,16 @@
-"""Cutting text that is too long for what comes next."""
+"""Cutting long text into pieces of a limited length."""
 
 from collections.abc import Iterator
 
 
 def cut(text: str, limit: int, marks: str, in_bytes: bool = False) -> Iterator[str]:
-    """Pieces of up to `limit` characters or UTF-8 bytes.
+    """Cut a text into pieces, each of which ends after the last mark that fits, or at the limit.
 
-    Each ends after the last of `marks` that fits, or else at the limit.
+    Args:
+        text: The text to cut. The pieces, joined, are this text.
+        limit: The maximum length of a piece.
+        marks: The characters after which a piece may end.
+        in_bytes: Whether `limit` counts UTF-8 bytes instead of characters.
     """
     start = 0
     while start < len(text):

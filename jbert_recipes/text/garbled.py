@@ -1,4 +1,4 @@
-"""Signs that a text was decoded wrongly before it was saved, or came out of a PDF badly."""
+"""Detecting mojibake: text that was decoded wrongly, or badly extracted from a PDF."""
 
 import re
 
@@ -14,4 +14,5 @@ _GARBLED_FRACTION = 0.01
 
 
 def is_garbled(text: str) -> bool:
+    """Return whether `text` has more than one sign of mojibake in 100 characters."""
     return sum(1 for _ in _SIGNS.finditer(text)) > _GARBLED_FRACTION * len(text)

@@ -1,4 +1,4 @@
-"""A text handling: how a sentence is normalised, and which analyser finds its words."""
+"""Text handling: how a sentence is normalised, and which analyser splits it into words."""
 
 import os
 import unicodedata
@@ -18,9 +18,9 @@ from jbert_recipes.text.mecab import (
 )
 from jbert_recipes.text.normalising import NORMALISERS, source_spans
 
-Span = tuple[int, int]
+Span = tuple[int, int]  # a start, and an end that is not included
 
-# All that `str.split` takes for whitespace, but the space itself.
+# Every character that `str.split` treats as whitespace, except the space itself.
 _OTHER_SPACES = "\t\n\v\f\r\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
     map(chr, range(0x2000, 0x200B))
 )
@@ -29,33 +29,48 @@ _NAMES = {"jumanpp": "Juman++", "kytea": "KyTea", "spaces": "splitting at spaces
 
 @dataclass(frozen=True)
 class Handling:
-    """The default is what stock `BertJapaneseTokenizer` does."""
+    """Normalises sentences and splits them into words.
+
+    The defaults match transformers' `BertJapaneseTokenizer`.
+
+    Attributes:
+        normalise: `nfkc`, `full_width` or `none`.
+        analyser: `mecab`, `jumanpp`, `kytea` or `spaces`.
+        dictionary: The package or folder of a MeCab dictionary, or a KyTea model file.
+        user_dictionary: A compiled user dictionary for MeCab.
+    """
 
     normalise: str = "nfkc"
     analyser: str = "mecab"
-    dictionary: str | None = DEFAULT_DICTIONARY  # MeCab's package or folder, or KyTea's model
-    user_dictionary: str | None = None  # a compiled one, for MeCab
+    dictionary: str | None = DEFAULT_DICTIONARY
+    user_dictionary: str | None = None
 
     @property
     def has_files(self) -> bool:
-        """Whether the dictionary is the user's own, and so has to travel with a model."""
+        """Whether the dictionary is the user's files, which must be saved with a model."""
         return self.dictionary is not None and self.dictionary not in PACKAGES
 
     def segment(self, sentences: list[str]) -> list[str]:
-        """Each sentence with spaces between its words. No Python object is made for a word."""
+        """Return `sentences` normalised, with spaces between their words.
+
+        A sentence stays one string, since a Python object for each word would be slow.
+        """
         normalise, segment = NORMALISERS[self.normalise], self._analyser().segment
         # MeCab reads C strings, and would drop all that follows a NUL.
-        normal = [normalise(sentence.replace("\0", "")) for sentence in sentences]
-        # A domain's text repeats its sentences, and like ones in a row keep the dictionary cached.
-        found = {sentence: segment(sentence) for sentence in sorted(set(normal))}
-        segmented, joined = [found[sentence] for sentence in normal], "".join(found.values())
+        normalised = [normalise(sentence.replace("\0", "")) for sentence in sentences]
+        # Domain text repeats its sentences, and sorting them keeps the dictionary in the CPU cache.
+        distinct = {sentence: segment(sentence) for sentence in sorted(set(normalised))}
+        segmented, joined = (
+            [distinct[sentence] for sentence in normalised],
+            "".join(distinct.values()),
+        )
         for space in _OTHER_SPACES:
             if space in joined:
                 segmented = [sentence.replace(space, " ") for sentence in segmented]
         return segmented
 
     def words(self, sentence: str) -> list[tuple[str, list[Span]]]:
-        """Each word, with the span of the raw sentence that each of its characters came from."""
+        """Return each word of `sentence`, with the raw span that each of its characters is from."""
         normalise = NORMALISERS[self.normalise]
         spans = [
             span
@@ -64,38 +79,41 @@ class Handling:
             )
             if not character.isspace() and character != "\0"
         ]
-        found, start = [], 0
+        words, start = [], 0
         for word in self.segment([sentence])[0].split():
-            found.append((word, spans[start : start + len(word)]))
+            words.append((word, spans[start : start + len(word)]))
             start += len(word)
-        return found
+        return words
 
     def versions(self) -> dict[str, str]:
-        """Fails, saying what to install, if the analyser cannot run."""
+        """Return the versions that decide the words, or raise an error if the analyser is missing."""
         return self._analyser().versions() | {"unicode": unicodedata.unidata_version}
 
     def identity(self) -> tuple[str, str, dict[str, str]]:
-        """All that decides the words, and no path."""
+        """Return a key that is equal for handlings that give the same words. It holds no path."""
         return self.normalise, self.analyser, self.versions()
 
     def record(self) -> dict[str, str | None]:
-        """How a model folder names this handling. Its own files are named within the folder."""
+        """Return the handling as a model folder stores it, with paths relative to that folder."""
         saved = SAVED_MODEL if self.analyser == "kytea" else SAVED_DICTIONARY
         dictionary = saved if self.has_files else self.dictionary
         record = {"normalise": self.normalise, "analyser": self.analyser, "dictionary": dictionary}
         return record | ({"user_dictionary": SAVED_USER_DICTIONARY} if self.user_dictionary else {})
 
     def in_folder(self, folder: Path) -> "Handling":
-        """This handling, as recorded in that model folder."""
-        found = self
+        """Return a recorded handling with its paths pointing into the model `folder`."""
+        resolved = self
         if self.has_files:
             name = str(self.record()["dictionary"])
-            found = replace(found, dictionary=str(folder.absolute() / name))
+            resolved = replace(resolved, dictionary=str(folder.absolute() / name))
         if self.user_dictionary:
-            found = replace(found, user_dictionary=str(folder.absolute() / SAVED_USER_DICTIONARY))
-        return found
+            resolved = replace(
+                resolved, user_dictionary=str(folder.absolute() / SAVED_USER_DICTIONARY)
+            )
+        return resolved
 
     def save(self, folder: Path) -> None:
+        """Copy the user's dictionaries, if there are any, into the model `folder`."""
         if self.has_files or self.user_dictionary:
             self._analyser().save(folder)
 
@@ -121,7 +139,7 @@ class Handling:
 def _load(
     name: str, dictionary: str | None, user_dictionary: str | None, stamp: object
 ) -> Analyser:
-    """Loaded once in each process, and again if its files have changed."""
+    """Load an analyser once in each process, and again when `stamp` shows a change of files."""
     if name == "mecab":
         return MeCab(dictionary or DEFAULT_DICTIONARY, user_dictionary)
     if name == "kytea":

@@ -1,4 +1,4 @@
-"""Juman++ version 2, through pyknp."""
+"""The Juman++ analyser (version 2), run through pyknp."""
 
 import os
 import re
@@ -23,17 +23,21 @@ _INSTALL = "build version 2 from https://github.com/ku-nlp/jumanpp and put `juma
 # A word's line has the number of its part of speech in the fifth field. That tells the words `@`,
 # `#` and `EOS` from other readings, comments and the end, where pyknp's own parser goes wrong.
 _WORD = re.compile(r"^([^ \n]+) [^ \n]+ [^ \n]+ [^ \n]+ [0-9]+ [^ \n]+ [0-9]+ ", re.MULTILINE)
-# pyknp would otherwise go on reading nothing from a dead process until its time is up.
+# An empty line also ends an answer. Otherwise pyknp would read a dead process until the timeout.
 _END = r"^(EOS)?$"
 _REFUSAL = "# ERROR"  # the answer to a line that it cannot analyse
 
 
 def parse_words(output: str) -> list[str]:
+    """Return the words in Juman++'s `output` for one sentence."""
     return _WORD.findall(output)
 
 
 def _split_by_lengths(piece: str, words: list[str]) -> str | None:
-    """By the words' lengths, because some releases print `"`, `<` and `>` in full width."""
+    """Put spaces into `piece` at the lengths of `words`, or return None if they do not add up.
+
+    The words themselves are not used, because some releases print `"`, `<` and `>` in full width.
+    """
     runs = piece.split()
     text = "".join(runs)
     sizes = [len(part) for word in words if word != "\\␣" for part in word.split()]
@@ -44,6 +48,8 @@ def _split_by_lengths(piece: str, words: list[str]) -> str | None:
 
 
 class Jumanpp(Analyser):
+    """Splits sentences with the `jumanpp` program on PATH, and restarts it once if it fails."""
+
     def __init__(self) -> None:
         command = shutil.which("jumanpp")
         if command is None:
@@ -58,20 +64,21 @@ class Jumanpp(Analyser):
         self._started_by = os.getpid()
 
     def segment(self, sentence: str) -> str:
+        """Return `sentence` with spaces between its words."""
         # Full-width spaces come back as they are, and cannot make a line a comment (`# …`).
         line = "\u3000".join(sentence.split())
-        # JLBERT's rule: at commas, and then greedily.
+        # As in JLBERT, a long line is cut at commas, or else at the limit.
         pieces = (piece.strip() for piece in cut(line, MAX_BYTES, "、，", in_bytes=True))
         return " ".join(self._analyse(piece) for piece in pieces if piece)
 
     def _analyse(self, piece: str) -> str:
         for _ in range(2):
-            juman, is_sound = self._juman(), False
+            juman, is_healthy = self._juman(), False
             try:
                 with _restoring_alarm():
                     output = juman.juman_lines(piece)
                 segmented = _split_by_lengths(piece, parse_words(output))
-                is_sound = segmented is not None or output.startswith(_REFUSAL)
+                is_healthy = segmented is not None or output.startswith(_REFUSAL)
                 problem = "stopped or left text out"
             except subprocess.TimeoutExpired:
                 problem = f"gave no answer in {TIMEOUT_SECONDS} seconds"
@@ -79,14 +86,14 @@ class Jumanpp(Analyser):
                 problem = f"failed ({error})"
             finally:
                 # After Ctrl-C too, or the next sentence would get this one's answer.
-                if not is_sound and juman is self._running:
+                if not is_healthy and juman is self._running:
                     self._stop()
-            if is_sound:
+            if is_healthy:
                 return segmented or self._analyse_halves(piece)
         raise JbertError(f"Juman++ {problem}, even after a restart, on: {piece[:40]}")
 
     def _analyse_halves(self, piece: str) -> str:
-        """Juman++ goes on running after it refuses a line, and a restart would change nothing."""
+        """Analyse a refused line in two halves. Juman++ still runs, so a restart would not help."""
         if len(piece) == 1:
             raise JbertError(f"Juman++ cannot analyse {piece} (U+{ord(piece):04X})")
         halves = (half.strip() for half in cut(piece, (len(piece) + 1) // 2, "、，"))
@@ -114,6 +121,7 @@ class Jumanpp(Analyser):
         self._running = None
 
     def versions(self) -> dict[str, str]:
+        """Return the version of Juman++."""
         return {"jumanpp": self._version}
 
 

@@ -18,6 +18,8 @@ _ESCAPED = re.compile(r"\\(.)", re.DOTALL)
 
 
 class KyTea(Analyser):
+    """Splits sentences with a KyTea `model` file, which may be compressed with gzip or xz."""
+
     def __init__(self, model: str | None) -> None:
         vaporetto = require("vaporetto", "vaporetto")
         if model is None:
@@ -37,11 +39,14 @@ class KyTea(Analyser):
             raise JbertError(f"cannot load the KyTea model {model}: {first_line(error)}") from None
 
     def segment(self, sentence: str) -> str:
+        """Return `sentence` with spaces between its words."""
         return _ESCAPED.sub(r"\1", self._tokenizer.tokenize_to_string(sentence))
 
     def versions(self) -> dict[str, str]:
+        """Return the version of Vaporetto and a hash of the model."""
         digest = hashlib.sha256(self._model).hexdigest()
         return {"vaporetto": version("vaporetto"), "dictionary": f"sha256:{digest}"}
 
     def save(self, folder: Path) -> None:
+        """Write the KyTea model, uncompressed, into the model `folder`."""
         (folder / SAVED_MODEL).write_bytes(self._model)

@@ -20,6 +20,13 @@ DICTIONARY_FILES = (*_NEEDED, "user.dic")
 
 
 class MeCab(Analyser):
+    """Splits sentences with MeCab, through fugashi.
+
+    Args:
+        dictionary: One of `PACKAGES`, or the folder of a compiled dictionary.
+        user_dictionary: A compiled user dictionary. The default is the folder's `user.dic`, if any.
+    """
+
     def __init__(self, dictionary: str, user_dictionary: str | None = None) -> None:
         self._package = dictionary if dictionary in PACKAGES else None
         if self._package:
@@ -33,7 +40,7 @@ class MeCab(Analyser):
                 f"{dictionary} is not a MeCab dictionary: it has no {missing[0]}; give a folder "
                 f"that has, or one of {', '.join(PACKAGES)}"
             )
-        # That file would not travel with the model, and its path would.
+        # The model folder would get the path of that file, but not the file.
         if re.search(rb"(?m)^\s*userdic", (folder / "dicrc").read_bytes()):
             raise JbertError(
                 f"{folder / 'dicrc'} names a userdic; remove that line, and put the file in the "
@@ -63,22 +70,25 @@ class MeCab(Analyser):
             raise JbertError(f"the dictionary in {folder} is in {charset}; use a UTF-8 build of it")
 
     def segment(self, sentence: str) -> str:
+        """Return `sentence` with spaces between its words."""
         segmented: str = self._tagger.parse(sentence)
         return segmented
 
     def versions(self) -> dict[str, str]:
+        """Return the versions of fugashi and the dictionary, and a hash of the user's files."""
         package = {self._package: version(self._package)} if self._package else {}
         return {"fugashi": version("fugashi"), **package, **(self._hash if self._files else {})}
 
     @cached_property
     def _hash(self) -> dict[str, str]:
-        total = hashlib.sha256()
+        digest = hashlib.sha256()
         for path in self._files.values():
             with path.open("rb") as file:
-                total.update(hashlib.file_digest(file, "sha256").digest())
-        return {"dictionary": f"sha256:{total.hexdigest()}"}
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        return {"dictionary": f"sha256:{digest.hexdigest()}"}
 
     def save(self, folder: Path) -> None:
+        """Copy the user's dictionary files into the model `folder`."""
         for name, path in self._files.items():
             target = folder / SAVED_DICTIONARY / name
             if target.resolve() != path.resolve():

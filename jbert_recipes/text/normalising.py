@@ -1,4 +1,4 @@
-"""NFKC and half-to-full-width conversion, and the way back to the raw text."""
+"""NFKC and full-width normalisation, and mapping normalised characters back to the raw text."""
 
 import re
 import unicodedata
@@ -18,12 +18,16 @@ _short_nfkc = lru_cache(maxsize=10_000)(_nfkc)
 
 
 def nfkc(text: str) -> str:
-    """Python is forty times as quick on text that is already normal, so small parts go first."""
+    """Return `text` in Unicode's NFKC form.
+
+    Python is forty times as fast on text that is already normal, so the short runs that may change
+    are normalised first, through a cache.
+    """
     return _nfkc(_CHANGEABLE.sub(lambda run: _short_nfkc(run[0]), text))
 
 
 def full_width(text: str) -> str:
-    """ASCII and half-width kana made full-width, and everything else as it is."""
+    """Return `text` with ASCII and half-width kana made full-width, and the rest unchanged."""
     return _HALF_WIDTH.sub(lambda run: nfkc(run[0]).translate(_WIDER), text)
 
 
@@ -31,17 +35,17 @@ NORMALISERS: dict[str, Callable[[str], str]] = {"nfkc": nfkc, "full_width": full
 
 
 def source_spans(raw: str, normalise: Callable[[str], str]) -> list[tuple[int, int]]:
-    """For each character of the normalised text, the span of `raw` that it came from."""
+    """Return, for each character of `normalise(raw)`, the span of `raw` that it came from."""
     if normalise(raw) == raw:
-        return [(place, place + 1) for place in range(len(raw))]
+        return [(index, index + 1) for index in range(len(raw))]
     spans: list[tuple[int, int]] = []
     start = 0
     for end in range(1, len(raw) + 1):
         cluster, following = raw[start:end], raw[end : end + 1]
-        own, alone = normalise(cluster), normalise(following)
+        normalised, next_alone = normalise(cluster), normalise(following)
         # A mark can combine with the cluster's first character across other marks.
-        is_mark = alone and unicodedata.combining(alone[0])
-        if not is_mark and normalise(cluster + following) == own + alone:
-            spans += [(start, end)] * len(own)
+        is_mark = next_alone and unicodedata.combining(next_alone[0])
+        if not is_mark and normalise(cluster + following) == normalised + next_alone:
+            spans += [(start, end)] * len(normalised)
             start = end
     return spans

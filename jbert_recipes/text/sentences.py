@@ -1,4 +1,4 @@
-"""JLBERT's cleaning and sentence rules."""
+"""Cleaning a document and splitting it into sentences, by JLBERT's rules."""
 
 import re
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from jbert_recipes.text.cutting import cut
 from jbert_recipes.text.unwrap import PAGE_NUMBER, unwrap
 
-# MeCab's time grows with the square of a run of like characters, and it fails on megabytes.
+# MeCab's time grows with the square of a run of similar characters, and it fails on megabytes.
 MAX_SENTENCE_CHARACTERS = 10_000
 
 _SPACES = re.compile(r"[ \t\u3000]{2,}")
@@ -21,14 +21,19 @@ _PERIOD_AFTER_LATIN = re.compile(
 
 @dataclass(frozen=True)
 class SentenceRules:
-    """How a document is cut into sentences. A line break that is left always ends one."""
+    """Says how a document is split into sentences. A line break that remains always ends one.
+
+    Attributes:
+        unwrap: Whether to drop page numbers and join hard-wrapped lines first.
+        split_at_stops: Whether a full stop also ends a sentence.
+    """
 
     unwrap: bool = True
     split_at_stops: bool = True
 
 
 def split_sentences(text: str, rules: SentenceRules) -> list[str]:
-    """The document's sentences, without indents and with each run of spaces made one."""
+    """Split `text` into sentences by `rules`, dropping indents and collapsing runs of spaces."""
     lines = text.replace("\0", "").splitlines()
     text = _SPACES.sub(" ", "\n".join(unwrap(lines) if rules.unwrap else lines))
     if rules.split_at_stops:
@@ -38,15 +43,22 @@ def split_sentences(text: str, rules: SentenceRules) -> list[str]:
     sentences = [sentence for line in text.split("\n") if (sentence := line.strip())]
     if len(text) > MAX_SENTENCE_CHARACTERS:
         return [
-            piece for whole in sentences for piece in cut(whole, MAX_SENTENCE_CHARACTERS, "、， ")
+            piece
+            for sentence in sentences
+            for piece in cut(sentence, MAX_SENTENCE_CHARACTERS, "、， ")
         ]
     return sentences
 
 
 def blank_dropped(text: str, rules: SentenceRules) -> str:
-    """The text with spaces for what `split_sentences` drops, which otherwise only moves spaces."""
+    """Replace with spaces the page numbers and NULs that splitting `text` by `rules` drops.
+
+    The result is as long as `text`, and differs from the joined sentences only in whitespace.
+    """
     if rules.unwrap:
         lines = text.splitlines(keepends=True)
-        dropped = (PAGE_NUMBER.fullmatch(line.replace("\0", "")) for line in lines)
-        text = "".join(" " * len(a) if b else a for a, b in zip(lines, dropped, strict=True))
+        text = "".join(
+            " " * len(line) if PAGE_NUMBER.fullmatch(line.replace("\0", "")) else line
+            for line in lines
+        )
     return text.replace("\0", " ")

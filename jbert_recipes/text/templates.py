@@ -1,4 +1,4 @@
-"""The text of Japanese Wikipedia's inline templates. Any other template is taken to show none."""
+"""The visible text of Japanese Wikipedia's inline templates."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -6,6 +6,7 @@ from typing import Any
 
 MATH = "\ue000"  # stands for a formula until the text is cleaned
 
+# Templates by the positional parameter that they show.
 _SHOWS_FIRST = set(
     "仮リンク ill ill2 nowrap nobr small smaller small2 big larger sup sub em strong u "
     "underline del unicode polytonic ipa ipa2 inline-block jis2004フォント jis90フォント "
@@ -13,16 +14,7 @@ _SHOWS_FIRST = set(
     "下げ核 傍点 mvar code abbr 簡体字 繁体字 ピン音 hebrew 要出典 要検証 独自研究 by 和暦 "
     "西暦 val nihongo ar de el en es fa fr he it ko la nl pl pt ru sv tr vi zh".split()
 )
-_SHOWS_LAST = {
-    "lang",
-    "rtl-lang",
-    "transl",
-    "transliteration",
-    "fontsize",
-    "color",
-    "font color",
-    "audio",
-}
+_SHOWS_LAST = {"font color", *"lang rtl-lang transl transliteration fontsize color audio".split()}
 _SHOWS_SECOND = {"llang", "interlang", "linktext2"}
 _BLOCKS = {"quote", "quotation", "cquote", "bquote", "blockquote", "引用", "indent", "ubl", "hlist"}
 _FIXED = {"nbsp": " ", "!": "|", "=": "=", "snd": " – ", "ndash": "–", "mdash": "—", "'": "'"}
@@ -31,7 +23,13 @@ _RANGES = {"-", "–", "to", "and", "x", "×", "by", "or", "to(-)"}
 
 
 def template_text(name: str, values: Mapping[str, Any], render: Callable[[Any], str]) -> str:
-    """`render` turns one of `values` into text, and is called only for those that are shown."""
+    """Return the text that a template shows, or an empty string if it is not a known inline one.
+
+    Args:
+        name: The template's name, as written.
+        values: Its parameters by name. Positional ones are "1", "2" and so on.
+        render: Turns a value into text. It is called only for values that are shown.
+    """
     name, colon, argument = name.strip().partition(":")
     name = name.lower()
     count = max((int(key) for key in values if key.isdecimal() and len(key) < 3), default=0)

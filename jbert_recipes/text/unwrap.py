@@ -23,7 +23,10 @@ _MARGINS = range(28, 161)
 
 
 def unwrap(lines: list[str]) -> list[str]:
-    """Join the lines that a fixed margin broke. Text without such a margin is left as it is."""
+    """Drop page numbers and blank `lines`, and join those that were broken at a fixed margin.
+
+    If the text has no such margin, no lines are joined.
+    """
     lines, widths = _measure_lines(lines)
     margin = _find_margin(lines, widths)
     if margin is None:
@@ -31,8 +34,10 @@ def unwrap(lines: list[str]) -> list[str]:
 
     bodies = [line.lstrip() for line in lines]
     indents = [len(line) - len(body) for line, body in zip(lines, bodies, strict=True)]
-    flush = Counter(n for n, width in zip(indents, widths, strict=True) if width >= 0.9 * margin)
-    paragraph_indent = flush.most_common(1)[0][0] + 1
+    full_line_indents = Counter(
+        n for n, width in zip(indents, widths, strict=True) if width >= 0.9 * margin
+    )
+    paragraph_indent = full_line_indents.most_common(1)[0][0] + 1
 
     pieces = [bodies[0]]
     for before, width, body, indent in zip(bodies, widths, bodies[1:], indents[1:], strict=False):
@@ -46,18 +51,19 @@ def unwrap(lines: list[str]) -> list[str]:
 
 
 def is_wrapped(lines: list[str]) -> bool:
+    """Return whether `lines` are prose that was broken at a fixed margin."""
     return _find_margin(*_measure_lines(lines)) is not None
 
 
 def _measure_lines(lines: list[str]) -> tuple[list[str], list[int]]:
-    """The lines that hold text, and their widths."""
+    """Return the lines that hold text, and their widths in half-width columns."""
     lines = [kept for line in lines if (kept := line.rstrip()) and not PAGE_NUMBER.fullmatch(kept)]
     # UTF-8 spends three bytes on a full-width character, so this counts columns at C speed.
     return lines, [(len(line) + len(line.encode())) // 2 for line in lines]
 
 
 def _find_margin(lines: list[str], widths: list[int]) -> int | None:
-    """The column at which prose was broken, or None if it was not."""
+    """Return the column at which prose was broken, or None if it was not."""
     broken = sorted(
         (width, len(line) - line.count("\u3000") - line.count(" "))
         for line, width in zip(lines, widths, strict=True)
@@ -65,9 +71,9 @@ def _find_margin(lines: list[str], widths: list[int]) -> int | None:
     )
     if len(broken) < 2:
         return None
-    # The median by ink, not by line: headings and signatures are many, but hold little.
-    ink = list(accumulate(characters for _, characters in broken))
-    margin = broken[bisect_left(ink, ink[-1] / 2)][0]
+    # The median is weighted by characters, since headings and signatures are many but short.
+    cumulative = list(accumulate(characters for _, characters in broken))
+    margin = broken[bisect_left(cumulative, cumulative[-1] / 2)][0]
     if margin not in _MARGINS:
         return None
 
@@ -86,6 +92,7 @@ def _is_item(line: str) -> bool:
 
 
 def _continues(before: str, fullness: float, after: str) -> bool:
+    """Return whether `after` continues `before`, which fills `fullness` of the line."""
     if not 0.6 <= fullness <= 1.5 or _ITEM.match(after):
         return False
     if fullness >= 0.9:

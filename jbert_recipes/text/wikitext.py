@@ -1,4 +1,4 @@
-"""Wikipedia's markup as plain prose: a line for each paragraph, heading and list item."""
+"""Converting Wikipedia markup to prose: a line for each paragraph, heading and list item."""
 
 import html
 import re
@@ -30,20 +30,22 @@ _REDIRECT = re.compile(r"\s*#(?:redirect|転送|リダイレクト)", re.I)
 
 
 def without_comments(wikitext: str) -> str:
+    """Return `wikitext` without its HTML comments."""
     return _COMMENT.sub("", wikitext)
 
 
 def without_formulas(prose: str) -> str:
-    """A formula on a line of its own goes, and one in a sentence becomes the word for it."""
+    """Remove the lines of `prose` that are only a formula, and write 数式 for other formulas."""
     lines = prose.split("\n")
     kept = (line for line in lines if MATH not in line or any(map(str.isalpha, line)))
     return "\n".join(kept).replace(MATH, "数式")
 
 
 def to_prose(wikitext: str) -> str:
-    """Without tables, figures, notes, and all from the notes or the external links on.
+    """Convert an article's `wikitext` to plain text. A redirect gives an empty string.
 
-    A formula becomes `MATH`. Templates that hold part of a sentence keep it.
+    Tables, figures and footnotes are dropped, and so is everything after the heading of the notes
+    or the external links. A formula becomes `MATH`. The text of inline templates is kept.
     """
     import mwparserfromhell
 
@@ -57,24 +59,24 @@ def to_prose(wikitext: str) -> str:
 
 
 def _without_hidden_tags(text: str) -> str:
-    kept, place, unclosed = [], 0, set()
-    while tag := _OPENS.search(text, place):
+    kept, position, unclosed = [], 0, set()
+    while tag := _OPENS.search(text, position):
         name = tag[1].lower()
-        kept.append(text[place : tag.start()])
-        place = tag.end()
+        kept.append(text[position : tag.start()])
+        position = tag.end()
         if tag[0].endswith("/>") or name in unclosed:
             continue
-        if not (close := re.compile(rf"</{name}\s*>", re.I).search(text, place)):
+        if not (close := re.compile(rf"</{name}\s*>", re.I).search(text, position)):
             unclosed.add(name)
             continue
         if name == "nowiki":
             kept += [
-                f"&#{ord(c)};" if c in "[]{}|'*#=<>_" else c for c in text[place : close.start()]
+                f"&#{ord(c)};" if c in "[]{}|'*#=<>_" else c for c in text[position : close.start()]
             ]
         elif name in ("math", "chem", "ce"):
             kept.append(MATH)
-        place = close.end()
-    return "".join(kept) + text[place:]
+        position = close.end()
+    return "".join(kept) + text[position:]
 
 
 def _before_end_matter(text: str) -> str:
@@ -128,15 +130,15 @@ def _render(code: Any) -> str:
 
 def _prose_lines(text: str) -> list[str]:
     lines: list[str] = []
-    headings: list[tuple[int, str]] = []  # that have had no text yet
+    headings: list[tuple[int, str]] = []  # those with no text under them yet
     skipped_level = 0
     for raw in text.replace("\v", "\n").split("\n"):
         if heading := _HEADING.fullmatch(raw):
             level, title = len(heading[1]), _tidy(heading[2])
             if not skipped_level or level <= skipped_level:
                 skipped_level = level if title in _END_MATTER else 0
-            headings = [*(own for own in headings if own[0] < level), (level, title)]
-        # What starts so is a row of a table that a template opened.
+            headings = [*(outer for outer in headings if outer[0] < level), (level, title)]
+        # A line that starts with | or ! is a row of a table that a template opened.
         elif not skipped_level and not raw.lstrip().startswith(("|", "!")):
             line = _tidy(raw)
             if MATH in line or any(character.isalnum() for character in line):
