@@ -171,7 +171,7 @@ def test_a_tokenizer_with_code_of_its_own_is_refused(others, tmp_path):
     config = json.loads((folder / "tokenizer_config.json").read_text())
     config["auto_map"] = {"AutoTokenizer": ["theirs.Tokenizer", None]}
     (folder / "tokenizer_config.json").write_text(json.dumps(config))
-    with pytest.raises(JbertError, match="code of its own"):
+    with pytest.raises(JbertError, match="needs custom code"):
         load_vocabulary(str(folder))
 
 

@@ -58,7 +58,7 @@ class Handling:
         normalise, segment = NORMALISERS[self.normalise], self._analyser().segment
         # MeCab reads C strings, and would drop all that follows a NUL.
         normalised = [normalise(sentence.replace("\0", "")) for sentence in sentences]
-        # Domain text repeats its sentences, and sorting them keeps the dictionary in the CPU cache.
+        # Sentences often repeat, and sorting them keeps the dictionary in the CPU's cache.
         distinct = {sentence: segment(sentence) for sentence in sorted(set(normalised))}
         segmented, joined = (
             [distinct[sentence] for sentence in normalised],
@@ -86,7 +86,7 @@ class Handling:
         return words
 
     def versions(self) -> dict[str, str]:
-        """Return the versions that decide the words, or raise an error if the analyser is missing."""
+        """Return the versions that decide the words. A missing analyser raises an error."""
         return self._analyser().versions() | {"unicode": unicodedata.unidata_version}
 
     def identity(self) -> tuple[str, str, dict[str, str]]:

@@ -43,9 +43,7 @@ def split_sentences(text: str, rules: SentenceRules) -> list[str]:
     sentences = [sentence for line in text.split("\n") if (sentence := line.strip())]
     if len(text) > MAX_SENTENCE_CHARACTERS:
         return [
-            piece
-            for sentence in sentences
-            for piece in cut(sentence, MAX_SENTENCE_CHARACTERS, "、， ")
+            piece for whole in sentences for piece in cut(whole, MAX_SENTENCE_CHARACTERS, "、， ")
         ]
     return sentences
 

@@ -1,1 +1,1 @@
-"""Vocabularies and the one tokenization map that every command shares."""
+"""Vocabularies, and the tokenization from documents to ids that every command shares."""

@@ -1,4 +1,4 @@
-"""Learning a BPE vocabulary: the same file for the same corpus, without names or numbers."""
+"""Learning a BPE vocabulary that is reproducible, and leaves out names and long numbers."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -31,21 +31,29 @@ def learn_vocabulary(
     size: int,
     min_groups: int,
 ) -> WordPieceVocabulary:
-    """Up to `size` entries from the training side of the split.
+    """Learn a WordPiece vocabulary with BPE, from the training and validation text.
 
     Merges are learnt only from `shared_words`, so a name that one patient's notes repeat does not
-    become an entry.
+    become a token.
+
+    Args:
+        documents: The corpora's documents.
+        words: Their words, from `to_words`.
+        selection: The split of each passage.
+        handling: The text handling that found the words.
+        size: The maximum number of tokens.
+        min_groups: How many groups a word must occur in to count for merges.
     """
 
     def build(folder: Path) -> None:
         counts = count_words(words, selection)
-        # Characters take two entries each, and leave at least a fifth of the room for merges.
+        # A character takes two tokens (one with `##`). At least a fifth is left for merges.
         alphabet = _alphabet(counts, handling, room=(size - len(SPECIAL_TOKENS)) * 2 // 5)
-        known = set(alphabet)
+        characters = set(alphabet)
         mergeable = {
             word: counts[word]
             for word in shared_words(documents, words, selection, counts, min_groups)
-            if len(word) <= LONGEST_WORD and known.issuperset(word)
+            if len(word) <= LONGEST_WORD and characters.issuperset(word)
         }
         (folder / "vocab.txt").write_bytes(
             "\n".join(_learn_merges(mergeable, alphabet, size)).encode()
@@ -69,7 +77,7 @@ def _alphabet(counts: dict[str, int], handling: Handling, room: int) -> list[str
 
 
 def _jis_kanji() -> Iterator[str]:
-    """The 2,965 kanji of JIS X 0208's first level."""
+    """Yield the 2,965 kanji of JIS X 0208's first level."""
     for row in range(0xB0, 0xD0):
         for cell in range(0xA1, 0xD4 if row == 0xCF else 0xFF):
             yield bytes([row, cell]).decode("euc-jp")

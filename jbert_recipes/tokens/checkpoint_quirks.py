@@ -1,4 +1,4 @@
-"""What a checkpoint's files show about its pretraining text, when its configs do not say."""
+"""Inferring how a checkpoint's pretraining text was prepared, when its configs do not say."""
 
 import re
 from collections.abc import Collection
@@ -25,18 +25,24 @@ _JAPANESE = re.compile("[ぁ-ヿ][ぁ-ヿ一-鿿]|[一-鿿][ぁ-ヿ]")
 _FULL_WIDTH, _ASCII = re.compile("(##|▁)?[０-９Ａ-Ｚａ-ｚ]+"), re.compile("(##|▁)?[0-9A-Za-z]+")
 
 
-def is_kyoto(entries: list[str]) -> bool:
-    """By its size and its having no ASCII, which holds for each of its releases that is known."""
-    return len(entries) == _KYOTO_VOCAB_SIZE and not any(entry.isascii() for entry in entries[5:])
+def is_kyoto(tokens: list[str]) -> bool:
+    """Return whether `tokens` are the vocabulary of Kyoto University's BERT.
+
+    Every known release of it has the same size, and no ASCII after the special tokens.
+    """
+    return len(tokens) == _KYOTO_VOCAB_SIZE and not any(token.isascii() for token in tokens[5:])
 
 
 def was_saved_by_jbert(model: str) -> bool:
-    """Whether jbert wrote the folder. Its tokenizer is then used exactly as it was saved."""
+    """Return whether jbert wrote `model`, whose tokenizer is then used exactly as it was saved."""
     return model_file(model, "recipe.yaml") is not None
 
 
 def asks_for_jumanpp(model: str) -> bool:
-    """Whether the Hub id or the card is that of Kyoto's DeBERTa V2 or Waseda's RoBERTa."""
+    """Return whether the Hub id or the card of `model` shows that its input needs Juman++.
+
+    This is so for Kyoto's DeBERTa V2, and for Waseda's RoBERTa and BigBird.
+    """
     if not Path(model).is_dir():
         return bool(_JUMANPP_IDS.fullmatch(model.partition("@")[0]))
     readme = Path(model, "README.md")
@@ -44,36 +50,38 @@ def asks_for_jumanpp(model: str) -> bool:
 
 
 def has_jumanpp_words(pieces: Collection[str]) -> bool:
+    """Return whether `pieces` include common words that only Juman++ keeps whole."""
     return all(word in pieces for word in _JUMANPP_WORDS)
 
 
 def was_segmented(pieces: Collection[str]) -> bool:
-    """Whether a SentencePiece vocabulary was learnt from text with spaces between its words.
+    """Return whether SentencePiece's `pieces` were learnt from text with spaces between words.
 
-    Most of its Japanese pieces then begin with `▁`. Learnt from raw text, about a tenth do.
+    Most of the Japanese pieces then begin with `▁`. Learnt from raw text, about a tenth do.
     """
     marked = [piece.startswith("▁") for piece in pieces if _JAPANESE.search(piece)]
     return sum(marked) > max(len(marked) / 2, 20)
 
 
 def was_full_width(pieces: Collection[str]) -> bool:
-    """Whether nearly all the letters and digits in a vocabulary are full-width."""
+    """Return whether nearly all the letters and digits among `pieces` are full-width."""
     wide, narrow = (sum(map(bool, map(kind.fullmatch, pieces))) for kind in (_FULL_WIDTH, _ASCII))
     return wide > 10 * max(narrow, 3)
 
 
-def default_dictionary(config: dict[str, Any], entries: Collection[str]) -> str:
-    """The MeCab dictionary of a `BertJapaneseTokenizer` that names none.
+def default_dictionary(config: dict[str, Any], tokens: Collection[str]) -> str:
+    """Return the MeCab dictionary of a `BertJapaneseTokenizer` whose `config` names none.
 
     transformers' default was IPADIC, and is now unidic-lite. A config with no `mecab_kwargs` at
-    all, as Tohoku's first models have, is older than that change.
+    all, as Tohoku's first models have, is older than that change. Otherwise the vocabulary's
+    `tokens` decide.
     """
-    is_ipadic = "mecab_kwargs" not in config or all(word in entries for word in _IPADIC_WORDS)
+    is_ipadic = "mecab_kwargs" not in config or all(word in tokens for word in _IPADIC_WORDS)
     return "ipadic" if is_ipadic else "unidic_lite"
 
 
 def counts_positions_from_zero(model: str) -> bool:
-    """Whether it is rinna's RoBERTa, which was pretrained with positions that start at 0.
+    """Return whether `model` is rinna's RoBERTa, which was pretrained with positions from 0.
 
     transformers starts them after the padding id. Models fine-tuned from it are not affected.
     """

@@ -1,4 +1,4 @@
-"""The figures of `jbert audit`, counted a shard at a time."""
+"""The statistics that `jbert audit` reports, counted one shard at a time."""
 
 import re
 from collections import Counter
@@ -23,17 +23,27 @@ from jbert_recipes.tokens.vocabulary import Vocabulary
 
 
 def inspect_documents(documents: Shards, rules: SentenceRules, workers: int | None) -> Shards:
-    """Shards of what the raw text shows."""
+    """Count each document's characters, lines and overlong sentences, and flag bad text.
+
+    Args:
+        documents: The documents to inspect.
+        rules: How they are split into sentences.
+        workers: The number of processes, or None for one per core.
+
+    Returns:
+        Shards with a row for each document, and an integer column for each count.
+    """
     return documents.map("inspecting", rules, partial(_inspect, rules), workers)
 
 
 def total(inspected: Shards, name: str) -> int:
+    """Return the sum of the column `name` in the `inspected` shards."""
     return sum(pc.sum(table[name], min_count=0).as_py() for table in inspected)
 
 
 def _inspect(rules: SentenceRules, documents: pa.Table) -> pa.Table:
     def too_long(pieces: Iterable[str]) -> list[str]:
-        return [own for own in pieces if len(own.encode()) > MAX_BYTES]
+        return [piece for piece in pieces if len(piece.encode()) > MAX_BYTES]
 
     texts = documents["text"].to_pylist()
     long = [too_long(split_sentences(t, rules)) if len(t) > MAX_BYTES // 4 else [] for t in texts]
@@ -41,14 +51,15 @@ def _inspect(rules: SentenceRules, documents: pa.Table) -> pa.Table:
         "characters": map(len, texts),
         "lines": (sum(not line.isspace() for line in t.splitlines(True)) for t in texts),
         "sentences_over_4096_bytes": map(len, long),
-        "cut_anywhere": (sum(bool(too_long(re.split("[、，]", s))) for s in own) for own in long),
+        "cut_anywhere": (sum(bool(too_long(re.split("[、，]", s))) for s in row) for row in long),
         "wrapped": (int(is_wrapped(text.splitlines())) for text in texts),
         "garbled": (int(is_garbled(text)) for text in texts),
     }
-    return pa.table({name: pa.array(own, pa.int64()) for name, own in counts.items()})
+    return pa.table({name: pa.array(column, pa.int64()) for name, column in counts.items()})
 
 
 def count_shard_words(words: Shards) -> dict[str, int]:
+    """Return the numbers of sentences and words in `words`, the shards from `to_words`."""
     counts = {"sentences": 0, "words": 0}
     for table in words:
         sentences, _ = unnest(table["words"])
@@ -60,31 +71,37 @@ def count_shard_words(words: Shards) -> dict[str, int]:
 def count_by_split(
     ids: Shards, unknown_id: int, selections: dict[str, tuple[Selection, Any]]
 ) -> dict[str, Any]:
-    """JLBERT's Tables 5 to 7. Each column is a selection, and the splits of it that count."""
+    """Count documents, sentences, tokens and unknown tokens, as in JLBERT's Tables 5 to 7.
+
+    Args:
+        ids: The token ids, from `to_ids`.
+        unknown_id: The id of `[UNK]`.
+        selections: For each column of the result, a selection and the splits of it to count.
+    """
     totals: dict[str, Counter[str]] = {name: Counter() for name in selections}
     first_sentence = 0
     for table in ids:
         sentences, _ = unnest(table["input_ids"])
         tokens, starts = unnest(sentences)
-        lengths, unknown = (
-            np.diff(starts),
-            np.diff(starts_of(tokens.to_numpy() == unknown_id)[starts]),
-        )
-        each = {"sentences": np.ones_like(lengths), "tokens": lengths, "unknown": unknown}
-        each |= flag_long_sentences(lengths)
+        lengths = np.diff(starts)
+        unknown = np.diff(starts_of(tokens.to_numpy() == unknown_id)[starts])
+        per_sentence = {"sentences": np.ones_like(lengths), "tokens": lengths, "unknown": unknown}
+        per_sentence |= flag_long_sentences(lengths)
         for name, (selection, splits) in selections.items():
             passages = selection.passages_of(first_sentence, len(sentences))
-            own = np.isin(selection.splits[passages], splits)
-            totals[name].update({key: int(values[own].sum()) for key, values in each.items()})
+            counted = np.isin(selection.splits[passages], splits)
+            totals[name].update(
+                {key: int(values[counted].sum()) for key, values in per_sentence.items()}
+            )
         first_sentence += len(sentences)
 
     def column(name: str) -> dict[str, Any]:
-        (selection, splits), total = selections[name], totals[name]
+        (selection, splits), sums = selections[name], totals[name]
         return {
             "documents": len(np.unique(selection.documents[np.isin(selection.splits, splits)])),
-            **total,
-            "tokens_per_sentence": total["tokens"] / max(1, total["sentences"]),
-            "unknown_rate": total["unknown"] / max(1, total["tokens"]),
+            **sums,
+            "tokens_per_sentence": sums["tokens"] / max(1, sums["sentences"]),
+            "unknown_rate": sums["unknown"] / max(1, sums["tokens"]),
         }
 
     return {name: column(name) for name in selections}
@@ -94,6 +111,13 @@ TRAINING, TEST = [Split.TRAIN, Split.VALIDATION], [Split.TEST]
 
 
 def unknown_words(words: Shards, vocabulary: Vocabulary, workers: int | None) -> Counter[str]:
+    """Count the strings that become `[UNK]`, each cut to 40 characters.
+
+    Args:
+        words: The corpus's words, from `to_words`.
+        vocabulary: The vocabulary to encode them with.
+        workers: The number of processes, or None for one per core.
+    """
     found: Counter[str] = Counter()
     for table in words.map(
         "unknown", vocabulary.sha256, partial(_count_unknown, vocabulary), workers

@@ -13,24 +13,30 @@ from jbert_recipes.tokens.vocabulary import Vocabulary
 
 
 def takes_entries(vocabulary: Vocabulary) -> bool:
-    """Whether it is a WordPiece vocabulary that an analyser's words can be matched against."""
-    entries = vocabulary.word_pieces()
-    return entries is not None and set(SPECIAL_TOKENS) <= set(entries)
+    """Return whether `vocabulary` is a WordPiece one with BERT's special tokens."""
+    tokens = vocabulary.word_pieces()
+    return tokens is not None and set(SPECIAL_TOKENS) <= set(tokens)
 
 
 def with_entries(old: Vocabulary, learnt: WordPieceVocabulary) -> WordPieceVocabulary:
-    """The old entries and then the learnt ones that are new, under the learnt text handling."""
-    entries = old.word_pieces() or []
-    known = set(entries)
-    return WordPieceVocabulary(
-        entries + [e for e in learnt.word_pieces() if e not in known], learnt.handling
-    )
+    """Append the new tokens of `learnt` to those of `old`, and use the handling of `learnt`."""
+    tokens = old.word_pieces() or []
+    existing = set(tokens)
+    added = [token for token in learnt.word_pieces() if token not in existing]
+    return WordPieceVocabulary(tokens + added, learnt.handling)
 
 
 def with_words(
-    old: Vocabulary, counts: dict[str, int], most: int, handling: Handling | None
+    old: Vocabulary, counts: dict[str, int], limit: int, handling: Handling | None
 ) -> Vocabulary:
-    """A SentencePiece or BPE tokenizer that has the most useful of these words as pieces."""
+    """Extend a Unigram or BPE tokenizer with the words that save the most tokens.
+
+    Args:
+        old: The tokenizer to extend.
+        counts: How often each candidate word occurs.
+        limit: The maximum number of new tokens.
+        handling: The text handling of the result, or None if it takes raw sentences.
+    """
     settings = old.settings() if isinstance(old, FastTokenizer) else {}
     model = settings.get("model", {})
     if not isinstance(old, FastTokenizer) or model["type"] not in ("Unigram", "BPE"):
@@ -46,9 +52,9 @@ def with_words(
     split.sort(key=lambda pair: -pair[0] * (len(pair[1]) - 1))  # by the tokens that each saves
     added = {token["id"]: token["content"] for token in settings["added_tokens"]}
     if model["type"] == "Unigram":
-        _add_pieces(model, added, split[:most], sum(counts.values()))
+        _add_pieces(model, added, split[:limit], sum(counts.values()))
     else:
-        _add_merges(model, added, [ids for _, ids in split], most)
+        _add_merges(model, added, [ids for _, ids in split], limit)
     return FastTokenizer.from_json(json.dumps(settings), old.named_tokens, handling)
 
 
@@ -56,27 +62,27 @@ def _add_pieces(
     model: dict[str, Any], added: dict[int, str], split: list[tuple[int, list[int]]], total: int
 ) -> None:
     pieces = model["vocab"]
-    pieces += [[added[number], 0.0] for number in sorted(added) if number >= len(pieces)]
-    known = {piece for piece, _ in pieces}
+    pieces += [[added[token_id], 0.0] for token_id in sorted(added) if token_id >= len(pieces)]
+    existing = {piece for piece, _ in pieces}
     for count, ids in split:
-        piece = "".join(pieces[number][0] for number in ids)
-        if piece not in known and "<0x" not in piece:
-            known.add(piece)
-            # Likelier than its parts, or it would never be chosen.
-            parts = sum(pieces[number][1] for number in ids)
+        piece = "".join(pieces[token_id][0] for token_id in ids)
+        if piece not in existing and "<0x" not in piece:
+            existing.add(piece)
+            # The score must beat that of its parts, or the piece would never be chosen.
+            parts = sum(pieces[token_id][1] for token_id in ids)
             pieces.append([piece, max(math.log(count / total), parts / 2)])
 
 
 def _add_merges(
-    model: dict[str, Any], added: dict[int, str], split: list[list[int]], most: int
+    model: dict[str, Any], added: dict[int, str], split: list[list[int]], limit: int
 ) -> None:
     ids = model["vocab"]
-    ids.update({content: number for number, content in added.items()})
-    names = {number: piece for piece, number in ids.items()}
-    merges, first = {tuple(merge) for merge in model["merges"]}, max(names) + 1
-    following = first
+    ids.update({content: token_id for token_id, content in added.items()})
+    names = {token_id: piece for piece, token_id in ids.items()}
+    merges, first_new_id = {tuple(merge) for merge in model["merges"]}, max(names) + 1
+    next_id = first_new_id
     for word in split:
-        if following - first + len(word) - 1 > most:
+        if next_id - first_new_id + len(word) - 1 > limit:
             break
         left = names[word[0]]
         for right in map(names.__getitem__, word[1:]):
@@ -84,4 +90,4 @@ def _add_merges(
                 merges.add((left, right))
                 model["merges"].append([left, right])
             if (left := left + right) not in ids:
-                ids[left], following = following, following + 1
+                ids[left], next_id = next_id, next_id + 1

@@ -1,4 +1,4 @@
-"""A model's vocabulary, with the text handling that the model was trained on."""
+"""Loading a model's vocabulary, with the text handling that the model was trained on."""
 
 import re
 from collections.abc import Collection
@@ -35,23 +35,26 @@ _MECAB_PATH = re.compile(
 )
 
 
-def load_vocabulary(model: str, chosen: Collection[str] = ()) -> Vocabulary:
-    """The vocabulary of a model folder or Hub id. No code of the model's is ever run.
+def load_vocabulary(model: str, overridden: Collection[str] = ()) -> Vocabulary:
+    """Load the vocabulary of a model, without running any code that comes with the model.
 
-    If the files do not show how the text is to be split, this raises an error that names one of
-    `TEXT_KEYS`. `chosen` has those that the user has set, which the caller must then apply.
+    If its files do not show how to split text into words, the error names the key to set.
+
+    Args:
+        model: A model folder or a Hub id.
+        overridden: Which of `TEXT_KEYS` the user has set. The caller must apply their values.
     """
     check_model(model)
     config = model_json(model, "tokenizer_config.json")
-    entries = _read_vocab_txt(model)
+    tokens = _read_vocab_txt(model)
     if config and HANDLING_KEY in config:
-        return _load_with_recorded_handling(model, config, entries)
+        return _load_with_recorded_handling(model, config, tokens)
     if (
-        entries
-        and checkpoint_quirks.is_kyoto(entries)
+        tokens
+        and checkpoint_quirks.is_kyoto(tokens)
         and "word_tokenizer_type" not in (config or {})
     ):
-        return WordPieceVocabulary(entries, checkpoint_quirks.KYOTO)
+        return WordPieceVocabulary(tokens, checkpoint_quirks.KYOTO)
     if config is None and Path(model).is_dir():
         raise JbertError(f"{model} has no tokenizer_config.json to say how it segments text")
 
@@ -61,28 +64,28 @@ def load_vocabulary(model: str, chosen: Collection[str] = ()) -> Vocabulary:
     if "auto_map" in config:
         return _load_without_remote_code(model)
     if "word_tokenizer_type" in config:
-        return _load_bert_japanese(model, config, entries, chosen)
+        return _load_bert_japanese(model, config, tokens, overridden)
     is_ours = checkpoint_quirks.was_saved_by_jbert(model)
     tokenizer = from_pretrained(model) if is_ours else load_published_tokenizer(model, config)
     if not tokenizer.is_fast:
         return SlowTokenizer(tokenizer, model)
     vocabulary = FastTokenizer(tokenizer, model)
-    return vocabulary if is_ours else _with_pretraining_steps(model, vocabulary, chosen)
+    return vocabulary if is_ours else _with_pretraining_steps(model, vocabulary, overridden)
 
 
 def _load_without_remote_code(model: str) -> Vocabulary:
-    """Kyoto's `with-auto-jumanpp` models have code that only runs Juman++ first."""
+    """Load Kyoto's `with-auto-jumanpp` models, whose code only runs Juman++, and refuse others."""
     if model_file(model, "tokenizer.json"):
         tokenizer = from_pretrained(model, "PreTrainedTokenizerFast")
         if checkpoint_quirks.has_jumanpp_words(tokenizer.get_vocab()):
             return FastTokenizer(tokenizer, model, _JUMANPP)
-    raise JbertError(f"{model}'s tokenizer is code of its own, which jbert does not run")
+    raise JbertError(f"{model}'s tokenizer needs custom code, which jbert does not run")
 
 
 def _with_pretraining_steps(
-    model: str, vocabulary: FastTokenizer, chosen: Collection[str]
+    model: str, vocabulary: FastTokenizer, overridden: Collection[str]
 ) -> Vocabulary:
-    """Add what the pieces show was done to the pretraining text before it was tokenized."""
+    """Add the steps that, as the pieces show, came before the tokenizer in pretraining."""
     pieces = vocabulary.get_vocab()
     if checkpoint_quirks.was_full_width(pieces):
         vocabulary = with_full_width(vocabulary)
@@ -90,7 +93,7 @@ def _with_pretraining_steps(
         return vocabulary
     if checkpoint_quirks.has_jumanpp_words(pieces):
         return vocabulary.with_handling(_JUMANPP)
-    if "analyser" not in chosen:
+    if "analyser" not in overridden:
         raise JbertError(
             f"{model} was pretrained on text split into words, and its files do not say by which "
             "analyser; see its card, and --set text.analyser=mecab, jumanpp, kytea or spaces"
@@ -99,13 +102,13 @@ def _with_pretraining_steps(
 
 
 def _load_bert_japanese(
-    model: str, config: dict[str, Any], entries: list[str] | None, chosen: Collection[str]
+    model: str, config: dict[str, Any], tokens: list[str] | None, overridden: Collection[str]
 ) -> Vocabulary:
-    """A `BertJapaneseTokenizer`. MeCab with WordPiece takes our quicker path to the same ids."""
+    """Load a `BertJapaneseTokenizer`. For MeCab with WordPiece, faster code gives the same ids."""
     analyser, mecab = config["word_tokenizer_type"], config.get("mecab_kwargs") or {}
     is_ours, options = checkpoint_quirks.was_saved_by_jbert(model), {}
     if analyser == "mecab" and "mecab_dic" not in mecab and not is_ours:
-        mecab = mecab | {"mecab_dic": checkpoint_quirks.default_dictionary(config, entries or ())}
+        mecab = mecab | {"mecab_dic": checkpoint_quirks.default_dictionary(config, tokens or ())}
         if mecab["mecab_dic"] == "ipadic":
             require("ipadic", "ipadic")
             options["mecab_kwargs"] = mecab
@@ -115,14 +118,14 @@ def _load_bert_japanese(
     }
     sudachi = config.get("sudachi_kwargs") or {}
     has_paths = paths or sudachi.get("sudachi_config_path") or sudachi.get("sudachi_resource_dir")
-    if entries and _is_plain_wordpiece(model, config):
+    if tokens and _is_plain_wordpiece(model, config):
         if analyser == "mecab" and (paths or not mecab.get("mecab_option")):
-            is_wide = not is_ours and checkpoint_quirks.was_full_width(entries)
+            is_wide = not is_ours and checkpoint_quirks.was_full_width(tokens)
             return WordPieceVocabulary(
-                entries, _mecab_handling(model, mecab, paths, is_wide, chosen)
+                tokens, _mecab_handling(model, mecab, paths, is_wide, overridden)
             )
-        if has_paths and "analyser" in chosen:
-            return WordPieceVocabulary(entries)
+        if has_paths and "analyser" in overridden:
+            return WordPieceVocabulary(tokens)
     if has_paths and not is_ours:
         raise JbertError(
             f"{model}'s tokenizer_config.json names {analyser} files by their paths, which a saved "
@@ -138,7 +141,7 @@ def _load_bert_japanese(
 
 
 def _is_plain_wordpiece(model: str, config: dict[str, Any]) -> bool:
-    """Whether the analyser's words go straight to WordPiece, with the usual special tokens."""
+    """Return whether the analyser's words go straight to WordPiece, with BERT's special tokens."""
     added = {token["content"] for token in config.get("added_tokens_decoder", {}).values()}
     usual = {
         key: value for key, value in BERT_JAPANESE_CONFIG.items() if key != "word_tokenizer_type"
@@ -151,22 +154,26 @@ def _is_plain_wordpiece(model: str, config: dict[str, Any]) -> bool:
 
 
 def _mecab_handling(
-    model: str, mecab: dict[str, Any], paths: dict[str, str], is_wide: bool, chosen: Collection[str]
+    model: str,
+    mecab: dict[str, Any],
+    paths: dict[str, str],
+    is_wide: bool,
+    overridden: Collection[str],
 ) -> Handling:
-    """The handling for these `mecab_kwargs`. `paths` has MeCab's options `d` and `u`."""
+    """Return the handling for these `mecab_kwargs`. `paths` has MeCab's options `d` and `u`."""
     names = {theirs: ours for ours, theirs in BERT_JAPANESE_DICTIONARIES.items()}
     dictionary = paths.get("d") or names.get(mecab.get("mecab_dic", "unidic_lite"))
     is_missing = not dictionary or ("d" in paths and not Path(dictionary).is_dir())
-    if is_missing and not {"analyser", "dictionary"} & set(chosen):
+    if is_missing and not {"analyser", "dictionary"} & set(overridden):
         raise JbertError(
             f"{model} needs a MeCab dictionary that is not here ({dictionary or 'it names none'}); "
             "--set text.dictionary=FOLDER"
         )
     user = None
     if "u" in paths:
-        name = PureWindowsPath(paths["u"]).name  # which knows both kinds of slash
+        name = PureWindowsPath(paths["u"]).name  # this splits at both kinds of slash
         user = model_file(model, name) or (path if (path := Path(paths["u"])).is_file() else None)
-        if user is None and "user_dictionary" not in chosen:
+        if user is None and "user_dictionary" not in overridden:
             raise JbertError(
                 f"{model} needs the MeCab user dictionary {name}; put it in the model's folder, "
                 "or --set text.user_dictionary=FILE (or =none, to go without it)"
@@ -179,28 +186,28 @@ def _read_vocab_txt(model: str) -> list[str] | None:
     if (path := model_file(model, "vocab.txt")) is None:
         return None
     try:
-        entries = parse_vocab(path.read_text("utf-8"))
+        tokens = parse_vocab(path.read_text("utf-8"))
     except UnicodeError:
         raise JbertError(f"{path} is not UTF-8") from None
-    return entries if set(SPECIAL_TOKENS) <= set(entries) else None
+    return tokens if set(SPECIAL_TOKENS) <= set(tokens) else None
 
 
 def _load_with_recorded_handling(
-    model: str, config: dict[str, Any], entries: list[str] | None
+    model: str, config: dict[str, Any], tokens: list[str] | None
 ) -> Vocabulary:
-    path = model_file(model, "vocab.txt" if entries else SUBWORDS_FILE)
+    path = model_file(model, "vocab.txt" if tokens else SUBWORDS_FILE)
     if path is None:
         raise JbertError(f"{model} has neither a whole vocab.txt nor {SUBWORDS_FILE}")
     handling = Handling(**config[HANDLING_KEY])
     if handling.has_files:
         parts = DICTIONARY_FILES if handling.analyser == "mecab" else [""]
-        for part in parts:  # which downloads them
+        for part in parts:  # download each file
             model_file(model, f"{handling.dictionary}/{part}".rstrip("/"))
     if handling.user_dictionary:
         model_file(model, handling.user_dictionary)
     handling = handling.in_folder(path.parent)
-    if entries:
-        return WordPieceVocabulary(entries, handling)
+    if tokens:
+        return WordPieceVocabulary(tokens, handling)
     return FastTokenizer.from_json(
         path.read_text("utf-8"), {k: config[k] for k in NAMED_TOKENS}, handling
     )

@@ -1,4 +1,4 @@
-"""The small files of a MODEL argument, whether it is a folder or a Hub id."""
+"""Reading a model's small files, whether the model is a local folder or a Hub id."""
 
 import json
 import time
@@ -11,23 +11,25 @@ from jbert_recipes.hub import HubId, failure, hub_id
 
 
 def check_model(model: str) -> None:
+    """Raise an error unless `model` is a folder, or has the form of a Hub id."""
     if not Path(model).is_dir() and not ((name := hub_id(model)) and name.config is None):
-        form = " (a Hub id is owner/name or owner/name@revision)" * (not Path(model).parts[1:])
-        raise JbertError(f"no such model folder: {model}{form}")
+        is_one_word = len(Path(model).parts) <= 1
+        hint = " (a Hub id is owner/name or owner/name@revision)" if is_one_word else ""
+        raise JbertError(f"no such model folder: {model}{hint}")
 
 
 def loading_arguments(model: str) -> dict[str, Any]:
-    """What `from_pretrained` takes for it. No code of the model's is ever run."""
+    """Return the arguments with which `from_pretrained` loads `model` without running its code."""
     arguments = {"pretrained_model_name_or_path": model, "trust_remote_code": False}
     if Path(model).is_dir() or not (name := hub_id(model)):
         return arguments
-    # Otherwise each file would be asked for several times over, when the Hub is out of reach.
+    # If the Hub is unreachable, `local_files_only` saves several retries for each file.
     where = {"revision": name.revision or "main", "local_files_only": _hub_files(name) is None}
     return arguments | {"pretrained_model_name_or_path": name.repo, **where}
 
 
 def model_file(model: str, name: str) -> Path | None:
-    """The file, downloaded if need be, or None if the model has none of that name."""
+    """Return the path of the file `name` of `model`, downloaded if needed, or None if absent."""
     if Path(model).is_dir() or not (hub := hub_id(model)):
         return path if (path := Path(model, name)).is_file() else None
     from huggingface_hub import hf_hub_download
@@ -50,7 +52,10 @@ def _cached_file(hub: HubId, name: str) -> Path | None:
 
 
 def _hub_files(hub: HubId) -> frozenset[str] | None:
-    """None if the Hub is out of reach, and the cache has to do. An answer is good for a minute."""
+    """Return the repository's file names, or None if only the cache can be reached.
+
+    An answer is reused for up to a minute.
+    """
     return _listed(hub, int(time.monotonic() / 60))
 
 
@@ -68,6 +73,7 @@ def _listed(hub: HubId, minute: int) -> frozenset[str] | None:
 
 
 def model_json(model: str, name: str) -> dict[str, Any] | None:
+    """Return the JSON object in the file `name` of `model`, or None if there is no such file."""
     if (path := model_file(model, name)) is None:
         return None
     try:

@@ -1,4 +1,4 @@
-"""Ids with their places in the raw text, whatever unwrapping and normalising did to it."""
+"""Token ids with their offsets in the raw text, from before unwrapping and normalising."""
 
 from collections.abc import Callable
 from functools import partial
@@ -18,23 +18,30 @@ from jbert_recipes.text.sentences import SentenceRules, blank_dropped, split_sen
 from jbert_recipes.tokens.tokenize import rules_for, split_words
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
-NOWHERE = -1
+NOWHERE = -1  # the offset of a token that has no characters to itself
 
 
 class TokenOffsets(NamedTuple):
-    """Tokens, with their places in their sentences joined end to end."""
+    """Tokens, with their character offsets in the concatenated sentences."""
 
     ids: Ints
     starts: Ints
     ends: Ints
-    sentence_starts: Ints  # among the tokens
-    word_starts: Ints  # in the sentences; empty if the tokenizer has no analyser
+    sentence_starts: Ints  # the index of each sentence's first token, and then the end
+    word_starts: Ints  # character offsets; empty if the tokenizer has no analyser
 
 
 def to_places(
     documents: Shards, rules: SentenceRules, vocabulary: Vocabulary, workers: int | None
 ) -> Shards:
-    """Shards as `places_of` gives them."""
+    """Tokenize documents with offsets, and return cached shards in the form of `places_of`.
+
+    Args:
+        documents: The documents to tokenize.
+        rules: How they are split into sentences.
+        vocabulary: The vocabulary, with its text handling.
+        workers: The number of processes, or None for one per core.
+    """
     handling = vocabulary.handling
     inputs = (rules, vocabulary.sha256, str(handling), (handling or Handling()).identity())
     return documents.map("places", inputs, partial(_encode_shard, rules, vocabulary), workers)
@@ -45,11 +52,20 @@ def _encode_shard(rules: SentenceRules, vocabulary: Vocabulary, documents: pa.Ta
 
 
 def places_of(texts: list[str], rules: SentenceRules, vocabulary: Vocabulary) -> pa.Table:
-    """`input_ids` as `to_ids` gives them, and each token's `starts` and `ends` in its text.
+    """Tokenize texts, and find the span of each token in its raw text.
 
     Spans never overlap, and neither begin nor end with whitespace. Where tokens share a character,
-    as the bytes of one or the words of ㍿ do, the last has the whole span and the others NOWHERE.
-    `in_word` marks a span that begins inside a word: the analyser's, or failing one, MeCab's.
+    as its bytes or the words of ㍿ do, the last has the whole span and the others have -1.
+
+    Args:
+        texts: The raw texts.
+        rules: How they are split into sentences.
+        vocabulary: The vocabulary, with its text handling.
+
+    Returns:
+        A table with a row for each text. `input_ids` has a list for each sentence, as from
+            `to_ids`. `starts`, `ends` and `in_word` have a value for each token. `in_word` marks a
+            span that begins inside a word. If there is no analyser, the words are MeCab's.
     """
     rules = rules_for(rules, vocabulary.handling)
     split = [split_sentences(text, rules) for text in texts]
@@ -59,30 +75,36 @@ def places_of(texts: list[str], rules: SentenceRules, vocabulary: Vocabulary) ->
 def places_of_sentences(
     split: list[list[str]], texts: list[str], vocabulary: Vocabulary
 ) -> pa.Table:
-    """`places_of` for texts that are already split, and have been through `blank_dropped`."""
+    """Do what `places_of` does, for texts that are already split into sentences.
+
+    Args:
+        split: The sentences of each text.
+        texts: The texts, after `blank_dropped`.
+        vocabulary: The vocabulary, with its text handling.
+    """
     sentences = list(chain.from_iterable(split))
     tokens = locate_sentences(sentences, vocabulary)
-    document_starts = starts_of([len(own) for own in split])
+    document_starts = starts_of([len(document) for document in split])
 
-    # The characters that are not whitespace are the same, in the same order, on both sides.
+    # The sentences and the texts have the same visible characters, in the same order.
     before = starts_of(_map_characters("".join(sentences), _is_visible))
     first, after = before[tokens.starts], before[tokens.ends]
-    inked = np.flatnonzero(after > first)
-    reach = np.maximum.accumulate(after[inked])
-    is_first = first[inked] >= np.concatenate([[0], reach])[:-1]
+    visible = np.flatnonzero(after > first)
+    reach = np.maximum.accumulate(after[visible])
+    is_first = first[visible] >= np.concatenate([[0], reach])[:-1]
     is_last = np.concatenate([is_first, [True]])[1:]
     raw = np.flatnonzero(_map_characters("".join(texts), _is_visible))
     token_starts = tokens.sentence_starts[document_starts]
     base = starts_of([len(text) for text in texts])[:-1].repeat(np.diff(token_starts))
     starts, ends = np.full((2, len(first)), NOWHERE)
-    own = inked[is_last]
-    starts[own] = raw[first[inked[is_first]]] - base[own]
-    ends[own] = raw[reach[is_last] - 1] + 1 - base[own]
+    spanned = visible[is_last]
+    starts[spanned] = raw[first[visible[is_first]]] - base[spanned]
+    ends[spanned] = raw[reach[is_last] - 1] + 1 - base[spanned]
     opens_word, in_word = np.zeros(before[-1] + 1, bool), np.zeros(len(first), bool)
     opens_word[
         before[tokens.word_starts if vocabulary.handling else _mecab_word_starts(sentences)]
     ] = True
-    in_word[own] = ~opens_word[first[inked[is_first]]]
+    in_word[spanned] = ~opens_word[first[visible[is_first]]]
     ids = pa.array(tokens.ids, pa.int32())
     return pa.table(
         {
@@ -95,51 +117,55 @@ def places_of_sentences(
 
 
 def locate_sentences(sentences: list[str], vocabulary: Vocabulary) -> TokenOffsets:
+    """Tokenize `sentences` with `vocabulary`, and return the ids with their character offsets."""
     handling = vocabulary.handling
     words, word_starts = split_words(
         handling.segment(sentences) if handling else sentences, handling
     )
     distinct = vocabulary.locate(words.dictionary.to_pylist())
     flat = np.fromiter(chain.from_iterable(chain.from_iterable(distinct)), np.int64).reshape(-1, 3)
-    counts, kinds = np.array(list(map(len, distinct)), np.int64), words.indices.to_numpy()
-    ids, starts, ends = flat[ranges(starts_of(counts)[kinds], counts[kinds])].T
-    lengths = pc.utf8_length(words.dictionary).to_numpy()[kinds]
+    counts, word_ids = np.array(list(map(len, distinct)), np.int64), words.indices.to_numpy()
+    ids, starts, ends = flat[ranges(starts_of(counts)[word_ids], counts[word_ids])].T
+    lengths = pc.utf8_length(words.dictionary).to_numpy()[word_ids]
     before = starts_of(lengths)
-    base = before[:-1].repeat(counts[kinds])
+    base = before[:-1].repeat(counts[word_ids])
     if handling:
         origins = _source_spans(sentences, np.diff(before[word_starts]), handling)
-        last = lengths.repeat(counts[kinds]) - 1
+        last = lengths.repeat(counts[word_ids]) - 1
         starts = origins[0][base + np.minimum(starts, last)]
         ends = origins[1][base + np.clip(ends - 1, 0, last)]
         firsts = origins[0][before[:-1]]
     else:
         starts, ends, firsts = starts + base, ends + base, before[:0]
-    return TokenOffsets(ids, starts, ends, starts_of(counts[kinds])[word_starts], firsts)
+    return TokenOffsets(ids, starts, ends, starts_of(counts[word_ids])[word_starts], firsts)
 
 
 def _mecab_word_starts(sentences: list[str]) -> Ints:
-    """Where MeCab's words start."""
+    """Return the offset of each of MeCab's words in the concatenated sentences."""
     words, word_starts = split_words((handling := Handling()).segment(sentences), handling)
     before = starts_of(pc.utf8_length(words.dictionary).to_numpy()[words.indices.to_numpy()])
     return _source_spans(sentences, np.diff(before[word_starts]), handling)[0][before[:-1]]
 
 
-def _source_spans(sentences: list[str], letters: Ints, handling: Handling) -> tuple[Ints, Ints]:
-    """For each character of the words, its span in the sentences. Each has `letters` of them."""
+def _source_spans(sentences: list[str], lengths: Ints, handling: Handling) -> tuple[Ints, Ints]:
+    """Return the start and end, in the raw sentences, of each character of their words.
+
+    `lengths` is the number of characters in each sentence's words.
+    """
     normalise = NORMALISERS[handling.normalise]
-    widths = _map_characters("".join(sentences), lambda own: sum(map(_is_visible, normalise(own))))
+    widths = _map_characters("".join(sentences), lambda raw: sum(map(_is_visible, normalise(raw))))
     bounds = starts_of([len(sentence) for sentence in sentences])
     # Most sentences normalise a character at a time. In the others some combine, as in ｶﾞ.
-    combining = np.flatnonzero(np.diff(starts_of(widths)[bounds]) != letters)
+    combining = np.flatnonzero(np.diff(starts_of(widths)[bounds]) != lengths)
     for number in combining:
         widths[bounds[number] : bounds[number + 1]] = 0
-        widths[bounds[number]] = letters[number]
+        widths[bounds[number]] = lengths[number]
     starts = np.arange(len(widths)).repeat(widths)
-    ends, before = starts + 1, starts_of(letters)
+    ends, before = starts + 1, starts_of(lengths)
     for number in combining:
-        spans = [span for _, own in handling.words(sentences[number]) for span in own]
-        place = slice(before[number], before[number + 1])
-        starts[place], ends[place] = np.array(spans).reshape(-1, 2).T + bounds[number]
+        spans = [span for _, word_spans in handling.words(sentences[number]) for span in word_spans]
+        part = slice(before[number], before[number + 1])
+        starts[part], ends[part] = np.array(spans).reshape(-1, 2).T + bounds[number]
     return starts, ends
 
 
@@ -148,7 +174,7 @@ def _is_visible(character: str) -> bool:
 
 
 def _map_characters(text: str, measure: Callable[[str], int]) -> NDArray[np.int32]:
-    """The measure of each character, taken once for each distinct one."""
+    """Return `measure` of each character, calling it once for each distinct one."""
     codes = np.frombuffer(text.encode("utf-32-le"), np.uint32)
     table = np.bincount(codes).astype(np.int32)
     used = np.flatnonzero(table)

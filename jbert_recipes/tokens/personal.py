@@ -1,4 +1,4 @@
-"""Which words could identify a person: names, and numbers."""
+"""Finding the words that could identify a person: names and numbers."""
 
 import os
 import re
@@ -16,29 +16,31 @@ _SERIAL = re.compile(r"(?!(?:19\d|20[0-3])\d$)\d{4,}(?<!00)")
 _BESIDE_A_NAME = frozenset(
     "患者 氏名 名前 姓名 フリガナ さん 様 さま 氏 殿 君 くん ちゃん 先生 歳 Mr Ms Name".split()
 )
-_PARSES = 3  # 未来 and さくら are names only in their second
+_PARSES = 3  # 未来 and さくら are names only in their second-best parse
 
 
 class Risk(IntEnum):
+    """How likely a word is to identify a person."""
+
     NONE = 0
     POSSIBLE = 1  # a place, a short number or an unknown word, which may also be a technical term
     LIKELY = 2  # a person's name in the dictionary, or a part of a telephone number
 
 
 def is_long_number(word: str) -> bool:
-    """Whether the word has five or more digits, of any width."""
+    """Return whether `word` has five or more digits, of any width."""
     return bool(_LONG_NUMBER.search(word))
 
 
 def marks_a_person(word: str) -> bool:
-    """Whether the word usually stands near a name, as a title or a telephone number does."""
+    """Return whether `word` usually stands near a name, as a title or a telephone number does."""
     return word in _BESIDE_A_NAME or _is_serial(word)
 
 
 def assess_risks(words: Iterable[str]) -> list[Risk]:
-    """How likely each word is to be a name, or a part of an address, a telephone number or an id.
+    """Return how likely each of `words` is to be part of a name, address, phone number or id.
 
-    Only words that unidic-lite knows as something else are safe, whatever analyser found them.
+    A word is safe only if unidic-lite knows it as something else, whichever analyser found it.
     """
     # The tagger is not kept, or its dictionary would stay in memory during training.
     folder = require("unidic_lite", "unidic-lite").DICDIR
@@ -47,7 +49,7 @@ def assess_risks(words: Iterable[str]) -> list[Risk]:
 
 
 def may_identify(words: Iterable[str]) -> list[bool]:
-    """Whether each word has any of the `risks`."""
+    """Return, for each of `words`, whether it has any risk of identifying a person."""
     return [risk > Risk.NONE for risk in assess_risks(words)]
 
 

@@ -19,33 +19,44 @@ from jbert_recipes.tokens.hf_tokenizers import FastTokenizer
 from jbert_recipes.tokens.model_files import loading_arguments, model_file, model_json
 from jbert_recipes.tokens.vocabulary import ROLES
 
-# With rare characters, and with those that normalisers treat differently.
+# A sentence with rare characters, and with some that normalisers treat differently.
 _PROBE = "Ａ社のTokyo 支店は𠮷野家で１２個の髙級ﾊﾟﾝを㍿に売った。"
 _SENTENCEPIECE_FILES = {"T5Tokenizer": "spiece.model", "MLukeTokenizer": "sentencepiece.bpe.model"}
 _FAIRSEQ = {"cls": "<s>", "pad": "<pad>", "sep": "</s>", "unk": "<unk>", "mask": "<mask>"}
 
 
 @collecting_rarely()
-def from_pretrained(model: str, kind: str = "AutoTokenizer", **options: Any) -> Any:
-    """The tokenizer as the transformers class of that name loads it."""
+def from_pretrained(model: str, class_name: str = "AutoTokenizer", **options: Any) -> Any:
+    """Load a tokenizer with transformers, and turn any failure into a one-line error.
+
+    Args:
+        model: A model folder or a Hub id.
+        class_name: The class of transformers that loads it.
+        **options: More arguments for that class's `from_pretrained`.
+    """
     import transformers
 
     arguments = loading_arguments(model)
     try:
-        return getattr(transformers, kind).from_pretrained(**arguments, **options)
+        return getattr(transformers, class_name).from_pretrained(**arguments, **options)
     except Exception as error:  # damaged files raise whatever their parser does
         raise JbertError(f"cannot load a tokenizer from {model}: {first_line(error)}") from error
 
 
 def load_published_tokenizer(model: str, config: dict[str, Any]) -> Any:
-    """A transformers tokenizer for the model, whose tokenizer_config.json is `config`."""
-    kind = str(config.get("tokenizer_class")).removesuffix("Fast")
-    if kind in _SENTENCEPIECE_FILES and (path := model_file(model, _SENTENCEPIECE_FILES[kind])):
-        return _from_sentencepiece(model, path, config, is_fairseq=kind == "MLukeTokenizer")
+    """Load a transformers tokenizer that gives the ids that `model` was pretrained on.
+
+    `config` is the model's tokenizer_config.json.
+    """
+    class_name = str(config.get("tokenizer_class")).removesuffix("Fast")
+    if class_name in _SENTENCEPIECE_FILES and (
+        path := model_file(model, _SENTENCEPIECE_FILES[class_name])
+    ):
+        return _from_sentencepiece(model, path, config, is_fairseq=class_name == "MLukeTokenizer")
     tokenizer = from_pretrained(model)
     if not tokenizer.is_fast or type(tokenizer).__name__ == "TokenizersBackend":
         return tokenizer
-    # For WordPiece, tokenizer_config.json has the last word, as it had in transformers 4.
+    # For WordPiece, tokenizer_config.json overrides tokenizer.json, as it did in transformers 4.
     is_wordpiece = type(tokenizer.backend_tokenizer.model).__name__ == "WordPiece"
     if is_wordpiece or not (path := model_file(model, "tokenizer.json")):
         return tokenizer
@@ -61,7 +72,7 @@ def load_published_tokenizer(model: str, config: dict[str, Any]) -> Any:
 
 
 def _from_sentencepiece(model: str, path: Path, config: dict[str, Any], is_fairseq: bool) -> Any:
-    """rinna's RoBERTa and Japanese LUKE, with the ids that the sentencepiece library gives."""
+    """Load rinna's RoBERTa or Japanese LUKE, with the ids that the sentencepiece library gives."""
     from google.protobuf.message import DecodeError
     from transformers.convert_slow_tokenizer import SentencePieceExtractor, SpmConverter
 
@@ -101,7 +112,7 @@ def _content(token: Any) -> str | None:
 
 
 def _to_hf_tokenizer(backend: Tokenizer, tokens: Mapping[str, Any], model: str) -> Any:
-    """A tokenizer that puts `cls` and `sep` around a text, unless it already adds two tokens."""
+    """Wrap `backend` so that it puts `cls` and `sep` around a text, unless it adds two tokens."""
     from transformers import PreTrainedTokenizerFast
 
     if missing := [role for role in ROLES if backend.token_to_id(tokens[role] or "") is None]:
@@ -118,7 +129,7 @@ def _to_hf_tokenizer(backend: Tokenizer, tokens: Mapping[str, Any], model: str) 
 
 
 def with_full_width(vocabulary: FastTokenizer) -> FastTokenizer:
-    """The same tokenizer, which first makes its text full-width as `full_width` does."""
+    """Return `vocabulary` with a first normalising step that does what `full_width` does."""
     kana = [chr(code) for code in range(ord("｡"), ord("ﾟ") + 1)]
     voiced = [pair for c in kana for mark in "ﾞﾟ" if len(full_width(pair := c + mark)) == 1]
     steps = [

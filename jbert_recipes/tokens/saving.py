@@ -1,4 +1,4 @@
-"""Tokenizer files for a model folder, with code of its own where stock classes will not do."""
+"""Writing a model's tokenizer files, with custom code where no class of transformers fits."""
 
 import json
 import re
@@ -10,37 +10,50 @@ from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.vocabulary import ModelLimits
 
 HANDLING_KEY = "text_handling"
-SUBWORDS_FILE = "subwords.json"  # stock classes would load a `tokenizer.json`, and skip the words
+# If it were named tokenizer.json, transformers would load it and skip the word analyser.
+SUBWORDS_FILE = "subwords.json"
 _AUTO_MAP = {"AutoTokenizer": ["jbert_tokenizer.JbertTokenizer", None]}
 _PACKAGE_IMPORT = re.compile(r"^from jbert_recipes\.((?:\w+\.)*(\w+)) import", re.MULTILINE)
 
 
-def write_config(folder: Path, config: dict[str, Any], host: ModelLimits) -> None:
-    config = config | {"model_max_length": host.max_length, "model_input_names": host.input_names}
+def write_config(folder: Path, config: dict[str, Any], limits: ModelLimits) -> None:
+    """Write tokenizer_config.json.
+
+    Args:
+        folder: The model folder.
+        config: The tokenizer's settings.
+        limits: The model's maximum length and inputs, which are added to them.
+    """
+    config = config | {
+        "model_max_length": limits.max_length,
+        "model_input_names": limits.input_names,
+    }
     (folder / "tokenizer_config.json").write_text(json.dumps(config, indent=2) + "\n")
 
 
 def has_custom_code(folder: Path) -> bool:
+    """Return whether the tokenizer in `folder` needs jbert's code, and `trust_remote_code`."""
     return HANDLING_KEY in json.loads((folder / "tokenizer_config.json").read_bytes())
 
 
 def names_custom_code(folder: Path) -> bool:
-    """Whether the class that stock transformers would run is the one in the folder."""
+    """Return whether the `auto_map` in `folder` names only the local `JbertTokenizer`."""
     return bool(
         json.loads((folder / "tokenizer_config.json").read_bytes()).get("auto_map") == _AUTO_MAP
     )
 
 
 def custom_code_config(folder: Path, handling: Handling) -> dict[str, Any]:
-    """Copy in the code and the files that `handling` needs, and return the config that uses them.
+    """Copy the code and files that `handling` needs into `folder`, and return their config.
 
-    The code is this package's own, so the folder segments as training did without the package.
+    The code is copied from this package, so the model segments text as it did in training, even
+    where the package is not installed.
     """
     for name, source in custom_code().items():
         (folder / name).write_text(source, "utf-8")
     handling.save(folder)
     return {
-        # Stock transformers does not know this class, so it fails unless it may run the code.
+        # Plain transformers does not know this class, so it fails unless it may run the code.
         # With no class named, it would silently split by character.
         "tokenizer_class": "JbertTokenizer",
         "auto_map": _AUTO_MAP,
@@ -50,7 +63,10 @@ def custom_code_config(folder: Path, handling: Handling) -> dict[str, Any]:
 
 @cache
 def custom_code() -> dict[str, str]:
-    """The files by name. transformers follows only relative imports of files side by side."""
+    """Return the source of each code file for a model folder, by file name.
+
+    Their imports are rewritten, since transformers follows only relative imports in one folder.
+    """
     files, modules = {}, ["tokens.tokenizer"]
     for module in modules:
         path = Path(__file__).parent.parent.joinpath(*module.split(".")).with_suffix(".py")

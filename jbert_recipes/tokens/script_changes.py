@@ -30,7 +30,7 @@ _SPLIT = {
 
 
 def split_at_script_changes(vocabulary: FastTokenizer) -> FastTokenizer:
-    """The same entries and ids, with no token that crosses a change of script."""
+    """Return `vocabulary` with the same ids, but cutting text where the script changes."""
     settings = vocabulary.settings()
     first = settings["pre_tokenizer"]
     steps = first.get("pretokenizers", [first]) if first else []
@@ -39,9 +39,9 @@ def split_at_script_changes(vocabulary: FastTokenizer) -> FastTokenizer:
     # Before the step that turns characters into bytes. Also before one that begins every word
     # with `▁`, since a tagger learns better when the runs are marked as words.
     later = (s["type"] == "ByteLevel" or s.get("prepend_scheme") == "always" for s in steps)
-    place = next((n for n, is_later in enumerate(later) if is_later), len(steps))
-    if any(step.get("add_prefix_space") for step in steps[place:]):
+    position = next((n for n, is_later in enumerate(later) if is_later), len(steps))
+    if any(step.get("add_prefix_space") for step in steps[position:]):
         return vocabulary  # it would put a space before every run
-    steps.insert(place, _SPLIT)
+    steps.insert(position, _SPLIT)
     settings["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": steps}
     return FastTokenizer.from_json(json.dumps(settings), vocabulary.named_tokens, None)

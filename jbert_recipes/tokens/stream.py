@@ -1,4 +1,4 @@
-"""A run's corpora as one memory-mapped run of ids: training, then validation, then test."""
+"""A run's corpora as one memory-mapped array of ids: training, then validation, then test."""
 
 import hashlib
 import mmap
@@ -21,49 +21,65 @@ _BLOCK = 2_000_000
 
 @dataclass(frozen=True)
 class TokenStream:
-    """Some consecutive documents of the run. None of them is empty, and neither is any sentence."""
+    """A range of consecutive documents in the run's ids. No document or sentence is empty.
+
+    Attributes:
+        tokens: The ids of the whole run, including those outside this range.
+        sentence_starts: Where each sentence starts in `tokens`, and then the end.
+        document_starts: Where each document of this range starts in `sentence_starts`, and then the
+            end.
+        corpora: The number of each document's corpus.
+        word_starts: For each of `tokens`, 1 if it begins a word.
+    """
 
     tokens: NDArray[np.int32]
-    sentence_starts: NDArray[np.int64]  # in `tokens`, and then the end
-    document_starts: NDArray[np.int64]  # in `sentence_starts`, and then the end
-    corpora: NDArray[np.int64]  # each document's
-    word_starts: NDArray[np.int32] | None = None  # for each of `tokens`, 1 if it begins a word
+    sentence_starts: NDArray[np.int64]
+    document_starts: NDArray[np.int64]
+    corpora: NDArray[np.int64]
+    word_starts: NDArray[np.int32] | None = None
 
     @property
     def plain_tokens(self) -> NDArray[np.int32]:
+        """The ids of this range's documents, without special tokens."""
         first, last = self.sentence_starts[self.document_starts[[0, -1]]]
         return self.tokens[first:last]
 
     @property
     def document_tokens(self) -> NDArray[np.int64]:
+        """The number of tokens in each document."""
         return np.diff(self.sentence_starts[self.document_starts])
 
     @property
     def corpus_tokens(self) -> NDArray[np.int64]:
+        """The number of tokens from each corpus."""
         return np.bincount(self.corpora, self.document_tokens).astype(np.int64)
 
     def part(self, first: int, end: int) -> TokenStream:
+        """Return the documents from `first` up to, but not including, `end`."""
         starts, corpora = self.document_starts[first : end + 1], self.corpora[first:end]
         return replace(self, document_starts=starts, corpora=corpora)
 
     def of_corpus(self, corpus: int) -> TokenStream:
-        """For a single split, in which the corpora follow one another."""
+        """Return the documents of one `corpus`. The stream must hold only one split."""
         return self.part(*self.corpora.searchsorted([corpus, corpus + 1]))
 
     def frequencies(self, size: int) -> NDArray[np.int64]:
+        """Count how often each id occurs, for a vocabulary of `size` tokens."""
         counts = np.zeros(size, np.int64)
-        own = self.plain_tokens
-        for start in range(0, len(own), _BLOCK):
-            counts += np.bincount(own[start : start + _BLOCK], minlength=size)
-            _release_pages(own)
+        ids = self.plain_tokens
+        for start in range(0, len(ids), _BLOCK):
+            counts += np.bincount(ids[start : start + _BLOCK], minlength=size)
+            _release_pages(ids)
         return counts
 
     def count_long_sentences(self) -> dict[str, int]:
+        """Count the sentences of over 128 tokens, and of over 512."""
         first, end = self.document_starts[[0, -1]]
         lengths = np.diff(self.sentence_starts[first : end + 1])
-        return {name: int(own.sum()) for name, own in flag_long_sentences(lengths).items()}
+        return {name: int(is_long.sum()) for name, is_long in flag_long_sentences(lengths).items()}
 
     def statistics(self, special: SpecialIds) -> dict[str, float]:
+        """Return the counts of documents, sentences and tokens, and the rate of `special.unk`."""
         return {
             "documents": len(self.document_starts) - 1,
             "sentences": int(self.document_starts[-1] - self.document_starts[0]),
@@ -76,6 +92,8 @@ class TokenStream:
 
 @dataclass(frozen=True)
 class Streams:
+    """The splits of a run, as views of one array of ids."""
+
     train: TokenStream  # the whole training side, validation included
     train_less_validation: TokenStream
     validation: TokenStream
@@ -84,6 +102,13 @@ class Streams:
 
 
 def to_streams(ids: Shards, selection: Selection, word_starts: Shards | None = None) -> Streams:
+    """Write the ids to the cache in order of split, and return memory-mapped streams of them.
+
+    Args:
+        ids: The token ids, from `to_ids`.
+        selection: The split of each passage. A passage becomes a document of the stream.
+        word_starts: The flags from `to_word_starts`, for whole word masking.
+    """
     folder = _write_stream(ids, selection)
     whole = TokenStream(
         _map_tokens(folder),
@@ -108,7 +133,7 @@ def _map_tokens(folder: Path) -> NDArray[np.int32]:
 
 
 def _release_pages(values: object) -> None:
-    """Pages of a mapped file that have been read otherwise count as this process's memory."""
+    """Release the pages of a mapped file, which count as this process's memory once read."""
     while isinstance(values, np.ndarray):
         values = values.base
     if isinstance(values, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
@@ -129,8 +154,8 @@ def _write_stream(ids: Shards, selection: Selection) -> Path:
                     passage = selection.passages_of(first_sentence, len(sentences))
                     first_sentence += len(sentences)
                     kept = (selection.splits[passage] == split) & (lengths > 0)
-                    tokens.write(own := values.to_numpy()[kept.repeat(lengths)].tobytes())
-                    digest.update(own)
+                    tokens.write(data := values.to_numpy()[kept.repeat(lengths)].tobytes())
+                    digest.update(data)
                     starts.write((written + lengths[kept].cumsum()).tobytes())
                     written += int(lengths[kept].sum())
                     np.add.at(sizes, passage[kept], 1)

@@ -1,4 +1,4 @@
-"""The tokenization map: documents to words, and words to ids, each cached.
+"""Tokenizing a corpus in two cached steps: documents to words, and words to ids.
 
 A shard's words are dictionary-encoded, so each distinct word is looked up once, and a second
 vocabulary does not run the analyser again.
@@ -26,9 +26,18 @@ from jbert_recipes.tokens.vocabulary import Vocabulary
 def to_words(
     documents: Shards, rules: SentenceRules, handling: Handling | None, workers: int | None
 ) -> Shards:
-    """Shards of `id`, `words` (a list for each sentence) and hashes of the text and the group.
+    """Split documents into sentences and words.
 
-    Without a `handling` a sentence is one word, for tokenizers that segment text themselves.
+    Args:
+        documents: The documents to split.
+        rules: How they are split into sentences.
+        handling: What finds the words. With None a sentence stays one word, for tokenizers that
+            take raw text.
+        workers: The number of processes, or None for one per core.
+
+    Returns:
+        Cached shards of `id`, `words` (a list for each sentence), and hashes of the raw text, the
+            normalised text and the group.
     """
     rules = rules_for(rules, handling)
     work = partial(_segment_shard, rules=rules, handling=handling)
@@ -36,19 +45,37 @@ def to_words(
 
 
 def rules_for(rules: SentenceRules, handling: Handling | None) -> SentenceRules:
-    """In text that is already segmented, joining two lines would join two words."""
+    """Return `rules`, without unwrapping if `handling` is for text that is already segmented.
+
+    In such text, joining two lines would join two words.
+    """
     return replace(rules, unwrap=False) if handling and handling.analyser == "spaces" else rules
 
 
 def to_ids(words: Shards, vocabulary: Vocabulary, workers: int | None) -> Shards:
-    """Shards of `id` and `input_ids`: a list for each sentence, without special tokens."""
+    """Encode words as token ids.
+
+    Args:
+        words: The shards from `to_words`.
+        vocabulary: The vocabulary to encode them with.
+        workers: The number of processes, or None for one per core.
+
+    Returns:
+        Cached shards of `id` and `input_ids`: a list for each sentence, without special tokens.
+    """
     return words.map(
         "ids", vocabulary.sha256, partial(_encode_shard, encode=vocabulary.encode), workers
     )
 
 
 def ids_of(texts: list[str], rules: SentenceRules, vocabulary: Vocabulary) -> pa.Table:
-    """What `to_ids` gives for these texts, with no cache."""
+    """Tokenize texts in memory, and return the table that `to_words` and `to_ids` would give.
+
+    Args:
+        texts: The raw texts.
+        rules: How they are split into sentences.
+        vocabulary: The vocabulary, with its text handling.
+    """
     blanks = pa.nulls(len(texts), pa.string())
     documents = pa.table({"id": blanks, "text": pa.array(texts, pa.string()), "group": blanks})
     words = _segment_shard(documents, rules_for(rules, vocabulary.handling), vocabulary.handling)
@@ -56,7 +83,13 @@ def ids_of(texts: list[str], rules: SentenceRules, vocabulary: Vocabulary) -> pa
 
 
 def to_word_starts(words: Shards, vocabulary: Vocabulary, workers: int | None) -> Shards:
-    """Shards laid out as `to_ids` gives them, with 1 for each id that begins a word."""
+    """Return shards shaped like those of `to_ids`, with 1 for a token that begins a word, else 0.
+
+    Args:
+        words: The shards from `to_words`.
+        vocabulary: The vocabulary to encode them with.
+        workers: The number of processes, or None for one per core.
+    """
     inputs = (vocabulary.sha256, Handling().identity())
     return words.map(
         "boundaries", inputs, partial(_encode_shard, encode=vocabulary.word_starts), workers
@@ -92,7 +125,10 @@ def _segment_shard(
 
 
 def split_words(segmented: list[str], handling: Handling | None) -> tuple[Any, NDArray[np.int64]]:
-    """The sentences' words, dictionary-encoded, and where each sentence starts among them."""
+    """Return the words of `segmented` sentences, dictionary-encoded, and each sentence's start.
+
+    If `handling` is None, each sentence is one word.
+    """
     words, word_starts = pa.array(segmented, pa.string()), np.arange(len(segmented) + 1)
     if handling:
         words, word_starts = unnest(pc.split_pattern(words, " "))

@@ -1,4 +1,4 @@
-"""The tokenizer class of a model whose text handling stock transformers cannot express.
+"""The tokenizer class for a model whose text handling no class of transformers has.
 
 jbert-recipes copies this file into such a model's folder, where `trust_remote_code=True` runs it.
 """
@@ -17,7 +17,7 @@ from jbert_recipes.tokens.wordpiece import wordpiece_tokenizer
 
 
 class JbertTokenizer(PreTrainedTokenizer):
-    """Takes raw text: normalises it, finds its words, and splits each into subwords."""
+    """Normalises raw text, splits it into words, and splits each word into subwords."""
 
     vocab_files_names = {  # noqa: RUF012
         "entries_file": "vocab.txt",
@@ -42,32 +42,39 @@ class JbertTokenizer(PreTrainedTokenizer):
 
     @property
     def vocab_size(self) -> int:
+        """The number of tokens, without those that were added later."""
         return int(self._subwords.get_vocab_size())
 
     def get_vocab(self) -> dict[str, int]:
+        """Return the id of each token, including added ones."""
         return dict(self._subwords.get_vocab() | self._added_tokens_encoder)
 
     def _tokenize(self, text: str, **_: Any) -> list[str]:
         return [
-            self._convert_id_to_token(number)
+            self._convert_id_to_token(token_id)
             for word in self._handling.segment([text])[0].split()
-            for number in self._subwords.encode(word, add_special_tokens=False).ids
+            for token_id in self._subwords.encode(word, add_special_tokens=False).ids
         ]
 
     def _convert_token_to_id(self, token: str) -> int:
-        number = self._subwords.token_to_id(token)
-        return int(self.unk_token_id if number is None else number)
+        token_id = self._subwords.token_to_id(token)
+        return int(self.unk_token_id if token_id is None else token_id)
 
     def _convert_id_to_token(self, index: int) -> str:
         return str(self._subwords.id_to_token(index) or self.unk_token)
 
     def convert_tokens_to_string(self, tokens: list[str]) -> str:
+        """Join `tokens` into text, in which the words may still have spaces between them."""
         decoder = self._subwords.decoder
         return str(decoder.decode(tokens)) if decoder else " ".join(tokens).replace(" ##", "")
 
     def save_vocabulary(
         self, save_directory: str, filename_prefix: str | None = None
     ) -> tuple[str, ...]:
+        """Copy the vocabulary and dictionaries into `save_directory`, and return their paths.
+
+        `filename_prefix` is ignored, since the files are found by their names.
+        """
         for name, path in self._files.items():
             target = Path(save_directory, name)
             target.parent.mkdir(exist_ok=True)

@@ -1,8 +1,9 @@
-"""A `vocab.txt` over an analyser's words, as learnt vocabularies and most Japanese BERTs have."""
+"""A WordPiece `vocab.txt` over an analyser's words, as most Japanese BERTs have."""
 
 import hashlib
 from itertools import accumulate, pairwise
 from pathlib import Path
+from typing import override
 
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.saving import custom_code_config, write_config
@@ -12,7 +13,7 @@ from jbert_recipes.tokens.wordpiece import parse_vocab, wordpiece_tokenizer
 SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 NAMED_TOKENS = {f"{role}_token": token for role, token in zip(ROLES, SPECIAL_TOKENS, strict=True)}
 
-# MeCab and then longest match, in the terms of stock `BertJapaneseTokenizer`.
+# The config with which transformers' `BertJapaneseTokenizer` runs MeCab and then WordPiece.
 BERT_JAPANESE_CONFIG = {
     "tokenizer_class": "BertJapaneseTokenizer",
     "do_lower_case": False,
@@ -26,15 +27,23 @@ BERT_JAPANESE_DICTIONARIES = {"unidic-lite": "unidic_lite", "ipadic": "ipadic", 
 
 
 class WordPieceVocabulary(Vocabulary):
+    """Splits an analyser's words into subwords by greedy longest match.
+
+    Args:
+        tokens: The tokens in order of id, including `SPECIAL_TOKENS`.
+        handling: What finds the words. The default is MeCab with unidic-lite on NFKC text.
+    """
+
     handling: Handling
 
-    def __init__(self, entries: list[str], handling: Handling | None = None) -> None:
+    def __init__(self, tokens: list[str], handling: Handling | None = None) -> None:
         self.handling = handling or Handling()
-        self._text = "".join(f"{entry}\n" for entry in entries)
+        self._text = "".join(f"{token}\n" for token in tokens)
         self.sha256 = hashlib.sha256(self._text.encode()).hexdigest()
-        pad, unk, cls, sep, mask = map(entries.index, SPECIAL_TOKENS)
-        self.special = SpecialIds(pad, unk, cls, sep, mask, len(entries))
+        pad, unk, cls, sep, mask = map(tokens.index, SPECIAL_TOKENS)
+        self.special = SpecialIds(pad, unk, cls, sep, mask, len(tokens))
 
+    @override
     def encode(self, units: list[str]) -> list[list[int]]:
         tokenize = wordpiece_tokenizer(self._text).model.tokenize
         # Text that is already segmented can have `[MASK]` as one word.
@@ -45,37 +54,41 @@ class WordPieceVocabulary(Vocabulary):
             for word in units
         ]
 
+    @override
     def locate(self, units: list[str]) -> list[list[Token]]:
-        entry = wordpiece_tokenizer(self._text).id_to_token
+        token_of = wordpiece_tokenizer(self._text).id_to_token
         located = []
         for word, ids in zip(units, self.encode(units), strict=True):
             sizes = [
-                1 if n == self.special.unk else len(str(entry(n)).removeprefix("##"))
+                1 if n == self.special.unk else len(str(token_of(n)).removeprefix("##"))
                 for n in ids[:-1]
             ]
             ends = [*accumulate(sizes, initial=0), len(word)][: len(ids) + 1]
             located.append([Token(n, *span) for n, span in zip(ids, pairwise(ends), strict=True)])
         return located
 
+    @override
     def word_pieces(self) -> list[str]:
         return parse_vocab(self._text)
 
+    @override
     def with_handling(self, handling: Handling | None) -> WordPieceVocabulary:
         return WordPieceVocabulary(self.word_pieces(), handling)
 
-    def save(self, folder: Path, host: ModelLimits) -> None:
+    @override
+    def save(self, folder: Path, limits: ModelLimits) -> None:
         handling = self.handling
-        is_stock = (
+        is_built_in = (
             handling.dictionary in BERT_JAPANESE_DICTIONARIES and handling.normalise != "full_width"
         )
-        if handling.user_dictionary or not (is_stock and host.respects_tokenizer_class):
-            config = custom_code_config(folder, self.handling) | NAMED_TOKENS
+        if handling.user_dictionary or not (is_built_in and limits.respects_tokenizer_class):
+            config = custom_code_config(folder, handling) | NAMED_TOKENS
         else:
             mecab: dict[str, object] = {
-                "mecab_dic": BERT_JAPANESE_DICTIONARIES[str(self.handling.dictionary)]
+                "mecab_dic": BERT_JAPANESE_DICTIONARIES[str(handling.dictionary)]
             }
-            if self.handling.normalise == "none":
+            if handling.normalise == "none":
                 mecab["normalize_text"] = False
             config = {**BERT_JAPANESE_CONFIG, "mecab_kwargs": mecab}
-        write_config(folder, config, host)
+        write_config(folder, config, limits)
         (folder / "vocab.txt").write_bytes(self._text.encode())

@@ -1,4 +1,4 @@
-"""What every vocabulary does, whether learnt here or taken from a model."""
+"""The interface of a vocabulary, whether it was learnt here or comes from a checkpoint."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -16,40 +16,51 @@ ROLES = ("pad", "unk", "cls", "sep", "mask")
 
 @dataclass(frozen=True)
 class SpecialIds:
+    """The ids of a vocabulary's special tokens, and its size."""
+
     pad: int
     unk: int
     cls: int  # whatever the tokenizer puts before a text
     sep: int  # and after it
     mask: int
-    size: int
-    others: tuple[int, ...] = ()
+    size: int  # the number of tokens in the vocabulary
+    others: tuple[int, ...] = ()  # any more special ids
 
     @property
     def every(self) -> set[int]:
+        """All the special ids."""
         return {self.pad, self.unk, self.cls, self.sep, self.mask, *self.others}
 
     @cached_property
     def ordinary(self) -> NDArray[np.int64]:
+        """All the ids that are not special, in order."""
         return np.setdiff1d(np.arange(self.size), list(self.every))
 
 
 @dataclass(frozen=True)
 class ModelLimits:
-    """The model that a vocabulary is saved beside."""
+    """What a saved tokenizer must know about its model.
+
+    Attributes:
+        max_length: The most tokens that the model takes.
+        segment_ids: Whether the model takes `token_type_ids`.
+        respects_tokenizer_class: Whether `AutoTokenizer` uses the saved `tokenizer_class`. For some
+            model types it picks a class itself.
+    """
 
     max_length: int
     segment_ids: bool = True
-    respects_tokenizer_class: bool = True  # for some types, `AutoTokenizer` picks a class itself
+    respects_tokenizer_class: bool = True
 
     @property
     def input_names(self) -> list[str]:
-        """A tokenizer gives sentence pairs their segment ids only if these are saved with it."""
+        """The `model_input_names` to save. Without them, sentence pairs get no segment ids."""
         segment_ids = ["token_type_ids"] if self.segment_ids else []
         return ["input_ids", *segment_ids, "attention_mask"]
 
 
 class Token(NamedTuple):
-    """A subword, and the characters that it stands for."""
+    """A token's id, and the span of characters that it stands for."""
 
     id: int
     start: int
@@ -57,9 +68,14 @@ class Token(NamedTuple):
 
 
 class Vocabulary(ABC):
-    """Turns units of text into ids.
+    """Turns units of text into token ids.
 
-    A unit is a word found by `handling`, or a raw sentence if the tokenizer needs no analyser.
+    A unit is a word found by `handling`, or a raw sentence if `handling` is None.
+
+    Attributes:
+        handling: What normalises sentences and splits them into words.
+        special: The special ids, and the size of the vocabulary.
+        sha256: A hash of the tokens and their settings, without the handling.
     """
 
     handling: Handling | None
@@ -68,26 +84,35 @@ class Vocabulary(ABC):
 
     @abstractmethod
     def encode(self, units: list[str]) -> list[list[int]]:
-        """Ids without special tokens. A literal `[MASK]` is ordinary text."""
+        """Return the ids of each of `units`, adding no special tokens.
+
+        A literal `[MASK]` is encoded as ordinary text.
+        """
 
     @abstractmethod
     def locate(self, units: list[str]) -> list[list[Token]]:
-        """The same ids, with their places in each unit."""
+        """Return the same ids as `encode`, with their spans in each of `units`."""
 
     @abstractmethod
     def word_pieces(self) -> list[str] | None:
-        """The entries in order of id, if `##` marks those that continue a word."""
+        """Return the tokens in order of id, or None if the vocabulary is not WordPiece."""
 
     @abstractmethod
-    def save(self, folder: Path, host: ModelLimits) -> None:
-        """Write the files from which stock `AutoTokenizer` gives the same ids, or none at all."""
+    def save(self, folder: Path, limits: ModelLimits) -> None:
+        """Write the tokenizer's files into `folder`, for a model with these `limits`.
+
+        `AutoTokenizer` then either gives the same ids, or refuses to load.
+        """
 
     @abstractmethod
     def with_handling(self, handling: Handling | None) -> Vocabulary:
-        """The same entries, matched against other words."""
+        """Return a vocabulary with the same tokens, whose words are found by `handling`."""
 
     def word_starts(self, units: list[str]) -> list[list[int]]:
-        """For each id, 1 if it begins a word. Without an analyser, the words are MeCab's."""
+        """Return, for each token of each of `units`, 1 if it begins a word and 0 if not.
+
+        If the vocabulary has no analyser, the words are MeCab's.
+        """
         if self.handling:
             return [[int(n == 0) for n in range(len(ids))] for ids in self.encode(units)]
         flags = []
