@@ -6,13 +6,21 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, override
 
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models
 
 from jbert_recipes.errors import JbertError
+from jbert_recipes.hf_internals import tokenizer_arguments
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.normalising import nfkc, source_spans
 from jbert_recipes.tokens.saving import SUBWORDS_FILE, custom_code_config, write_config
 from jbert_recipes.tokens.vocabulary import ROLES, ModelLimits, SpecialIds, Token, Vocabulary
+
+
+def is_generic(hf_tokenizer: Any) -> bool:
+    """Return whether `hf_tokenizer` is of the generic class, and not of a model's subclass."""
+    from transformers import TokenizersBackend
+
+    return type(hf_tokenizer) is TokenizersBackend
 
 
 def _special_ids(hf_tokenizer: Any, model: str) -> SpecialIds:
@@ -135,17 +143,15 @@ class FastTokenizer(Vocabulary):
     @override
     def word_pieces(self) -> list[str] | None:
         backend = _backend(self._json)
-        if type(backend.model).__name__ != "WordPiece":
+        if not isinstance(backend.model, models.WordPiece):
             return None
         return [backend.id_to_token(n) or f"[missing{n}]" for n in range(self.special.size)]
 
     @override
     def save(self, folder: Path, limits: ModelLimits) -> None:
         if self.handling is None:
-            if (
-                type(self._hf_tokenizer).__name__ == "TokenizersBackend"
-            ):  # which has no defaults for BERT
-                self._hf_tokenizer.init_kwargs["model_input_names"] = limits.input_names
+            if is_generic(self._hf_tokenizer):  # that class has no defaults for BERT
+                tokenizer_arguments(self._hf_tokenizer)["model_input_names"] = limits.input_names
                 self._hf_tokenizer.model_input_names = limits.input_names
             _save_pretrained(self._hf_tokenizer, folder, limits.max_length)
         else:
@@ -176,7 +182,7 @@ class SlowTokenizer(Vocabulary):
     def __init__(self, hf_tokenizer: Any, model: str) -> None:
         self._hf_tokenizer = hf_tokenizer
         self.special = _special_ids(hf_tokenizer, model)
-        options = {k: v for k, v in hf_tokenizer.init_kwargs.items() if "_file" not in k}
+        options = {k: v for k, v in tokenizer_arguments(hf_tokenizer).items() if "_file" not in k}
         options.pop("name_or_path", None)
         settings = repr((options, sorted(hf_tokenizer.get_vocab().items())))
         self.sha256 = hashlib.sha256(settings.encode()).hexdigest()

@@ -9,13 +9,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tokenizers import Tokenizer, normalizers
+from tokenizers import Tokenizer, models, normalizers
 from tokenizers.processors import TemplateProcessing
 
 from jbert_recipes.errors import JbertError, first_line
 from jbert_recipes.garbage import collecting_rarely
+from jbert_recipes.hf_internals import tokenizer_from_sentencepiece
 from jbert_recipes.text.normalising import full_width
-from jbert_recipes.tokens.hf_tokenizers import FastTokenizer
+from jbert_recipes.tokens.hf_tokenizers import FastTokenizer, is_generic
 from jbert_recipes.tokens.model_files import loading_arguments, model_file, model_json
 from jbert_recipes.tokens.vocabulary import ROLES
 
@@ -54,10 +55,10 @@ def load_published_tokenizer(model: str, config: dict[str, Any]) -> Any:
     ):
         return _from_sentencepiece(model, path, config, is_fairseq=class_name == "MLukeTokenizer")
     tokenizer = from_pretrained(model)
-    if not tokenizer.is_fast or type(tokenizer).__name__ == "TokenizersBackend":
+    if not tokenizer.is_fast or is_generic(tokenizer):
         return tokenizer
     # For WordPiece, tokenizer_config.json overrides tokenizer.json, as it did in transformers 4.
-    is_wordpiece = type(tokenizer.backend_tokenizer.model).__name__ == "WordPiece"
+    is_wordpiece = isinstance(tokenizer.backend_tokenizer.model, models.WordPiece)
     if is_wordpiece or not (path := model_file(model, "tokenizer.json")):
         return tokenizer
     written = Tokenizer.from_file(str(path))
@@ -74,10 +75,10 @@ def load_published_tokenizer(model: str, config: dict[str, Any]) -> Any:
 def _from_sentencepiece(model: str, path: Path, config: dict[str, Any], is_fairseq: bool) -> Any:
     """Load rinna's RoBERTa or Japanese LUKE, with the ids that the sentencepiece library gives."""
     from google.protobuf.message import DecodeError
-    from transformers.convert_slow_tokenizer import SentencePieceExtractor, SpmConverter
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
     try:
-        proto = SentencePieceExtractor(str(path)).proto
+        proto = ModelProto.FromString(path.read_bytes())
     except DecodeError:
         raise JbertError(f"{path} is not a SentencePiece model") from None
     named = config | (model_json(model, "special_tokens_map.json") or {})
@@ -86,17 +87,14 @@ def _from_sentencepiece(model: str, path: Path, config: dict[str, Any], is_fairs
     }
     added = model_json(model, "added_tokens.json") or {}
     if is_fairseq:  # four special tokens take the place of the first three, and <mask> is last
-        tokens, piece = _FAIRSEQ, type(proto.pieces[0])
+        tokens, piece = _FAIRSEQ, ModelProto.SentencePiece
         *first, last = (piece(piece=name, type=piece.CONTROL) for name in tokens.values())
         pieces = [*first, *proto.pieces[3:], last]
-        proto = type(proto)(
+        proto = ModelProto(
             pieces=pieces, trainer_spec=proto.trainer_spec, normalizer_spec=proto.normalizer_spec
         )
         proto.trainer_spec.unk_id = 3
-    scored = [(piece.piece, piece.score) for piece in proto.pieces]
-    is_unigram = proto.trainer_spec.model_type == proto.trainer_spec.UNIGRAM
-    vocab = scored if is_unigram else {name: number for number, (name, _) in enumerate(scored)}
-    backend = SpmConverter.build_tokenizer_from_spm_proto(proto, vocab)
+    backend = tokenizer_from_sentencepiece(proto)
     steps: list[Any] = [normalizers.Lowercase()] if config.get("do_lower_case") else []
     steps.append(backend.normalizer)
     if proto.normalizer_spec.precompiled_charsmap:

@@ -47,7 +47,7 @@ class JbertTokenizer(PreTrainedTokenizer):
 
     def get_vocab(self) -> dict[str, int]:
         """Return the id of each token, including added ones."""
-        return dict(self._subwords.get_vocab() | self._added_tokens_encoder)
+        return dict(self._subwords.get_vocab() | self.added_tokens_encoder)
 
     def _tokenize(self, text: str, **_: Any) -> list[str]:
         return [
