@@ -35,7 +35,7 @@ NORMALISERS: dict[str, Callable[[str], str]] = {"nfkc": nfkc, "full_width": full
 
 
 def source_spans(raw: str, normalise: Callable[[str], str]) -> list[tuple[int, int]]:
-    """Return, for each character of `normalise(raw)`, the span of `raw` that it came from."""
+    """Return the span of `raw` that each character came from, after `normalise` is applied."""
     if normalise(raw) == raw:
         return [(index, index + 1) for index in range(len(raw))]
     spans: list[tuple[int, int]] = []

@@ -97,9 +97,8 @@ def select(
     corpus_of = corpora.repeat([len(counts) for counts in per_corpus])
     hashes = words.columns("text_key", "group_key")
     texts, groups = hashes["text_key"].to_numpy(), hashes["group_key"].to_numpy()
-    duplicate_sets = (
-        np.unique(texts, return_inverse=True)[1] if duplicate_sets is None else duplicate_sets
-    )
+    if duplicate_sets is None:
+        duplicate_sets = np.unique(texts, return_inverse=True)[1]
     kept, left_out = _filter_documents(sizes > 0, texts, duplicate_sets, filters)
     duplicate_sets = separable(duplicate_sets, texts, np.where(kept, corpus_of, -1), "a corpus")
     ungrouped = groups == texts

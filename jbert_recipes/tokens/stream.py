@@ -79,7 +79,7 @@ class TokenStream:
         return {name: int(is_long.sum()) for name, is_long in flag_long_sentences(lengths).items()}
 
     def statistics(self, special: SpecialIds) -> dict[str, float]:
-        """Return the counts of documents, sentences and tokens, and the rate of `special.unk`."""
+        """Count documents, sentences and tokens, and the fraction that is `[UNK]` in `special`."""
         return {
             "documents": len(self.document_starts) - 1,
             "sentences": int(self.document_starts[-1] - self.document_starts[0]),
