@@ -16,8 +16,8 @@ from jbert_recipes.corpus.splits.fingerprints import hash_documents
 from jbert_recipes.corpus.splits.text_index import TextIndex
 from jbert_recipes.publishing.entries import (
     MAY_HOLD_NAMES,
-    check_entries,
-    learnt_entries,
+    check_tokens,
+    learnt_tokens,
     may_hold_names,
 )
 from jbert_recipes.publishing.provenance import trace_provenance
@@ -124,7 +124,7 @@ def test_nor_in_a_transferred_vocabulary(others, tmp_path, kind, transfer):
     settings = QUICK | {"vocabulary.transfer": transfer}
     corpus, out = write_files(tmp_path / "notes", "p{person}/{n}.txt"), tmp_path / "out"
     pretrain(corpus=corpus, init=others(kind), out=out, steps=1, settings=settings)
-    entries = learnt_entries(AutoTokenizer.from_pretrained(out), 0)
+    entries = learnt_tokens(AutoTokenizer.from_pretrained(out), 0)
     assert not set(entries) & {*NAMES, "0312345678"}
     assert push(out, "me/a", public=True, dry_run=True)
 
@@ -153,11 +153,11 @@ def test_the_release_check_refuses_names(tmp_path):
 
 
 def test_the_release_check_refuses_long_numbers(tmp_path):
-    check_entries(["2024", "100000", "頭痛"], tmp_path, True, [])
+    check_tokens(["2024", "100000", "頭痛"], tmp_path, True, [])
     for number in ("４８１５１６２", "AB12345", "四八一五一六"):
         with pytest.raises(JbertError, match=f"long numbers .1, such as {number}"):
-            check_entries(["頭痛", number], tmp_path, False, [])
-        check_entries([number], tmp_path, True, [number])
+            check_tokens(["頭痛", number], tmp_path, False, [])
+        check_tokens([number], tmp_path, True, [number])
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ class Card:
         return Card(header, self.lines + kept, self.wrote)
 
 
-def named(text: str, name: str) -> str:
+def with_repo_name(text: str, name: str) -> str:
     """The card, with its snippets loading `name`."""
     return _SNIPPET_NAME.sub(f'name = "{name}"', text)
 
@@ -80,7 +80,7 @@ def _is_ours(key: object) -> bool:
 
 
 def _line_hash(line: str) -> str:
-    return hashlib.sha256(named(line, ".").rstrip().encode()).hexdigest()[:6]
+    return hashlib.sha256(with_repo_name(line, ".").rstrip().encode()).hexdigest()[:6]
 
 
 def _entry_hash(entry: tuple[str, Any]) -> str:

@@ -21,7 +21,7 @@ _WHOLE_VOCABULARY = "vocabulary"  # for --allow
 _SHOWN, _SHOWN_IN_A_MESSAGE = 20, 5
 
 
-def learnt_entries(tokenizer: Any, first: int) -> list[str]:
+def learnt_tokens(tokenizer: Any, first: int) -> list[str]:
     """The entries of several characters from id `first` on, as text, from common to rare."""
     numbers = sorted(set(range(first, len(tokenizer))) - set(tokenizer.all_special_ids))
     pieces = tokenizer.convert_ids_to_tokens(numbers)
@@ -29,12 +29,12 @@ def learnt_entries(tokenizer: Any, first: int) -> list[str]:
     return list(dict.fromkeys(e for text in texts if len(e := text.removeprefix("##")) > 1))
 
 
-def telling_entries(entries: list[str]) -> dict[str, list[str]]:
+def tokens_to_review(entries: list[str]) -> dict[str, list[str]]:
     """The longest and the rarest entries, which is where a name would show."""
     return {"longest": heapq.nlargest(_SHOWN, entries, len), "rarest": entries[::-1][:_SHOWN]}
 
 
-def check_entries(entries: list[str], folder: Path, public: bool, allowed: Sequence[str]) -> None:
+def check_tokens(entries: list[str], folder: Path, public: bool, allowed: Sequence[str]) -> None:
     """Refuse long numbers, and for a public push, a vocabulary that may hold one person's name."""
     if _WHOLE_VOCABULARY in allowed:
         return

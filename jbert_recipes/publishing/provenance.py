@@ -20,7 +20,7 @@ from jbert_recipes.storage.shards import Shards
 class Provenance:
     facts: dict[str, Any]  # for metrics.json
     reading: Reading
-    runs: Shards  # of the corpora's text, hashed
+    ngrams: Shards  # of the corpora's text, hashed
 
 
 def trace_provenance(

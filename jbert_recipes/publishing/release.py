@@ -11,7 +11,7 @@ from jbert_recipes.logs import quiet_transformers
 from jbert_recipes.progress import is_first_process, say
 from jbert_recipes.publishing.allow_list import Contents
 from jbert_recipes.publishing.cards import write_model_card
-from jbert_recipes.publishing.entries import check_entries, learnt_entries, telling_entries
+from jbert_recipes.publishing.entries import check_tokens, learnt_tokens, tokens_to_review
 from jbert_recipes.publishing.leaks import check_leaks
 from jbert_recipes.publishing.load_check import check_loading, check_rows
 from jbert_recipes.publishing.upload import Repository, check_repo_id
@@ -37,9 +37,9 @@ def push_folder(
         with quiet_transformers():
             tokenizer = check_loading(contents, load_vocabulary(os.fspath(folder)))
         if (first := contents.model.first_learnt_id) is not None:
-            entries = learnt_entries(tokenizer, first)
-            check_entries(entries, contents.folder, public, allowed)
-            result["vocabulary"] = telling_entries(entries)
+            entries = learnt_tokens(tokenizer, first)
+            check_tokens(entries, contents.folder, public, allowed)
+            result["vocabulary"] = tokens_to_review(entries)
     return result | (repository.push(contents) if repository else {})
 
 

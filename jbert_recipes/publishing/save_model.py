@@ -52,5 +52,5 @@ def write_model_folder(
     write_model_card(folder, recipe.card, vocabulary.handling)
     write_json(folder / "local" / "splits.json", splits)
     with (folder / CORPUS_NGRAMS).open("wb") as file:
-        for table in origins.runs:
+        for table in origins.ngrams:
             file.write(table["ngram"].to_numpy().astype("<u8").tobytes())

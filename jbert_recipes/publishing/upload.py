@@ -12,7 +12,7 @@ from jbert_recipes.errors import JbertError
 from jbert_recipes.hub import LOG_IN, HubId, failure
 from jbert_recipes.progress import say
 from jbert_recipes.publishing.allow_list import Contents
-from jbert_recipes.publishing.card_merge import Card, named
+from jbert_recipes.publishing.card_merge import Card, with_repo_name
 from jbert_recipes.storage.cache import cache_folder
 from jbert_recipes.storage.disk import file_digest, replacing
 
@@ -57,7 +57,7 @@ class Repository:
             earlier = json.loads(self._record.read_bytes()) if self._record.exists() else {}
             if "README.md" in remote and info.sha != earlier.get("commit"):
                 self._take_edits(contents.folder / "README.md", info.sha, earlier.get("card"))
-            card = named(File.at(contents.folder / "README.md").read_text(), repo)
+            card = with_repo_name(File.at(contents.folder / "README.md").read_text(), repo)
             files: dict[str, Any] = {name: contents.folder / name for name in contents.files}
             content = hashlib.sha256(b"".join(map(file_digest, files.values()))).hexdigest()
             is_all_it_held = not remote or [info.sha, content] == earlier.get("only")
@@ -94,7 +94,7 @@ class Repository:
             self._repo, "README.md", repo_type=self._kind, revision=commit
         )
         theirs = Card.parse(
-            named(File.at(Path(there)).read_text(), "."), f"{self._repo}'s README.md"
+            with_repo_name(File.at(Path(there)).read_text(), "."), f"{self._repo}'s README.md"
         )
         ours = Card.parse(File.at(path).read_text())
         if str(merged := ours.with_edits_of(theirs, pushed)) != str(ours):

@@ -23,14 +23,14 @@ class Checkpoints:
     def at(self, step: int) -> Path:
         return self._folder / f"step-{step:08}"
 
-    def every(self) -> list[Path]:
+    def paths(self) -> list[Path]:
         """Oldest first."""
         found = [path for path in self._folder.glob("step-*") if _NAME.fullmatch(path.name)]
         return sorted(found, key=_step_of)
 
     def latest(self) -> Path | None:
         """The newest that has all its files. One that was copied here may not."""
-        for path in reversed(self.every()):
+        for path in reversed(self.paths()):
             if _is_whole(path):
                 return path
             say(f"{path} is incomplete, and is passed over.")
@@ -62,12 +62,12 @@ class Checkpoints:
             ) from error
         flush_entry(self._folder)
         if keep:
-            for old in [path for path in self.every() if _step_of(path) <= step][:-keep]:
+            for old in [path for path in self.paths() if _step_of(path) <= step][:-keep]:
                 self._remove(old)
         return target
 
     def remove_after(self, step: int) -> None:
-        for path in self.every():
+        for path in self.paths():
             if _step_of(path) > step:
                 self._remove(path)
 

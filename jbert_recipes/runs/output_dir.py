@@ -79,7 +79,7 @@ class OutputDir:
                 leave_nothing = False
                 self._publish()
         finally:
-            if leave_nothing and not self.checkpoints.every():
+            if leave_nothing and not self.checkpoints.paths():
                 self.checkpoints.clear()
                 shutil.rmtree(self._local, ignore_errors=True)
                 with suppress(OSError):

@@ -42,26 +42,26 @@ def linked(*keys: Hashes | NDArray[np.int64]) -> NDArray[np.int64]:
     return components(count, np.tile(np.arange(count), len(keys)), others)
 
 
-def _lots(keys: Hashes, seed: int) -> Hashes:
+def _seeded_hashes(keys: Hashes, seed: int) -> Hashes:
     return mix(keys ^ mix(np.array([seed], np.uint64)))
 
 
 def draw_splits(
-    groups: Hashes, sizes: NDArray[np.int64], shares: dict[Split, float], seed: int
+    groups: Hashes, sizes: NDArray[np.int64], fractions: dict[Split, float], seed: int
 ) -> Splits:
     """Give each held-out split whole groups, in random order, until it has its share of `sizes`.
 
     A group that would overshoot by more than it helps is passed over. Each split gets a group as
     long as one is left for training.
     """
-    keys, member_of = np.unique(_lots(groups, seed), return_inverse=True)
+    keys, member_of = np.unique(_seeded_hashes(groups, seed), return_inverse=True)
     weights = np.bincount(member_of, sizes)
     splits = np.full(len(keys), Split.TRAIN, np.int8)
-    for split, share in shares.items():
+    for split, fraction in fractions.items():
         free = np.flatnonzero(splits == Split.TRAIN)
         if len(free) < 2:
             break
-        wanted = share * weights.sum()
+        wanted = fraction * weights.sum()
         for group in free[:-1]:
             if wanted <= 0:
                 break
@@ -77,7 +77,7 @@ def draw_stratified_splits(
     labels: Sequence[int] | NDArray[np.int64],
     groups: Hashes,
     texts: Hashes,
-    shares: dict[Split, float],
+    fractions: dict[Split, float],
     seed: int,
 ) -> Splits:
     """Split each class alike. Documents that share a group or a text stay together."""
@@ -92,12 +92,12 @@ def draw_stratified_splits(
     for stratum in np.unique(strata):
         members = strata[cluster] == stratum
         ones = np.ones(members.sum(), np.int64)
-        splits[members] = draw_splits(cluster_keys[members], ones, shares, seed)
+        splits[members] = draw_splits(cluster_keys[members], ones, fractions, seed)
     return splits
 
 
 def draw_stable_splits(
-    groups: Hashes, clusters: NDArray[np.int64], shares: dict[Split, float], seed: int
+    groups: Hashes, clusters: NDArray[np.int64], fractions: dict[Split, float], seed: int
 ) -> Splits:
     """Splits that stay as they are when documents are added, at the price of inexact shares.
 
@@ -106,13 +106,15 @@ def draw_stable_splits(
     of it. Only a split that would have under a quarter of its share is filled up.
     """
     lots = np.zeros(clusters.max() + 1)
-    np.maximum.at(lots, clusters, _lots(groups, seed) / 2.0**64)
+    np.maximum.at(lots, clusters, _seeded_hashes(groups, seed) / 2.0**64)
     order = lots.argsort(kind="stable")
     before = np.concatenate([[0], np.bincount(clusters)[order].cumsum()])
     splits, start, bound = np.full(len(lots), Split.TRAIN, np.int8), 0, 0.0
-    for later, (split, share) in zip(range(len(shares), 0, -1), shares.items(), strict=True):
-        bound += share
-        least = before.searchsorted(before[start] + share * len(groups) / 4)
+    for later, (split, fraction) in zip(
+        range(len(fractions), 0, -1), fractions.items(), strict=True
+    ):
+        bound += fraction
+        least = before.searchsorted(before[start] + fraction * len(groups) / 4)
         end = max(start, min(max(lots[order].searchsorted(bound), least), len(lots) - later))
         splits[order[start:end]], start = split, int(end)
     return splits[clusters]
@@ -120,7 +122,7 @@ def draw_stable_splits(
 
 def draw_folds(keys: Hashes, strata: NDArray[np.int64], count: int, seed: int) -> NDArray[np.int64]:
     """A fold for each document. Those of one key share it, and each stratum is spread evenly."""
-    lots, first, member_of, sizes = np.unique(_lots(keys, seed), True, True, True)
+    lots, first, member_of, sizes = np.unique(_seeded_hashes(keys, seed), True, True, True)
     folds, filled = np.empty(len(lots), np.int64), np.zeros(count, np.int64)
     for stratum in np.unique(strata[first]):
         own = np.zeros(count, np.int64)
