@@ -18,8 +18,8 @@ VOCABULARIES = (
     *("sentencepiece.bpe.model", "tokenizer.model", SUBWORDS_FILE, SAVED_MODEL),
     *(f"{SAVED_DICTIONARY}/{name}" for name in DICTIONARY_FILES),
 )
-_OF_BOTH = ("README.md", "LICENSE")
-_OF_A_MODEL = (
+_COMMON_FILES = ("README.md", "LICENSE")
+_MODEL_FILES = (
     *"config.json model.safetensors.index.json recipe.yaml metrics.json curves.csv".split(),
     *"curves.png tokenizer_config.json special_tokens_map.json added_tokens.json".split(),
     *VOCABULARIES,
@@ -30,46 +30,54 @@ _SHARD = re.compile(r"data/[\w-]+\.parquet")
 
 @dataclass(frozen=True)
 class Contents:
+    """A model or dataset folder, and the names of those of its files that may be pushed."""
+
     folder: Path
     files: list[str]
     model: StoredModel | None  # None for a dataset folder
 
     @classmethod
     def of(cls, folder: Path) -> Contents:
+        """List the files of `folder` that may be pushed, and fail if a necessary one is missing."""
         if not folder.is_dir():
             raise JbertError(f"no such model or dataset folder: {folder}")
         if header := read_header(folder):
             shards = [path.relative_to(folder).as_posix() for _, path in header.files(folder)]
-            return cls(folder, [n for n in _OF_BOTH if (folder / n).is_file()] + shards, None)
+            return cls(folder, [n for n in _COMMON_FILES if (folder / n).is_file()] + shards, None)
         model = StoredModel.open(folder)
         paths = [*folder.glob("*"), *folder.glob(f"{SAVED_DICTIONARY}/*")]
         names = sorted(path.relative_to(folder).as_posix() for path in paths if path.is_file())
-        files = [name for name in names if _is_of_a_model(name)]
+        files = [name for name in names if _is_model_file(name)]
         for needed in ("README.md", "config.json", "tokenizer_config.json"):
             if needed not in files:
-                again = f"; `jbert card {folder}` writes it" * (needed == "README.md")
-                raise JbertError(f"{folder} has no {needed}{again}")
+                remedy = f"; `jbert card {folder}` writes it" if needed == "README.md" else ""
+                raise JbertError(f"{folder} has no {needed}{remedy}")
         if not any(map(_WEIGHTS.fullmatch, files)):
             raise JbertError(f"{folder} has no model.safetensors")
         return cls(folder, files, model)
 
     @property
     def kind(self) -> str:
+        """The Hub's type of repository: `model` or `dataset`."""
         return "model" if self.model else "dataset"
 
     @property
     def left_out(self) -> list[str]:
-        """At the top level, with a folder as one entry."""
+        """The top-level files and folders that are not pushed."""
         sent = {name.partition("/")[0] for name in self.files}
         others = (path for path in sorted(self.folder.iterdir()) if path.name not in sent)
-        return [path.name + "/" * path.is_dir() for path in others]
+        return [f"{path.name}/" if path.is_dir() else path.name for path in others]
 
     def replaces(self, name: str) -> bool:
-        """Whether a file in the repository is of an earlier push, and would be loaded with this."""
-        is_ours = _is_of_a_model(name) if self.model else _SHARD.fullmatch(name)
-        return bool(is_ours) and name not in (*self.files, *_OF_BOTH)
+        """Return whether this push has to delete the repository's file of this `name`.
+
+        That is a file of an earlier push which would be loaded together with the new ones.
+        """
+        is_loaded = _is_model_file(name) if self.model else _SHARD.fullmatch(name)
+        return bool(is_loaded) and name not in (*self.files, *_COMMON_FILES)
 
     def check_may_be_public(self) -> None:
+        """Fail if the licence of a corpus forbids making this folder public."""
         if self.model:
             return check_public_model(self.model.lineage)
         header = read_card_header(self.folder)
@@ -83,6 +91,7 @@ class Contents:
 
 
 def check_public_model(corpora: list[About]) -> None:
+    """Fail if the licence of any of the `corpora` forbids publishing a model trained on it."""
     for about in corpora:
         if about.forbids == "derivatives":
             raise JbertError(
@@ -91,5 +100,5 @@ def check_public_model(corpora: list[About]) -> None:
             )
 
 
-def _is_of_a_model(name: str) -> bool:
-    return name in (*_OF_BOTH, *_OF_A_MODEL, *custom_code()) or bool(_WEIGHTS.fullmatch(name))
+def _is_model_file(name: str) -> bool:
+    return name in (*_COMMON_FILES, *_MODEL_FILES, *custom_code()) or bool(_WEIGHTS.fullmatch(name))

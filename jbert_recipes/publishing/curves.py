@@ -18,7 +18,13 @@ PRETRAINING_TITLES = {
 
 
 def write_pretraining_curves(folder: Path, curve: Points, synthetic: bool) -> None:
-    """JLBERT's three figures: MLM accuracy, NSP accuracy and loss on the training batches."""
+    """Write curves.csv and curves.png, with JLBERT's three figures: two accuracies and the loss.
+
+    Args:
+        folder: The model folder.
+        curve: The scores on the training batches at each logged step.
+        synthetic: Whether the text was synthetic, which the figure then says.
+    """
     points = [point | {"loss": point["mlm_loss"] + point.get("nsp_loss", 0)} for point in curve]
     _write_table(folder, _COLUMNS, points)
     panels = [
@@ -30,10 +36,19 @@ def write_pretraining_curves(folder: Path, curve: Points, synthetic: bool) -> No
 def write_fine_tuning_curves(
     folder: Path, curve: Points, trials: Points, score: str, synthetic: bool
 ) -> None:
+    """Write curves.csv and curves.png, with the training loss and the validation scores.
+
+    Args:
+        folder: The model folder.
+        curve: The scores on the training batches at each logged step.
+        trials: The validation scores for each learning rate and epoch.
+        score: The name of the validation score to draw.
+        synthetic: Whether the text was synthetic, which the figure then says.
+    """
     _write_table(folder, ("step", "loss", "accuracy"), curve)
     panels = [
         ("Loss on the training batches", "step", "loss", "", curve),
-        (f"Validation {score}", "epoch", score, "Rate {learning_rate:g}", trials),
+        (f"Validation {score}", "epoch", score, "Learning rate {learning_rate:g}", trials),
     ]
     _write_figure(folder, "Fine-tuning", panels, synthetic)
 
@@ -48,12 +63,12 @@ def _write_table(folder: Path, columns: tuple[str, ...], points: Points) -> None
 def _write_figure(folder: Path, title: str, panels: list[Any], synthetic: bool) -> None:
     """A panel is its title, its axes' keys, the pattern of its lines' names, and its points."""
     figure = Figure(figsize=(4.3 * len(panels), 3.8), layout="constrained")
-    figure.suptitle(title + " (synthetic text)" * synthetic)
+    figure.suptitle(f"{title} (synthetic text)" if synthetic else title)
     for axes, (heading, x, y, name, points) in zip(
         figure.subplots(1, len(panels)), panels, strict=True
     ):
-        for label, own in groupby((p for p in points if y in p), name.format_map):
-            places, values = zip(*((point[x], point[y]) for point in own), strict=True)
+        for label, line in groupby((p for p in points if y in p), name.format_map):
+            places, values = zip(*((point[x], point[y]) for point in line), strict=True)
             axes.plot(places, values, marker="." if len(places) < 20 else "", label=label)
         axes.set(title=heading, xlabel=x.capitalize())
         axes.grid(alpha=0.3)

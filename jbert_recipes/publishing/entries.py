@@ -12,7 +12,7 @@ import pyarrow as pa
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.corpus.people import possible_people
 from jbert_recipes.errors import JbertError
-from jbert_recipes.progress import say
+from jbert_recipes.progress import warn
 from jbert_recipes.runs.model_folder import StoredModel
 from jbert_recipes.tokens.personal import is_long_number, may_identify
 
@@ -21,40 +21,50 @@ _WHOLE_VOCABULARY = "vocabulary"  # for --allow
 _SHOWN, _SHOWN_IN_A_MESSAGE = 20, 5
 
 
-def learnt_tokens(tokenizer: Any, first: int) -> list[str]:
-    """The entries of several characters from id `first` on, as text, from common to rare."""
-    numbers = sorted(set(range(first, len(tokenizer))) - set(tokenizer.all_special_ids))
+def learnt_tokens(tokenizer: Any, first_id: int) -> list[str]:
+    """Return the tokens of `tokenizer` from `first_id` on, as text, from common to rare.
+
+    Single characters and special tokens are left out.
+    """
+    numbers = sorted(set(range(first_id, len(tokenizer))) - set(tokenizer.all_special_ids))
     pieces = tokenizer.convert_ids_to_tokens(numbers)
     texts = (tokenizer.convert_tokens_to_string([piece]).strip() for piece in pieces)
     return list(dict.fromkeys(e for text in texts if len(e := text.removeprefix("##")) > 1))
 
 
-def tokens_to_review(entries: list[str]) -> dict[str, list[str]]:
-    """The longest and the rarest entries, which is where a name would show."""
-    return {"longest": heapq.nlargest(_SHOWN, entries, len), "rarest": entries[::-1][:_SHOWN]}
+def tokens_to_review(tokens: list[str]) -> dict[str, list[str]]:
+    """Return the longest and the rarest of `tokens`, which is where a name would show."""
+    return {"longest": heapq.nlargest(_SHOWN, tokens, len), "rarest": tokens[::-1][:_SHOWN]}
 
 
-def check_tokens(entries: list[str], folder: Path, public: bool, allowed: Sequence[str]) -> None:
-    """Refuse long numbers, and for a public push, a vocabulary that may hold one person's name."""
+def check_tokens(tokens: list[str], folder: Path, public: bool, allowed: Sequence[str]) -> None:
+    """Refuse long numbers, and for a public push, a vocabulary that may hold one person's name.
+
+    Args:
+        tokens: The result of `learnt_tokens`.
+        folder: The model folder.
+        public: Whether the push is public. For a private one, names only bring a warning.
+        allowed: Text that the user lets leave. `vocabulary` stands for all tokens.
+    """
     if _WHOLE_VOCABULARY in allowed:
         return
-    entries = [entry for entry in entries if not any(entry in text for text in allowed)]
+    tokens = [token for token in tokens if not any(token in text for text in allowed)]
     remedy = f"pretrain again, or if they may leave, give --allow {_WHOLE_VOCABULARY}"
     # A round amount, such as 100000, identifies nobody.
-    if numbers := [entry for entry in entries if is_long_number(entry.rstrip("0０"))]:
+    if numbers := [token for token in tokens if is_long_number(token.rstrip("0０"))]:
         raise JbertError(f"the vocabulary holds long numbers ({_examples(numbers)}); {remedy}")
-    if may_hold_names(str(folder)) and (names := list(compress(entries, may_identify(entries)))):
+    if may_hold_names(str(folder)) and (names := list(compress(tokens, may_identify(tokens)))):
         problem = (
             "the vocabulary was learnt without protection for names (by an earlier release, or "
             f"with min_groups=1), and holds words that may be names ({_examples(names)})"
         )
         if public:
             raise JbertError(f"{problem}; {remedy}")
-        say(f"Keep this model private: {problem}.")
+        warn(f"Keep this model private: {problem}.")
 
 
 def may_hold_names(model: str) -> bool:
-    """Whether the model's vocabulary was learnt in a way that lets one person's name in."""
+    """Return whether the vocabulary of `model` was learnt without protection for names."""
     if (stored := StoredModel.find(model)) is None:
         return False
     if MAY_HOLD_NAMES in stored.metrics:
@@ -68,10 +78,10 @@ def may_hold_names(model: str) -> bool:
 
 
 def may_be_filed_by_person(ids: list[str]) -> bool:
-    """Whether these documents' ids share folders or parts of names, as people's files would."""
+    """Return whether document `ids` share folders or parts of names, as people's files would."""
     return bool(possible_people(pa.table({"id": ids})))
 
 
-def _examples(entries: list[str]) -> str:
-    longest = heapq.nlargest(_SHOWN_IN_A_MESSAGE, entries, len)
-    return f"{len(entries):,}, such as {' '.join(longest)}"
+def _examples(tokens: list[str]) -> str:
+    longest = heapq.nlargest(_SHOWN_IN_A_MESSAGE, tokens, len)
+    return f"{len(tokens):,}, such as {' '.join(longest)}"

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from jbert_recipes.bundled import bundled
 from jbert_recipes.corpus.files.file import File
 from jbert_recipes.errors import JbertError
-from jbert_recipes.progress import say
+from jbert_recipes.progress import warn
 from jbert_recipes.publishing.allow_list import VOCABULARIES, Contents
 from jbert_recipes.publishing.card_merge import Card
 from jbert_recipes.runs.model_folder import CORPUS_NGRAMS
@@ -35,7 +35,12 @@ _TEXT_SUFFIXES = (".md", ".json", ".yaml", ".csv", ".py", "")
 
 
 def check_leaks(contents: Contents, allowed: Sequence[str]) -> None:
-    """`allowed` is text that the user has looked at, and that may leave. No token ever may."""
+    """Fail if a file that is to be pushed holds a secret, a local path or text of the corpus.
+
+    Args:
+        contents: The files.
+        allowed: Text that the user has looked at, and that may leave. No access token ever may.
+    """
     secrets = _secrets()
     lines: list[tuple[str, str]] = []
     for name in contents.files:
@@ -54,21 +59,23 @@ def check_leaks(contents: Contents, allowed: Sequence[str]) -> None:
             if match["root"] in (None, *_ROOTS) or os.path.isdir(f"/{match['root']}"):  # noqa: PTH112
                 raise JbertError(f"{place} holds a local path, {match[0][:80]}; {remedy}")
     if contents.model and not (contents.folder / CORPUS_NGRAMS).is_file():
-        say(f"The folder has no {CORPUS_NGRAMS}, so it cannot be checked for corpus text.")
+        warn(f"The folder has no {CORPUS_NGRAMS}, so it cannot be checked for corpus text.")
     elif contents.model:
-        for place, run in _corpus_text(contents, lines):
-            raise JbertError(f"{place} holds corpus text, 「{run}」; {remedy}")
+        for place, ngram in _corpus_text(contents, lines):
+            raise JbertError(f"{place} holds corpus text, 「{ngram}」; {remedy}")
 
 
 def _secrets() -> list[str]:
-    """As patterns."""
+    """Return a regular expression for Hub tokens, and one for each of this user's secrets."""
     from huggingface_hub import constants
 
     values = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
     with suppress(OSError):
         values.append(Path(constants.HF_TOKEN_PATH).read_text("utf-8", "replace"))
     # A dictionary word, such as a test server's password, would be found in any vocabulary.
-    values = [own for v in values if len(own := v.strip()) >= _SHORTEST_SECRET and own.isascii()]
+    values = [
+        secret for v in values if len(secret := v.strip()) >= _SHORTEST_SECRET and secret.isascii()
+    ]
     return [
         _TOKEN,
         *(re.sub(r"\W", lambda c: f"\\x{ord(c[0]):02x}", v) for v in values if not _is_word(v)),
@@ -94,7 +101,7 @@ def _holds_a_secret(path: Path, secrets: list[str]) -> bool:
 
 
 def _lines(path: Path, name: str) -> Iterator[tuple[str, str]]:
-    """With their places, and as a reader would see them."""
+    """Yield the place and the text of each line of a file, unescaped as a reader would see it."""
     text = File.at(path).read_text()
     if text == custom_code().get(name):
         return
@@ -111,23 +118,24 @@ def _unescaped(string: re.Match[str]) -> str:
 
 
 def _corpus_text(contents: Contents, lines: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
-    """Latin text counts only in what the user wrote: the rest is names of keys and libraries."""
+    """Yield the place and the text of each n-gram of `lines` that the corpus has.
+
+    Latin text counts only in what the user wrote: the rest is names of keys and libraries.
+    """
     assert contents.model is not None
     card = Card.parse(File.at(contents.folder / "README.md").read_text())
-    users = set(map(html.unescape, card.users_lines)) if card.wrote else set()
-    ours = [path.read_text("utf-8") for path in bundled("model_cards").glob("*.md")]
-    ours += [str(own) for about in contents.model.lineage for own in vars(about).values()]
+    users_lines = set(map(html.unescape, card.users_lines)) if card.wrote else set()
+    boilerplate = [path.read_text("utf-8") for path in bundled("model_cards").glob("*.md")]
+    boilerplate += [
+        str(value) for about in contents.model.lineage for value in vars(about).values()
+    ]
     texts = [_URL.sub("。", line) for _, line in lines]
     # A quotation may be wrapped over several lines.
-    lines = [
-        *lines,
-        (
-            "README.md",
-            joined := "".join(
-                t for (_, line), t in zip(lines, texts, strict=True) if line in users
-            ),
-        ),
-    ]
-    for number, run in find_quotations([*texts, joined], contents.folder / CORPUS_NGRAMS, ours):
-        if lines[number][1] in users or 3 * sum(not c.isascii() for c in run) >= len(run):
-            yield lines[number][0], run
+    pairs = zip(lines, texts, strict=True)
+    joined = "".join(text for (_, line), text in pairs if line in users_lines)
+    lines = [*lines, ("README.md", joined)]
+    for number, ngram in find_quotations(
+        [*texts, joined], contents.folder / CORPUS_NGRAMS, boilerplate
+    ):
+        if lines[number][1] in users_lines or 3 * sum(not c.isascii() for c in ngram) >= len(ngram):
+            yield lines[number][0], ngram

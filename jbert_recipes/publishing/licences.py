@@ -13,27 +13,32 @@ _HUB_LICENCE = re.compile(r"[a-z0-9][a-z0-9.-]*")
 
 
 class BaseLicence(TypedDict):
+    """A base model's licence as its card states it, with a link to the terms if it gives one."""
+
     model: str | None  # the Hub id; a folder's path is private
     licence: str | None
     link: str | None
 
 
 def base_licences(models: list[str]) -> list[BaseLicence]:
-    """The licences of these folders or Hub ids, and of the models behind any that we made."""
+    """Return the licences of `models`, which are folders or Hub ids.
+
+    For a model that this package made, the licences of the models behind it are included.
+    """
     found: list[BaseLicence] = []
     for model in models:
         stated, stored = _stated_licence(model), StoredModel.find(model)
         behind = stored.base_licences if stored else []
-        # A folder of ours adds nothing, unless its owner gave it a licence of its own.
+        # A folder that this package made adds nothing, unless its owner chose another licence.
         is_inherited = stated["licence"] in (None, inherited_licence(behind))
         if stated["model"] or not stored or not is_inherited:
             found.append(stated)
         found += behind
-    return [each for number, each in enumerate(found) if each not in found[:number]]
+    return [licence for number, licence in enumerate(found) if licence not in found[:number]]
 
 
 def inherited_licence(bases: list[BaseLicence]) -> str:
-    """The `license` that a new card starts with: its base models', if they all have the same."""
+    """Return the `license` for a new card: that of the `bases` if they agree, or else `unknown`."""
     match list({base["licence"] for base in bases}):
         case [str(licence)] if _HUB_LICENCE.fullmatch(licence):
             return licence

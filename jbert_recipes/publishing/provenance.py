@@ -18,13 +18,21 @@ from jbert_recipes.storage.shards import Shards
 
 @dataclass(frozen=True)
 class Provenance:
-    facts: dict[str, Any]  # for metrics.json
+    """What a model folder records of the data and the models behind it.
+
+    Attributes:
+        facts: Keys for metrics.json.
+        reading: The options that the corpora were read with, for recipe.yaml.
+        ngrams: Hashes of the corpora's text, for the release check.
+    """
+
+    facts: dict[str, Any]
     reading: Reading
-    ngrams: Shards  # of the corpora's text, hashed
+    ngrams: Shards
 
 
 def trace_provenance(
-    keys: Recipe,
+    recipe: Recipe,
     sources: list[Source],
     documents: Shards,
     options: ReadOptions,
@@ -32,19 +40,29 @@ def trace_provenance(
     workers: int | None,
     first_learnt_id: int | None = None,
 ) -> Provenance:
-    """`bases` are the models that give the weights and the vocabulary, the latter last."""
+    """Collect a run's provenance, and fail if a licence forbids the public push that it asks for.
+
+    Args:
+        recipe: The run's recipe.
+        sources: Its corpora.
+        documents: Their documents, in one folder of shards for each.
+        options: The options that they were read with.
+        bases: The models that give the weights and the vocabulary, the latter last.
+        workers: How many processes to use, or None for one on each core.
+        first_learnt_id: The id of the first token that this run learns, if it learns any.
+    """
     abouts = list(map(about_of, sources, map(Shards, documents.folders), strict=True))
     inherited = _inherited(bases)
-    if keys.push.repo and keys.push.public:
+    if recipe.push.repo and recipe.push.public:
         check_public_model([about for about in abouts if about] + inherited)
-    giver = StoredModel.find(bases[-1]) if bases else None
-    firsts = (first_learnt_id, giver.first_learnt_id if giver else None)
+    vocabulary_base = StoredModel.find(bases[-1]) if bases else None
+    first_ids = (first_learnt_id, vocabulary_base.first_learnt_id if vocabulary_base else None)
     facts = {
         "synthetic": any(source.is_synthetic for source in sources),
         "sources": [about and asdict(about) for about in abouts],
         "inherited_sources": list(map(asdict, inherited)),
         "base_licences": base_licences(bases),
-        "first_learnt_id": min((own for own in firsts if own is not None), default=None),
+        "first_learnt_id": min((first for first in first_ids if first is not None), default=None),
         MAY_HOLD_NAMES: bool(bases) and may_hold_names(bases[-1]),
     }
     return Provenance(

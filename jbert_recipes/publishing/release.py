@@ -21,7 +21,15 @@ from jbert_recipes.tokens.loading import load_vocabulary
 def push_folder(
     folder: Path, repo_id: str, public: bool, dry_run: bool = False, allowed: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """Check a model or dataset folder, and push it unless this is a `dry_run`."""
+    """Run the release check on a folder, push it, and return what was sent and what was left out.
+
+    Args:
+        folder: A model or dataset folder.
+        repo_id: The repository on the Hub, as owner/name.
+        public: Whether anyone may read the repository.
+        dry_run: Only check, with no use of the network.
+        allowed: Text that the user has looked at, and that may leave.
+    """
     check_repo_id(repo_id)
     contents = Contents.of(folder)
     if public:
@@ -37,26 +45,36 @@ def push_folder(
         with quiet_transformers():
             tokenizer = check_loading(contents, load_vocabulary(os.fspath(folder)))
         if (first := contents.model.first_learnt_id) is not None:
-            entries = learnt_tokens(tokenizer, first)
-            check_tokens(entries, contents.folder, public, allowed)
-            result["vocabulary"] = tokens_to_review(entries)
+            tokens = learnt_tokens(tokenizer, first)
+            check_tokens(tokens, contents.folder, public, allowed)
+            result["vocabulary"] = tokens_to_review(tokens)
     return result | (repository.push(contents) if repository else {})
 
 
-def check_push(keys: Recipe) -> None:
-    """So that hours of training do not end in a refusal that could have come first."""
-    if keys.push.repo and is_first_process():
-        Repository(keys.push.repo, "model", keys.push.public)
+def check_push(recipe: Recipe) -> None:
+    """Check the login and the repository, if `recipe` asks for a push.
+
+    This runs first, so that hours of training do not end in a refusal.
+    """
+    if recipe.push.repo and is_first_process():
+        Repository(recipe.push.repo, "model", recipe.push.public)
 
 
-def release(keys: Recipe, folder: Path, was_finished: bool) -> None:
+def release(recipe: Recipe, folder: Path, was_finished: bool) -> None:
+    """Do what a recipe asks for after training: update the card, and push the model.
+
+    Args:
+        recipe: The run's recipe.
+        folder: The finished model folder.
+        was_finished: Whether an earlier command wrote the folder, and so perhaps another card.
+    """
     if not is_first_process():
         return
-    if was_finished and (keys.card.language or keys.card.license):
-        write_model_card(folder, keys.card, load_vocabulary(str(folder)).handling)
-    if keys.push.repo:
+    if was_finished and (recipe.card.language or recipe.card.license):
+        write_model_card(folder, recipe.card, load_vocabulary(str(folder)).handling)
+    if recipe.push.repo:
         try:
-            pushed = push_folder(folder, keys.push.repo, public=keys.push.public)
+            pushed = push_folder(folder, recipe.push.repo, public=recipe.push.public)
         except JbertError as error:
             raise JbertError(f"the model is saved in {folder}, but not pushed: {error}") from error
-        say(f"Pushed {'publicly' if keys.push.public else 'privately'} to {pushed['url']}")
+        say(f"Pushed {'publicly' if recipe.push.public else 'privately'} to {pushed['url']}")

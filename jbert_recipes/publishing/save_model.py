@@ -25,19 +25,30 @@ def write_model_folder(
     vocabulary: Vocabulary,
     max_length: int | None,
     recipe: Recipe,
-    origins: Provenance,
+    provenance: Provenance,
     metrics: dict[str, Any],
     splits: dict[str, Any],
 ) -> None:
-    """Write all but the curves, which come first, and complete `metrics` with the run's facts."""
+    """Write a model folder. The curves have to be there already, since the card shows them.
+
+    Args:
+        folder: Where to write.
+        hf_model: The trained transformers model.
+        vocabulary: Its vocabulary.
+        max_length: The longest input that it was fine-tuned on, or None for its whole context.
+        recipe: The resolved recipe. It is saved with the reading options and the versions.
+        provenance: The result of `trace_provenance`.
+        metrics: The run's scores. The versions, provenance and any warning are added to this dict.
+        splits: The document ids of each split.
+    """
     from jbert_recipes.modeling.loading import limits_of
 
     versions = {name: version(name) for name in _LIBRARIES}
     versions |= vocabulary.handling.versions() if vocabulary.handling else {}
-    recipe = recipe.model_copy(update={"reading": origins.reading, "versions": versions})
+    recipe = recipe.model_copy(update={"reading": provenance.reading, "versions": versions})
     metrics |= {
         "versions": versions,
-        **origins.facts,
+        **provenance.facts,
         "probe": record_probe(hf_model, vocabulary),
     }
     if verdict := verdict_on(metrics):
@@ -52,5 +63,5 @@ def write_model_folder(
     write_model_card(folder, recipe.card, vocabulary.handling)
     write_json(folder / "local" / "splits.json", splits)
     with (folder / CORPUS_NGRAMS).open("wb") as file:
-        for table in origins.ngrams:
+        for table in provenance.ngrams:
             file.write(table["ngram"].to_numpy().astype("<u8").tobytes())

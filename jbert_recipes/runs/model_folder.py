@@ -1,4 +1,4 @@
-"""What a model folder says of itself."""
+"""Reading the recipe and the metrics that a model folder stores."""
 
 import json
 from dataclasses import dataclass, fields
@@ -21,18 +21,21 @@ CORPUS_NGRAMS = "local/text_runs.u64"  # hashes by which the release check knows
 
 @dataclass(frozen=True)
 class StoredModel:
+    """The recipe.yaml and metrics.json of a model that this package made."""
+
     recipe: Recipe
     metrics: dict[str, Any]
 
     @classmethod
     def open(cls, model: Path | str) -> StoredModel:
+        """Read the records of `model`, a folder or Hub id, and fail if it has none."""
         if (found := cls.find(str(model))) is None:
             raise JbertError(f"{model} is not a finished model folder or a dataset folder")
         return found
 
     @classmethod
     def find(cls, model: str) -> StoredModel | None:
-        """None if another program made it."""
+        """Read the records of `model`, a folder or Hub id; None if another program made it."""
         recipe, metrics = model_file(model, "recipe.yaml"), model_file(model, "metrics.json")
         if not (recipe and metrics):
             return None
@@ -59,24 +62,25 @@ class StoredModel:
 
     @property
     def records(self) -> list[CorpusRecord]:
+        """The recipe's record of each corpus that the model was trained on."""
         return self.recipe.records
 
     @property
     def sources(self) -> list[About | None]:
-        """For each corpus."""
+        """The description and licence of each corpus, or None where they are not known."""
         if "sources" in self.metrics:
-            return [own and _about(own) for own in self.metrics["sources"]]
+            return [values and _about(values) for values in self.metrics["sources"]]
         paths = [script_paths().get(record.script or "") for record in self.records]
         return [Script(path).about if path else None for path in paths]
 
     @property
     def inherited(self) -> list[About]:
         """The corpora behind the weights or the vocabulary that it started from."""
-        return [_about(own) for own in self.metrics.get("inherited_sources", [])]
+        return [_about(values) for values in self.metrics.get("inherited_sources", [])]
 
     @property
     def base_licences(self) -> list[Any]:
-        """As `licences.base_licences` gave them. A folder that has no record names its base."""
+        """The base models' licences. A folder with no record of them gives only its base's name."""
         if "base_licences" in self.metrics or not self.base:
             return list(self.metrics.get("base_licences", []))
         hub = HubId.parse(self.base)
@@ -84,17 +88,23 @@ class StoredModel:
 
     @property
     def lineage(self) -> list[About]:
+        """Every described corpus behind the model: its own, and those that it inherited."""
         return [about for about in (*self.sources, *self.inherited) if about]
 
     @property
     def first_learnt_id(self) -> int | None:
-        """None if the vocabulary is another's. A folder that does not say may have learnt it."""
+        """The id of the first token that was learnt from a corpus, or None if none was.
+
+        A folder that does not say may have learnt its whole vocabulary, and so gives 0.
+        """
         first: int | None = self.metrics.get("first_learnt_id", 0)
         return first
 
 
 def _about(values: dict[str, Any]) -> About:
-    return About(**{own.name: values[own.name] for own in fields(About) if own.name in values})
+    return About(
+        **{field.name: values[field.name] for field in fields(About) if field.name in values}
+    )
 
 
 TRAINING_TEXTS = "local/training_texts.npy"  # a pretrained model's, hashed

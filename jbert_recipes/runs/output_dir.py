@@ -23,7 +23,18 @@ CONDUCT_KEYS = ("checkpoint", "compile", "micro_batch_tokens", "report_to", "car
 
 
 class OutputDir:
-    """The same recipe, with the same other `inputs`, in the same folder is the same run."""
+    """The folder of one run. The same recipe and inputs in the same folder are the same run.
+
+    Args:
+        path: The folder, which need not exist yet.
+        recipe: The recipe, before any of its `auto` values are resolved.
+        inputs: Any other JSON values that decide the result.
+
+    Attributes:
+        staging: Where the run writes its files, while it holds the folder.
+        logs: Where trackers write.
+        snapshots: Models from before the end of training, which are kept afterwards.
+    """
 
     def __init__(self, path: Path, recipe: Recipe, *inputs: object) -> None:
         self.path = path
@@ -43,11 +54,11 @@ class OutputDir:
         self.snapshots = Checkpoints(path / SNAPSHOTS)
 
     def finished_metrics(self) -> dict[str, Any] | None:
-        """The metrics, if this run has already finished here."""
+        """Return the metrics if this run has already finished here, and otherwise None."""
         metrics = self.path / "metrics.json"
         if not metrics.exists():
             return None
-        self._check_is_ours()
+        self._check_is_same_run()
         say(f"This run has already finished in {self.path}.")
         return dict(json.loads(metrics.read_text("utf-8")))
 
@@ -58,7 +69,7 @@ class OutputDir:
             yield
             return
         if not self._lock.exists():
-            self._check_is_ours()
+            self._check_is_same_run()
         created = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
         make_private(self._local)
         try:
@@ -68,7 +79,7 @@ class OutputDir:
         leave_nothing = False
         try:
             with held:
-                self._check_is_ours()
+                self._check_is_same_run()
                 leave_nothing = not self._record.exists()
                 record = {"format": FORMAT_VERSION, **self._hashes}
                 write_json(partial := self._record.with_suffix(".partial"), record)
@@ -77,7 +88,7 @@ class OutputDir:
                 (self.staging / "local").mkdir(parents=True)
                 yield
                 leave_nothing = False
-                self._publish()
+                self._move_into_place()
         finally:
             if leave_nothing and not self.checkpoints.paths():
                 self.checkpoints.clear()
@@ -86,7 +97,7 @@ class OutputDir:
                     for folder in created:
                         folder.rmdir()
 
-    def _publish(self) -> None:
+    def _move_into_place(self) -> None:
         flush(self.staging)
         files = [file for file in self.staging.rglob("*") if file.is_file()]
         # metrics.json marks the run as finished, so it goes last.
@@ -99,10 +110,10 @@ class OutputDir:
             file.replace(target)
         shutil.rmtree(self.staging)
 
-    def _check_is_ours(self) -> None:
+    def _check_is_same_run(self) -> None:
         if self._record.exists():
             record = json.loads(self._record.read_text("utf-8"))
-            differing = {name for name, own in self._hashes.items() if record.get(name) != own}
+            differing = {name for name, value in self._hashes.items() if record.get(name) != value}
             if differing == {"request", "corpus"}:
                 raise JbertError(
                     f"the corpus has changed since the run in {self.path} began; "
@@ -120,8 +131,10 @@ class OutputDir:
 
 
 def hash_of(value: object) -> str:
+    """Return the SHA-256 of a JSON `value`, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def write_json(path: Path, value: object) -> None:
+    """Write `value` to `path` as indented JSON in UTF-8."""
     path.write_text(json.dumps(value, ensure_ascii=False, indent=2) + "\n", "utf-8")

@@ -14,17 +14,17 @@ from jbert_recipes.progress import warn
 from jbert_recipes.runs.model_folder import StoredModel
 
 
-def recorded_sources(keys: Recipe) -> list[Source]:
-    """The corpora that a recipe names, if all can be had by anyone."""
+def recorded_sources(recipe: Recipe) -> list[Source]:
+    """Return the corpora that `recipe` records, and fail if any of them is not public."""
     sources = []
-    for number, record in enumerate(keys.records, 1):
+    for number, record in enumerate(recipe.records, 1):
         script = Script(path) if (path := script_paths().get(record.script or "")) else None
         if record.hub:
             sources.append(find_source(record.hub))
         elif script and (script.kind.SYNTHETIC_ID or script.builder().urls()):
             sources.append(script_source(script, None, may_download=True))
         else:
-            which = f"corpus {number}" if keys.records[1:] else "corpus"
+            which = f"corpus {number}" if recipe.records[1:] else "corpus"
             how = f"{record.script}:PATH" if script else "PATH"
             raise JbertError(f"the recipe's {which} is not public; give it with --corpus {how}")
     return sources
@@ -74,11 +74,12 @@ def repeat_run[R: Recipe](
 
 
 def compare_model(recorded: str | None, model: str | None) -> None:
+    """Warn if the starting `model` is not the one that a recipe has `recorded`."""
     if recorded not in (None, "", "required") and model and name_model(model) != recorded:
         warn(f"The starting model differs from the recorded one, {recorded[:80]}.")
 
 
 def folder_of(recipe: str | os.PathLike[str] | None) -> Path | None:
-    """The model folder that a recipe lies in, if it does."""
+    """Return the model folder that holds the file `recipe`, or None if it is not in one."""
     path = Path(recipe or "")
     return path.parent if path.name == "recipe.yaml" and path.is_file() else None

@@ -58,7 +58,7 @@ def is_among(hashes: Hashes, sorted_hashes: Hashes) -> NDArray[np.bool_]:
 
 
 def hash_documents(texts: Sequence[str], groups: Sequence[str | None] = ()) -> pa.Table:
-    """Hash each of `texts`, together with its entry in `groups` if those are given.
+    """Hash each of `texts`, together with its group if `groups` are given.
 
     Returns:
         A row for each text: the `hashes` of its plain form, sentences, n-grams and group, the
@@ -72,11 +72,11 @@ def hash_documents(texts: Sequence[str], groups: Sequence[str | None] = ()) -> p
         lines = "\n".join(map("".join, map(str.split, text.splitlines())))
         whole = lines.replace("\n", "")
         parts = {whole, *_SENTENCE.findall(whole), *_LINE.findall(lines), *_PHRASE.findall(text)}
-        keys = list(map(hash_text, parts))
+        exact = list(map(hash_text, parts))
         if groups and (group := groups[row]):
-            keys.append(group_hash(group))
+            exact.append(group_hash(group))
         sampled = ngrams[starts[row] : starts[row] + counts[row] : NGRAM_STEP]
-        hashes.append(np.union1d(np.array(keys, np.uint64), sampled))
+        hashes.append(np.union1d(np.array(exact, np.uint64), sampled))
         lengths.append(len(whole))
     return pa.table([hashes, lengths, copy_hashes(texts)], schema=_SCHEMA)
 

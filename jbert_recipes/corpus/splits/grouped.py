@@ -12,6 +12,8 @@ Splits = NDArray[np.int8]
 
 
 class Split(IntEnum):
+    """The split that a document belongs to."""
+
     TRAIN = 0
     VALIDATION = 1
     TEST = 2
@@ -19,7 +21,13 @@ class Split(IntEnum):
 
 
 def components(count: int, a: NDArray[np.int64], b: NDArray[np.int64]) -> NDArray[np.int64]:
-    """A number for each of `count` things, shared by those that the pairs `a`, `b` link."""
+    """Number the connected components of a graph, and return the component of each node.
+
+    Args:
+        count: How many nodes there are.
+        a: One end of each edge.
+        b: The other end.
+    """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -27,36 +35,48 @@ def components(count: int, a: NDArray[np.int64], b: NDArray[np.int64]) -> NDArra
     return np.asarray(connected_components(links, directed=False)[1], np.int64)
 
 
-def least_hashes(sets: NDArray[np.int64], keys: Hashes) -> Hashes:
-    """For each member, the least key in its set: a name for the set, whatever the order."""
+def least_hashes(sets: NDArray[np.int64], hashes: Hashes) -> Hashes:
+    """Return, for each document, the least of the `hashes` of its set, as numbered by `sets`.
+
+    This names a set in a way that does not depend on the order of the documents.
+    """
     least: Hashes = np.full(sets.max() + 1, np.iinfo(np.uint64).max)
-    np.minimum.at(least, sets, keys)
+    np.minimum.at(least, sets, hashes)
     return least[sets]
 
 
-def linked(*keys: Hashes | NDArray[np.int64]) -> NDArray[np.int64]:
-    """A number for each document, shared by those that any of their `keys` link."""
-    count = len(keys[0])
-    firsts = [np.unique(own, return_index=True, return_inverse=True) for own in keys]
+def linked(*columns: Hashes | NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return a cluster number for each document, given `columns` with a value for each document.
+
+    Documents that are equal in any column are in one cluster, also through a chain of others.
+    """
+    count = len(columns[0])
+    firsts = [np.unique(column, return_index=True, return_inverse=True) for column in columns]
     others = np.concatenate([first[inverse] for _, first, inverse in firsts])
-    return components(count, np.tile(np.arange(count), len(keys)), others)
+    return components(count, np.tile(np.arange(count), len(columns)), others)
 
 
-def _seeded_hashes(keys: Hashes, seed: int) -> Hashes:
-    return mix(keys ^ mix(np.array([seed], np.uint64)))
+def _seeded_hashes(hashes: Hashes, seed: int) -> Hashes:
+    return mix(hashes ^ mix(np.array([seed], np.uint64)))
 
 
 def draw_splits(
     groups: Hashes, sizes: NDArray[np.int64], fractions: dict[Split, float], seed: int
 ) -> Splits:
-    """Give each held-out split whole groups, in random order, until it has its share of `sizes`.
+    """Give each held-out split whole groups, in random order, until it is large enough.
 
-    A group that would overshoot by more than it helps is passed over. Each split gets a group as
-    long as one is left for training.
+    A group that would overshoot by more than it helps is skipped. Each split gets a group as long as
+    one is left for training.
+
+    Args:
+        groups: The hash of each document's group.
+        sizes: The size of each document.
+        fractions: The fraction of the total size that each held-out split should get.
+        seed: Chooses the order of the groups.
     """
-    keys, member_of = np.unique(_seeded_hashes(groups, seed), return_inverse=True)
+    hashes, member_of = np.unique(_seeded_hashes(groups, seed), return_inverse=True)
     weights = np.bincount(member_of, sizes)
-    splits = np.full(len(keys), Split.TRAIN, np.int8)
+    splits = np.full(len(hashes), Split.TRAIN, np.int8)
     for split, fraction in fractions.items():
         free = np.flatnonzero(splits == Split.TRAIN)
         if len(free) < 2:
@@ -80,7 +100,15 @@ def draw_stratified_splits(
     fractions: dict[Split, float],
     seed: int,
 ) -> Splits:
-    """Split each class alike. Documents that share a group or a text stay together."""
+    """Split each class in the same proportions. Documents with one group or text stay together.
+
+    Args:
+        labels: The class of each document.
+        groups: The hash of each document's group.
+        texts: The hash of each document's text.
+        fractions: The fraction of each class that each held-out split should get.
+        seed: Chooses the order of the groups.
+    """
     count, cluster = len(groups), linked(groups, texts)
     cluster_keys = least_hashes(cluster, texts)
     # A cluster of several classes goes with its rarest, which has the fewest to spare.
@@ -99,36 +127,51 @@ def draw_stratified_splits(
 def draw_stable_splits(
     groups: Hashes, clusters: NDArray[np.int64], fractions: dict[Split, float], seed: int
 ) -> Splits:
-    """Splits that stay as they are when documents are added, at the price of inexact shares.
+    """Return splits that stay the same when documents are added, at the price of inexact sizes.
 
-    Each group draws a lot from its own key, and the lowest lots are held out. A cluster of linked
-    groups takes its highest lot, so a new link can move a document towards training but never out
-    of it. Only a split that would have under a quarter of its share is filled up.
+    A hash of each group gives it a value, and the lowest values are held out. A cluster of linked
+    groups takes its highest value, so a new link can move a document towards training but never out
+    of it. Only a split that would have under a quarter of its fraction is filled up.
+
+    Args:
+        groups: The hash of each document's group.
+        clusters: The cluster of each document, from `linked`.
+        fractions: The fraction of the documents that each held-out split should get.
+        seed: Is mixed into the hashes.
     """
-    lots = np.zeros(clusters.max() + 1)
-    np.maximum.at(lots, clusters, _seeded_hashes(groups, seed) / 2.0**64)
-    order = lots.argsort(kind="stable")
+    values = np.zeros(clusters.max() + 1)
+    np.maximum.at(values, clusters, _seeded_hashes(groups, seed) / 2.0**64)
+    order = values.argsort(kind="stable")
     before = np.concatenate([[0], np.bincount(clusters)[order].cumsum()])
-    splits, start, bound = np.full(len(lots), Split.TRAIN, np.int8), 0, 0.0
+    splits, start, bound = np.full(len(values), Split.TRAIN, np.int8), 0, 0.0
     for later, (split, fraction) in zip(
         range(len(fractions), 0, -1), fractions.items(), strict=True
     ):
         bound += fraction
         least = before.searchsorted(before[start] + fraction * len(groups) / 4)
-        end = max(start, min(max(lots[order].searchsorted(bound), least), len(lots) - later))
+        end = max(start, min(max(values[order].searchsorted(bound), least), len(values) - later))
         splits[order[start:end]], start = split, int(end)
     return splits[clusters]
 
 
-def draw_folds(keys: Hashes, strata: NDArray[np.int64], count: int, seed: int) -> NDArray[np.int64]:
-    """A fold for each document. Those of one key share it, and each stratum is spread evenly."""
-    lots, first, member_of, sizes = np.unique(_seeded_hashes(keys, seed), True, True, True)
-    folds, filled = np.empty(len(lots), np.int64), np.zeros(count, np.int64)
+def draw_folds(
+    groups: Hashes, strata: NDArray[np.int64], count: int, seed: int
+) -> NDArray[np.int64]:
+    """Return a cross-validation fold for each document.
+
+    Args:
+        groups: The hash of each document's group. A group stays in one fold.
+        strata: The stratum of each document. Each is spread evenly over the folds.
+        count: How many folds there are.
+        seed: Chooses the order of the groups.
+    """
+    hashes, first, member_of, sizes = np.unique(_seeded_hashes(groups, seed), True, True, True)
+    folds, filled = np.empty(len(hashes), np.int64), np.zeros(count, np.int64)
     for stratum in np.unique(strata[first]):
-        own = np.zeros(count, np.int64)
+        of_stratum = np.zeros(count, np.int64)
         members = np.flatnonzero(strata[first] == stratum)
         for member in members[(-sizes[members]).argsort(kind="stable")]:
-            folds[member] = fold = np.lexsort((filled, own))[0]
-            own[fold] += sizes[member]
+            folds[member] = fold = np.lexsort((filled, of_stratum))[0]
+            of_stratum[fold] += sizes[member]
             filled[fold] += sizes[member]
     return folds[member_of]

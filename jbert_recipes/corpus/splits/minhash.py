@@ -1,6 +1,6 @@
-"""Near duplicates: documents that share about four fifths of their runs of five characters.
+"""Near duplicates: documents that share about four fifths of their character 5-grams.
 
-They are found by MinHash and banding. The MinHash libraries take a Python string for each run,
+They are found by MinHash and banding. The MinHash libraries take a Python string for each n-gram,
 which costs several times as much as reading and tokenizing the text does.
 """
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from jbert_recipes.corpus.splits.grouped import components
 from jbert_recipes.corpus.splits.shingles import shingles_of
-from jbert_recipes.progress import say
+from jbert_recipes.progress import warn
 from jbert_recipes.storage.arrays import Ints
 from jbert_recipes.storage.hashing import mix
 from jbert_recipes.storage.shards import Shards
@@ -18,11 +18,14 @@ from jbert_recipes.storage.shards import Shards
 _WIDTH, _HASHES, _SIMILARITY = 5, 64, 0.8
 _FACTORS = (mix(np.arange(_HASHES, dtype=np.uint64)) | 1).astype(np.uint32)
 _PAIRS_AT_ONCE = 100_000
-_MOST_OF_A_KIND = 0.6
+_MOST_OF_A_STRATUM = 0.6
 
 
 def near_duplicate_sets(documents: Shards, workers: int | None) -> Ints:
-    """A number for each document, which those that are alike, directly or by a chain, share."""
+    """Return a number for each of the `documents`, which it shares with its near duplicates.
+
+    A chain of near duplicates is one set. The signatures are computed in `workers` processes.
+    """
     column = documents.map("similarity", None, _signatures, workers).columns("signature")[0]
     signatures = np.frombuffer(
         b"".join(column.combine_chunks().to_numpy(zero_copy_only=False)), np.uint16
@@ -36,8 +39,8 @@ def near_duplicate_sets(documents: Shards, workers: int | None) -> Ints:
         for other in (first, np.roll(order, 1)):
             pairs = np.stack([order, other])[:, ~is_new]
             for start in range(0, pairs.shape[1], _PAIRS_AT_ONCE):
-                a, b = own = pairs[:, start : start + _PAIRS_AT_ONCE]
-                links.append(own[:, (signatures[a] == signatures[b]).mean(1) >= _SIMILARITY])
+                a, b = block = pairs[:, start : start + _PAIRS_AT_ONCE]
+                links.append(block[:, (signatures[a] == signatures[b]).mean(1) >= _SIMILARITY])
         links = [np.unique(np.concatenate(links, 1), axis=1)] if links else []
     return components(count, *np.concatenate([np.zeros((2, 0), np.int64), *links], 1))
 
@@ -53,20 +56,27 @@ def _signatures(documents: pa.Table) -> pa.Table:
     return pa.table({"signature": pa.array(rows, pa.binary(2 * _HASHES))})
 
 
-def separable(sets: Ints, texts: NDArray[np.uint64], kinds: Ints, what: str) -> Ints:
-    """The same sets, less any that is most of a corpus or a class, and so could not be split.
+def separable(sets: Ints, texts: NDArray[np.uint64], strata: Ints, description: str) -> Ints:
+    """Break up any set of near duplicates that is most of a corpus or class, to allow a split.
 
-    `kinds` is that corpus or class, or negative for a document that is not used.
+    Args:
+        sets: The result of `near_duplicate_sets`.
+        texts: The hash of each document's text. Exact copies stay together.
+        strata: The corpus or class of each document, or a negative number if it is not used.
+        description: What the warning calls a stratum, such as "a class".
+
+    Returns:
+        The new number of each document's set.
     """
     sets = sets.copy()
-    for kind in np.unique(kinds[kinds >= 0]):
-        rows = np.flatnonzero(kinds == kind)
+    for stratum in np.unique(strata[strata >= 0]):
+        rows = np.flatnonzero(strata == stratum)
         distinct = rows[np.unique(texts[rows], return_index=True)[1]]
         numbers, sizes = np.unique(sets[distinct], return_counts=True)
-        if sizes.max() > max(1, _MOST_OF_A_KIND * len(distinct)):
-            say(
-                f"Most documents of {what} are nearly the same, so such pairs are in both training "
-                "and test, which flatters the scores."
+        if sizes.max() > max(1, _MOST_OF_A_STRATUM * len(distinct)):
+            warn(
+                f"Most documents of {description} are nearly the same, so such pairs are in both "
+                "training and test, and the scores will be too high."
             )
             members = sets == numbers[sizes.argmax()]
             sets[members] = sets.max() + 1 + np.unique(texts[members], return_inverse=True)[1]

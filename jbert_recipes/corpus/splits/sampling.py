@@ -12,19 +12,27 @@ from jbert_recipes.storage.shards import Shards
 
 
 def characters_of(table: pa.Table) -> np.ndarray:
+    """Return the number of characters in the text of each row of `table`."""
     return np.asarray(pc.utf8_length(table["text"]).to_numpy(), np.int64)
 
 
 def matched_sample(documents: Shards, characters: int, seed: int) -> Iterator[pa.Table]:
-    """Whole documents, drawn by their ids and kept in order. One that would overshoot is passed."""
+    """Yield a sample of whole documents, in their order. One that would overshoot is skipped.
+
+    Args:
+        documents: The corpus to sample.
+        characters: How many characters the sample may have.
+        seed: Is hashed with each document's id to choose the documents.
+    """
     sizes = np.concatenate([characters_of(table) for table in documents])
     if sizes.sum() < characters:
         raise JbertError(f"{sizes.sum():,} characters are too few to match {characters:,}")
-    keys = np.array(
-        [hash_text(f"{seed}:{own}") for own in documents.columns("id")["id"].to_pylist()], np.uint64
+    hashes = np.array(
+        [hash_text(f"{seed}:{name}") for name in documents.columns("id")["id"].to_pylist()],
+        np.uint64,
     )
     chosen, left = np.zeros(len(sizes), bool), characters
-    for row in mix(keys).argsort(kind="stable"):
+    for row in mix(hashes).argsort(kind="stable"):
         if 0 < sizes[row] <= left:
             chosen[row], left = True, left - sizes[row]
     if not chosen.any():

@@ -1,4 +1,4 @@
-"""Hashes of every run of a few characters in many texts, with no Python object for each."""
+"""Hashes of every character n-gram in many texts, with no Python object for each."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,16 +13,24 @@ _BASE = np.uint64(0x100000001B3)
 
 
 class Shingles(NamedTuple):
+    """The hashed n-grams of several texts.
+
+    Attributes:
+        hashes: Those of all the texts, end to end.
+        counts: How many each text has. A text that is shorter than an n-gram counts as one.
+    """
+
     hashes: Hashes
-    counts: NDArray[np.int64]  # for each text; one shorter than a run is a run by itself
+    counts: NDArray[np.int64]
 
     @property
     def owners(self) -> NDArray[np.int64]:
+        """For each hash, the number of its text."""
         return np.arange(len(self.counts)).repeat(self.counts)
 
 
 def shingles_of(texts: Sequence[str], width: int) -> Shingles:
-    """Neither width, spaces nor line breaks make a difference."""
+    """Hash each n-gram of `width` characters in `texts`, under NFKC and with no whitespace."""
     plain = ["".join(nfkc(text).split()) for text in texts]
     lengths = np.array([max(width, len(text)) if text else 0 for text in plain], np.int64)
     joined = "".join(text.ljust(width, "\0") for text in plain if text)
