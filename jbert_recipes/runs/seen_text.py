@@ -19,6 +19,7 @@ from jbert_recipes.corpus.splits.fingerprints import (
     copy_hashes,
     group_hash,
     hash_documents,
+    hash_labelled,
     is_among,
     plain_sentences,
     quotable_pieces,
@@ -33,7 +34,7 @@ from jbert_recipes.storage.shards import Shards, read_shard
 # File 0 is for the model's last run, and the others for the runs behind it. A suffix says what a
 # file holds.
 SEEN_TEXT = "local/seen_text"
-_TRAINED = ".trained"  # an Arrow stream of `hash_documents` tables, for the training documents
+_TRAINED = ".trained"  # an Arrow stream with a row of hashes for each training document
 _MIXED = ".mixed"  # the same, where some of their text was held out
 _UNKNOWN = ".unknown"  # empty: the text of a model behind this one is not recorded
 _NGRAMS = ".u64"  # `to_ngram_hashes` of a whole corpus; inherited from the first release
@@ -141,8 +142,7 @@ def write_finetuning_text(folder: Path, documents: Iterable[tuple[str, str | Non
 
     The base model's record is not copied, since it can be far larger than the labelled data.
     """
-    batches = (zip(*rows, strict=True) for rows in batched(documents, _DOCUMENTS_AT_ONCE))  # noqa: B911
-    tables = (hash_documents(texts, groups) for texts, groups in batches)
+    tables = map(hash_labelled, batched(documents, _DOCUMENTS_AT_ONCE))  # noqa: B911
     _write_record(folder, tables, _TRAINED, SeenText(None, [], False))
 
 

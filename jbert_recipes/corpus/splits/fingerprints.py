@@ -57,12 +57,11 @@ def is_among(hashes: Hashes, sorted_hashes: Hashes) -> NDArray[np.bool_]:
     return np.equal(sorted_hashes.take(sorted_hashes.searchsorted(hashes), mode="clip"), hashes)
 
 
-def hash_documents(texts: Sequence[str], groups: Sequence[str | None] = ()) -> pa.Table:
-    """Hash each of `texts`, together with its group if `groups` are given.
+def hash_documents(texts: Sequence[str]) -> pa.Table:
+    """Return a table with a row for each of `texts`.
 
-    Returns:
-        A row for each text: the `hashes` of its plain form, sentences, n-grams and group, the
-        `length` of its plain form, and the hash that an exact `copy` has.
+    A row has the `hashes` of the text's plain form, sentences and n-grams, the `length` of its
+    plain form, and the hash that an exact `copy` has.
     """
     ngrams, counts = shingles_of(texts, NGRAM)
     starts, hashes, lengths = counts.cumsum() - counts, [], []
@@ -72,13 +71,25 @@ def hash_documents(texts: Sequence[str], groups: Sequence[str | None] = ()) -> p
         lines = "\n".join(map("".join, map(str.split, text.splitlines())))
         whole = lines.replace("\n", "")
         parts = {whole, *_SENTENCE.findall(whole), *_LINE.findall(lines), *_PHRASE.findall(text)}
-        exact = list(map(hash_text, parts))
-        if groups and (group := groups[row]):
-            exact.append(group_hash(group))
+        exact = np.array(list(map(hash_text, parts)), np.uint64)
         sampled = ngrams[starts[row] : starts[row] + counts[row] : NGRAM_STEP]
-        hashes.append(np.union1d(np.array(exact, np.uint64), sampled))
+        hashes.append(np.union1d(exact, sampled))
         lengths.append(len(whole))
     return pa.table([hashes, lengths, copy_hashes(texts)], schema=_SCHEMA)
+
+
+def hash_labelled(documents: Sequence[tuple[str, str | None]]) -> pa.Table:
+    """Hash labelled `documents`, each a text and its group, into a table as `hash_documents` does.
+
+    It has the group too, but no lines, phrases or n-grams, which would take three times as long.
+    """
+    hashes, lengths = [], []
+    for text, group in documents:
+        whole, sentences = plain_sentences(text)
+        hashes.append(list(map(hash_text, {whole, *sentences})))
+        hashes[-1] += [group_hash(group)] if group else []
+        lengths.append(len(whole))
+    return pa.table([hashes, lengths, copy_hashes(text for text, _ in documents)], schema=_SCHEMA)
 
 
 def to_hashes(documents: Shards, workers: int | None) -> Shards:

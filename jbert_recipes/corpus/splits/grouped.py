@@ -65,8 +65,8 @@ def draw_splits(
 ) -> Splits:
     """Give each held-out split whole groups, in random order, until it is large enough.
 
-    A group that would overshoot by more than it helps is skipped. Each split gets a group as long as
-    one is left for training.
+    A group that would overshoot by more than it helps is skipped. Each split gets a group as long
+    as one is left for training.
 
     Args:
         groups: The hash of each document's group.
