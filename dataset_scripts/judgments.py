@@ -27,7 +27,7 @@ _SPACED_OUT = re.compile(
 )
 
 
-def clean(document: Document) -> Document:
+def _clean(document: Document) -> Document:
     text = _LEADING_CAPTION.sub("", _CAPTION.sub("", document.text))
     return replace(document, text=_SPACED_OUT.sub("", f"\n{text}\n")[1:-1])
 
@@ -40,4 +40,4 @@ class Judgments(CorpusBuilder):
     )
 
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
-        return (part.then(clean) for part in standard_parts(file, options))
+        return (part.then(_clean) for part in standard_parts(file, options))

@@ -12,7 +12,7 @@ from jbert_recipes.corpus.sources.scripts import About
 from jbert_recipes.errors import JbertError
 
 
-def clean(document: Document) -> Document:
+def _clean(document: Document) -> Document:
     """An article's first three lines are its address, its date and its title."""
     lines = document.text.lstrip().split("\n", 3)
     if len(lines) < 3 or not lines[0].startswith("http"):
@@ -34,4 +34,4 @@ class Livedoor(CorpusBuilder):
         return ["https://www.rondhuit.com/download/ldcc-20140209.tar.gz"]
 
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
-        return (part.then(clean) for part in standard_parts(file, options))
+        return (part.then(_clean) for part in standard_parts(file, options))

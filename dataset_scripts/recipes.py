@@ -13,7 +13,7 @@ from jbert_recipes.corpus.sources.scripts import About
 from jbert_recipes.errors import JbertError
 
 
-def is_youcook(file: File) -> bool:
+def _is_youcook(file: File) -> bool:
     if not file.name.lower().endswith(".json"):
         return False
     with file.open() as stream:
@@ -21,7 +21,7 @@ def is_youcook(file: File) -> bool:
     return b'"database"' in start and b'"annotations"' in start
 
 
-def videos(name: str, database: dict[str, Any]) -> Iterator[Item]:
+def _videos(name: str, database: dict[str, Any]) -> Iterator[Item]:
     for key, video in database.items():
         try:
             text = "\n".join(step["sentence"] for step in video["annotations"])
@@ -40,6 +40,6 @@ class Recipes(CorpusBuilder):
     )
 
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
-        if is_youcook(file):
-            return ready(videos(file.name, parse_json(file)["database"]))
+        if _is_youcook(file):
+            return ready(_videos(file.name, parse_json(file)["database"]))
         return standard_parts(file, options)

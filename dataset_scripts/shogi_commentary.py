@@ -16,7 +16,7 @@ _COMMENT = re.compile(r"^\*(?![*#]|<analysis>)(.*\S.*)$", re.MULTILINE)
 _EVENT = re.compile(r"^(?:表題|棋戦)[：:](.+)$", re.MULTILINE)
 
 
-def game(file: File) -> list[Item]:
+def _read_game(file: File) -> list[Item]:
     record = file.read_text()
     text = "\n".join(comment.strip() for comment in _COMMENT.findall(record))
     if not text:
@@ -39,4 +39,4 @@ class ShogiCommentary(CorpusBuilder):
         return name.lower().endswith(GAMES)
 
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
-        yield Part(file.size, partial(game, file))
+        yield Part(file.size, partial(_read_game, file))

@@ -12,7 +12,7 @@ from jbert_recipes.corpus.sources.scripts import About
 from jbert_recipes.text.wikitext import to_prose, without_formulas
 
 
-def article(page: Document) -> Document | None:
+def _article(page: Document) -> Document | None:
     text = without_formulas(to_prose(page.text))
     return replace(page, text=text) if text else None
 
@@ -33,4 +33,4 @@ class WikipediaJa(CorpusBuilder):
         return is_wikitext(name)
 
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
-        return (part.then(article) for part in wikitext_parts(file, options))
+        return (part.then(_article) for part in wikitext_parts(file, options))

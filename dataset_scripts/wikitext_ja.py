@@ -39,11 +39,11 @@ _JIS_X_0208 = "".join(
 _OUTSIDE = re.compile(f"[^{_JIS_X_0208}\n{MATH}]")
 
 
-def may_be_marked(xml: bytes) -> bool:
+def _may_be_marked(xml: bytes) -> bool:
     return any(mark in xml for mark in (b"d article", b"d_article", b"d Article"))
 
 
-def from_wikitext(page: Document, kinds: list[str]) -> Document | None:
+def _from_wikitext(page: Document, kinds: list[str]) -> Document | None:
     """The paper's cleansing, for an article of one of these kinds."""
     mark = rf"\{{\{{\s*(?:Template:)?(?:{'|'.join(kinds)})[ _]article\s*[|}}]"
     if not re.search(mark, without_comments(page.text), re.IGNORECASE):
@@ -58,7 +58,7 @@ def from_wikitext(page: Document, kinds: list[str]) -> Document | None:
     return replace(page, text=text.replace(MATH, FORMULA), symbols=symbols)
 
 
-def released_articles(file: File, side: dict[int, str]) -> Iterator[Document]:
+def _released_articles(file: File, side: dict[int, str]) -> Iterator[Document]:
     """`=題名=` starts an article. Headings and quotations lose their marks."""
     title, first = None, 0
     lines: list[str] = []
@@ -68,8 +68,8 @@ def released_articles(file: File, side: dict[int, str]) -> Iterator[Document]:
         numbers = [int(number) for number in _SYMBOL.findall(text)]
         symbols = [Symbol(number=n, character=side[n]) for n in numbers if n in side]
         name = _SYMBOL.sub(lambda symbol: side.get(int(symbol[1]), "〓"), title or "")
-        place = (f"{file.name}:{first}", text, f"{file.name}, line {first}")
-        return Document(*place, title=name, symbols=symbols)
+        fields = (f"{file.name}:{first}", text, f"{file.name}, line {first}")
+        return Document(*fields, title=name, symbols=symbols)
 
     for number, line in enumerate(file.lines(), 1):
         check_decoded(line, file.name, number)
@@ -87,21 +87,21 @@ def released_articles(file: File, side: dict[int, str]) -> Iterator[Document]:
         yield article()
 
 
-def kind_of(file: File) -> str | None:
+def _kind_of(file: File) -> str | None:
     """By the names of the released files, `Featured_Contents.txt` and `Exception_F.txt`."""
     name = file.name.rpartition("/")[2].lower()
     found = re.search(r"featured|good|(?<=_)[fg](?=\.)", name)
     return found and {"f": "featured", "g": "good"}[found[0][0]]
 
 
-def is_side_file(file: File) -> bool:
+def _is_side_file(file: File) -> bool:
     return bool(re.search("exception|side|symbol|char", file.name.rpartition("/")[2], re.I))
 
 
-def restore(document: Document) -> Document:
+def _restore(document: Document) -> Document:
     """Symbols' numbers must not reach a vocabulary. 〓 is print's mark for a missing character."""
-    known = {symbol["number"]: symbol["character"] for symbol in document.symbols}
-    text = _SYMBOL.sub(lambda symbol: known.get(int(symbol[1]), "〓"), document.text)
+    characters = {symbol["number"]: symbol["character"] for symbol in document.symbols}
+    text = _SYMBOL.sub(lambda symbol: characters.get(int(symbol[1]), "〓"), document.text)
     return replace(document, text=without_formulas(text.replace(FORMULA, MATH)), symbols=[])
 
 
@@ -126,20 +126,24 @@ class WikitextJa(CorpusBuilder):
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
         kinds = KINDS[self.config.name]
         if is_wikitext(file.name):
-            for part in wikitext_parts(file, options, may_be_marked):
-                yield part.then(partial(from_wikitext, kinds=kinds))
-        elif not is_side_file(file) and not re.search("_list", file.name, re.I):
-            if kind_of(file) is None and len(kinds) == 1:
+            for part in wikitext_parts(file, options, _may_be_marked):
+                yield part.then(partial(_from_wikitext, kinds=kinds))
+        elif not _is_side_file(file) and not re.search("_list", file.name, re.I):
+            if _kind_of(file) is None and len(kinds) == 1:
                 raise JbertError(f"{file.name}: its name does not say if it is Featured or Good")
-            if kind_of(file) in (*kinds, None):
+            if _kind_of(file) in (*kinds, None):
                 sides = (
-                    own for own in files if is_side_file(own) and kind_of(own) == kind_of(file)
+                    other
+                    for other in files
+                    if _is_side_file(other) and _kind_of(other) == _kind_of(file)
                 )
-                entries = (entry for own in sides for entry in _SIDE_ENTRY.findall(own.read_text()))
-                yield from ready(released_articles(file, {int(n): c for n, c in entries}))
+                entries = (
+                    entry for other in sides for entry in _SIDE_ENTRY.findall(other.read_text())
+                )
+                yield from ready(_released_articles(file, {int(n): c for n, c in entries}))
 
     def for_training(self, part: Part) -> Part:
-        return part.then(restore)
+        return part.then(_restore)
 
     def finish(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         """Number the symbols through the whole dataset."""

@@ -44,8 +44,8 @@ def failure(error: BaseException) -> str:
     if isinstance(cause, errors.RepositoryNotFoundError):
         return f"there is none of that name, or it is private; for that, {LOG_IN}"
     if isinstance(cause, errors.HfHubHTTPError):
-        said = f" ({cause.server_message[:200]})" if cause.server_message else ""
-        return f"the server answered {cause.response.status_code}{said}"
+        message = f" ({cause.server_message[:200]})" if cause.server_message else ""
+        return f"the server answered {cause.response.status_code}{message}"
     if constants.HF_HUB_OFFLINE:
         return "HF_HUB_OFFLINE is set"
     return f"the Hub is out of reach ({first_line(error.__cause__ or error)})"

@@ -25,9 +25,9 @@ def record_column(field: str, column: str) -> None:
     _record(field, column)
 
 
-def _record(what: str, value: str) -> None:
+def _record(kind: str, value: str) -> None:
     if (choices := _current.get()) is not None:
-        choices.add((what, value))
+        choices.add((kind, value))
 
 
 def recording[T](items: Iterable[T], choices: Choices) -> Iterator[T]:

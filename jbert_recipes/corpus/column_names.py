@@ -33,13 +33,13 @@ PAIRS = (
     ("前提", "仮説"),
     ("前提文", "仮説文"),
 )
-_PLACE = re.compile(r" \(column \d+\)\Z")
+_COLUMN_NUMBER = re.compile(r" \(column \d+\)\Z")
 
 
 @lru_cache(4096)
 def fold(name: str) -> str:
     """A name without its letter case, its width, and the place that `unique_names` adds."""
-    return nfkc(_PLACE.sub("", name)).strip().lower()
+    return nfkc(_COLUMN_NUMBER.sub("", name)).strip().lower()
 
 
 @lru_cache(4096)
@@ -87,8 +87,12 @@ def unique_names(header: Sequence[str]) -> list[str]:
     names = [cell.strip() for cell in header]
     counts = Counter(names)
     return [
-        f"column {place}" if not name else f"{name} (column {place})" if counts[name] > 1 else name
-        for place, name in enumerate(names, 1)
+        f"column {number}"
+        if not name
+        else f"{name} (column {number})"
+        if counts[name] > 1
+        else name
+        for number, name in enumerate(names, 1)
     ]
 
 

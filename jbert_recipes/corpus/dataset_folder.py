@@ -32,7 +32,7 @@ _SHARD = re.compile(r"\w+-[0-9a-f]{16}-\d{5}\.parquet")
 
 
 @dataclass(frozen=True)
-class Header:
+class DatasetHeader:
     patterns: dict[str, str]  # by split
     script: str | None  # the bundled one that built it
     built_by: str | None  # what may build it again; None for ids, which are never replaced
@@ -51,7 +51,7 @@ def is_shard(name: str) -> bool:
     return bool(_SHARD.fullmatch(name.rpartition("/")[2]))
 
 
-def read_header(folder: Path) -> Header | None:
+def read_header(folder: Path) -> DatasetHeader | None:
     """None if this is not a dataset folder."""
     if not re.search(r"^jbert_format:", _readme(folder), re.MULTILINE):
         return None
@@ -60,13 +60,13 @@ def read_header(folder: Path) -> Header | None:
     try:
         if header["jbert_format"] != FORMAT_VERSION:
             raise JbertError(f"{folder} has format {header['jbert_format']}, of a later release")
-        patterns = {own["split"]: own["path"] for own in header["configs"][0]["data_files"]}
+        patterns = {item["split"]: item["path"] for item in header["configs"][0]["data_files"]}
         if not all(re.fullmatch(r"data/[\w*-]+\.parquet", path) for path in patterns.values()):
             raise ValueError("it names files outside data/")
     except (LookupError, TypeError, ValueError) as error:
         reason = " ".join(str(error).split())
         raise JbertError(f"the header of {folder / 'README.md'} is damaged: {reason}") from None
-    return Header(patterns, header.get("jbert_script"), header.get("jbert_built_by"))
+    return DatasetHeader(patterns, header.get("jbert_script"), header.get("jbert_built_by"))
 
 
 def read_card_header(folder: Path) -> dict[str, Any]:
@@ -93,7 +93,7 @@ def _readme(folder: Path) -> str:
     return path.read_text("utf-8-sig", "replace") if path.is_file() else ""
 
 
-def check_out(out: Path, built_by: str | None) -> Header | None:
+def check_out(out: Path, built_by: str | None) -> DatasetHeader | None:
     """The dataset that is there, if it is of this kind. Anything else there is an error."""
     header = read_header(out)
     if header and header.built_by == built_by:
@@ -125,7 +125,7 @@ def write_dataset_folder(
     """
     with FileLock(cache_folder("folder", str(out.resolve()), lasting=True).with_suffix(".lock")):
         earlier, scratch = check_out(out, built_by), out / _SCRATCH
-        made = [folder for folder in (out, *out.parents) if not folder.exists()]
+        new_folders = [folder for folder in (out, *out.parents) if not folder.exists()]
         if scratch.exists() and not earlier:
             shutil.rmtree(out / "data", ignore_errors=True)
         shutil.rmtree(scratch, ignore_errors=True)
@@ -137,15 +137,17 @@ def write_dataset_folder(
                 return
             if earlier and built_by is None:
                 raise JbertError(f"{out} already holds something else; choose another --out")
-            own = {"jbert_format": FORMAT_VERSION} | (
+            marks = {"jbert_format": FORMAT_VERSION} | (
                 {"jbert_built_by": built_by} if built_by else {}
             )
             before = File.at(out / "README.md").read_text() if earlier else None
-            _switch(out, shards, lambda configs: card(metadata | own | configs, before))
+            _switch_to_new_shards(
+                out, shards, lambda configs: card(metadata | marks | configs, before)
+            )
         finally:
             if (out / "README.md").exists() or not (out / "data").exists():
                 shutil.rmtree(scratch, ignore_errors=True)
-            for folder in made:
+            for folder in new_folders:
                 if not any(folder.iterdir()):
                     folder.rmdir()
 
@@ -157,23 +159,23 @@ def _write_shards(scratch: Path, tables: Iterable[pa.Table]) -> dict[str, list[P
     with ExitStack() as stack:
         for table in tables:
             for split in pc.unique(table["split"]).to_pylist():
-                own = table.filter(pc.equal(table["split"], split)).drop_columns("split")
-                own = own.replace_schema_metadata()
+                rows = table.filter(pc.equal(table["split"], split)).drop_columns("split")
+                rows = rows.replace_schema_metadata()
                 if sizes.get(split, _FILE_BYTES) >= _FILE_BYTES:
                     paths.setdefault(split, []).append(
                         path := scratch / str(sum(map(len, paths.values())))
                     )
-                    writers[split] = stack.enter_context(pq.ParquetWriter(path, own.schema))
+                    writers[split] = stack.enter_context(pq.ParquetWriter(path, rows.schema))
                     sizes[split] = 0
-                writers[split].write_table(own)
-                sizes[split] += own.nbytes
+                writers[split].write_table(rows)
+                sizes[split] += rows.nbytes
     return paths
 
 
-def _has_same_rows(earlier: Header, out: Path, shards: dict[str, list[Path]]) -> bool:
+def _has_same_rows(earlier: DatasetHeader, out: Path, shards: dict[str, list[Path]]) -> bool:
     if list(earlier.patterns) != list(shards):
         return False
-    pairs = [(sorted(out.glob(earlier.patterns[split])), own) for split, own in shards.items()]
+    pairs = [(sorted(out.glob(earlier.patterns[split])), paths) for split, paths in shards.items()]
     try:
         return all(
             list(map(file_digest, old)) == list(map(file_digest, new)) or _same_tables(old, new)
@@ -192,7 +194,7 @@ def _same_tables(old: list[Path], new: list[Path]) -> bool:
     return all(x is not None and y is not None and x.equals(y) for x, y in zip_longest(a, b))
 
 
-def _switch(
+def _switch_to_new_shards(
     out: Path, shards: dict[str, list[Path]], card: Callable[[dict[str, Any]], str]
 ) -> None:
     # `load_dataset` caches a local folder by its shards' names, so they carry the content's hash.

@@ -58,8 +58,8 @@ SCHEMA = pa.schema(
 
 
 def to_table(documents: Iterable[Document]) -> pa.Table:
-    listed = list(documents)
-    columns = [list(map(attrgetter(name), listed)) for name in SCHEMA.names]
+    rows = list(documents)
+    columns = [list(map(attrgetter(name), rows)) for name in SCHEMA.names]
     return pa.Table.from_arrays(columns, schema=SCHEMA)
 
 
@@ -116,7 +116,7 @@ class ReadOptions:
         group_column: str | None = None,
         skip_bad: bool = False,
         encoding: str | None = None,
-        **others: Any,
+        **other_options: Any,
     ) -> Self:
         """From a command's arguments, where the text and the label may each be several columns."""
         texts, labels = _names(text_column), _names(label_column)
@@ -130,7 +130,7 @@ class ReadOptions:
             group_column=group_column,
             skip_bad=skip_bad,
             encoding=encoding and _codec_name(encoding),
-            **others,
+            **other_options,
         )
 
     def chosen(self) -> dict[str, Any]:

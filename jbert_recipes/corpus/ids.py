@@ -16,26 +16,26 @@ class UniqueIds:
         self._uses: dict[str, int] = {}
 
     def take(self, wanted: str) -> str:
-        chosen = wanted
-        while chosen in self._uses or (chosen != wanted and chosen in self._reserved):
+        unique = wanted
+        while unique in self._uses or (unique != wanted and unique in self._reserved):
             self._uses[wanted] += 1
-            chosen = f"{wanted}#{self._uses[wanted]}"
-        self._uses[chosen] = 1
-        return chosen
+            unique = f"{wanted}#{self._uses[wanted]}"
+        self._uses[unique] = 1
+        return unique
 
 
 def with_unique_ids(documents: Shards, renamed: list[str]) -> Iterator[pa.Table] | None:
     """Return the tables with unique ids, or None if they have those. New ids join `renamed`."""
-    every = pa.concat_tables(table.select(["id"]) for table in documents)["id"]
-    if pc.count_distinct(every).as_py() == len(every):
+    all_ids = pa.concat_tables(table.select(["id"]) for table in documents)["id"]
+    if pc.count_distinct(all_ids).as_py() == len(all_ids):
         return None
-    ids = UniqueIds(every.to_pylist())
+    ids = UniqueIds(all_ids.to_pylist())
 
-    def changed(table: pa.Table) -> pa.Table:
+    def with_new_ids(table: pa.Table) -> pa.Table:
         before = table["id"].to_pylist()
         after = list(map(ids.take, before))
         renamed.extend(new for old, new in zip(before, after, strict=True) if new != old)
-        place = table.schema.get_field_index("id")
-        return table.set_column(place, "id", pa.array(after, pa.string()))
+        column = table.schema.get_field_index("id")
+        return table.set_column(column, "id", pa.array(after, pa.string()))
 
-    return map(changed, documents)
+    return map(with_new_ids, documents)

@@ -52,11 +52,11 @@ class Predictions:
     """A file's documents, to be matched by their text; where several have one text, in order."""
 
     def __init__(self, name: object, documents: Iterable[Document]) -> None:
-        self._name, self._waiting = name, defaultdict[str, deque[Document]](deque)
+        self._name, self._by_text = name, defaultdict[str, deque[Document]](deque)
         for document in documents:
-            self._waiting[document.text].append(document)
+            self._by_text[document.text].append(document)
 
-    def take(self, text: str, whose: str) -> dict[str, Any]:
-        if not self._waiting[text]:
-            raise JbertError(f"{self._name} has no prediction for {whose}")
-        return vars(self._waiting[text].popleft())
+    def take(self, text: str, description: str) -> dict[str, Any]:
+        if not self._by_text[text]:
+            raise JbertError(f"{self._name} has no prediction for {description}")
+        return vars(self._by_text[text].popleft())

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Division = NDArray[np.int64]  # a number for each document; the same number may be the same person
 
-_MOST_PARTS = 8  # of a path, or of a name
+_MAX_PARTS = 8  # of a path, or of a name
 _LARGEST_PERSON = 0.9  # a part with more of a corpus than this is simply the corpus
 
 
@@ -22,7 +22,7 @@ def possible_people(documents: pa.Table) -> list[Division]:
     return without_large_parts(_divisions(documents), _LARGEST_PERSON)
 
 
-def without_large_parts(divisions: Iterable[Division], largest: float) -> list[Division]:
+def without_large_parts(divisions: Iterable[Division], max_fraction: float) -> list[Division]:
     """Break up each part that has over the fraction `largest` of the documents.
 
     Divisions that then repeat another, or put no two documents together, are left out.
@@ -31,7 +31,7 @@ def without_large_parts(divisions: Iterable[Division], largest: float) -> list[D
     for division in divisions:
         rows = np.arange(len(division))
         _, firsts, parts, sizes = np.unique(division, True, True, True)
-        division = np.where(sizes[parts] > largest * len(rows), rows, firsts[parts])
+        division = np.where(sizes[parts] > max_fraction * len(rows), rows, firsts[parts])
         if (division != rows).any():
             distinct[division.tobytes()] = division
     return list(distinct.values())
@@ -59,8 +59,8 @@ def _divisions(documents: pa.Table) -> Iterator[Division]:
 def _items(lists: pa.ChunkedArray) -> Iterator[pa.ChunkedArray]:
     """Each list's first item, then each one's second, and so on; empty where a list has ended."""
     longest = pc.max(pc.list_value_length(lists)).as_py() or 0
-    for place in range(min(longest, _MOST_PARTS)):
-        yield pc.binary_join(pc.list_slice(lists, place, place + 1), "").fill_null("")
+    for position in range(min(longest, _MAX_PARTS)):
+        yield pc.binary_join(pc.list_slice(lists, position, position + 1), "").fill_null("")
 
 
 def _by_value(values: pa.ChunkedArray) -> Division:

@@ -14,7 +14,7 @@ from jbert_recipes.corpus.formats.annotated import LabelledFiles, is_labelled
 from jbert_recipes.corpus.formats.registry import is_standard, is_table, standard_parts
 from jbert_recipes.corpus.read_tasks import Item, Part, ready
 from jbert_recipes.corpus.sources.resolve import Source
-from jbert_recipes.corpus.sources.scripts import script_failure
+from jbert_recipes.corpus.sources.scripts import script_error
 from jbert_recipes.errors import JbertError
 from jbert_recipes.text.compatibility import replace_radicals
 
@@ -29,7 +29,7 @@ def plan(
     if source.header and source.path:
         return _by_split(source.header.files(source.path), options)
     if script and not script.is_ours:
-        return _by_split(_run_stock_builder(source, scratch()), options)
+        return _by_split(_run_datasets_builder(source, scratch()), options)
     builder = script.builder() if script else None
     if source.path is None:
         return Listing(), builder.generate() if builder else []
@@ -93,17 +93,17 @@ def _by_split(
     return Listing([file for _, file in files]), parts
 
 
-def _run_stock_builder(source: Source, scratch: Path) -> list[tuple[str, Path]]:
+def _run_datasets_builder(source: Source, scratch: Path) -> list[tuple[str, Path]]:
     """Any `datasets` builder, in a cache of its own so that it never gives an earlier result."""
     assert source.script is not None
     try:
-        place = {"data_dir": str(source.path.absolute())} if source.path else {}
-        builder = source.script.builder(cache_dir=str(scratch), dataset_name="rows", **place)
+        data_dir = {"data_dir": str(source.path.absolute())} if source.path else {}
+        builder = source.script.builder(cache_dir=str(scratch), dataset_name="rows", **data_dir)
         builder.download_and_prepare(str(scratch / "out"), file_format="parquet")
     except JbertError:
         raise
     except Exception as error:
-        raise script_failure(source.script.path, error) from error
+        raise script_error(source.script.path, error) from error
     return [
         (split, path)
         for split in map(str, builder.info.splits)

@@ -11,7 +11,7 @@ from jbert_recipes.storage import shards
 
 # A reader yields an error for a bad row that it can go on from, and raises one if it cannot.
 Item = Document | JbertError
-Change = Callable[[Document], Document | None]
+DocumentChange = Callable[[Document], Document | None]
 
 
 class Skipped(JbertError):
@@ -22,7 +22,7 @@ class Part(NamedTuple):
     size: int  # in bytes, roughly
     read: Callable[[], Iterable[Item]]
 
-    def then(self, change: Change) -> Part:
+    def then(self, change: DocumentChange) -> Part:
         """The same, with each document changed, or left out where `change` gives None."""
         return Part(self.size, partial(_changed, self.read, change))
 
@@ -63,7 +63,7 @@ def part_or_parts(size: int, read: Callable[[], Iterable[Item]]) -> Iterator[Par
         yield from ready(read())
 
 
-def _changed(read: Callable[[], Iterable[Item]], change: Change) -> Iterator[Item]:
+def _changed(read: Callable[[], Iterable[Item]], change: DocumentChange) -> Iterator[Item]:
     for item in read():
         try:
             changed = change(item) if isinstance(item, Document) else item

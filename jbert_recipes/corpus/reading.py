@@ -29,12 +29,12 @@ from jbert_recipes.storage.cache import cached
 from jbert_recipes.storage.shards import Shards, rewrite_shards, wake_workers, write_shards
 
 # A file costs this many bytes besides its own, so that tiny ones are shared out too.
-_OPENING = 1000
+_BYTES_PER_FILE = 1000
 # This much plain text is read in about the time that workers take to start.
 _QUICK_FILES, _QUICK_BYTES = 50_000, 10_000_000
 _REPORT = "report.json"
 
-Read = Callable[[], Iterable[Item]]
+_ReadFunction = Callable[[], Iterable[Item]]
 
 
 def read_documents(
@@ -84,7 +84,7 @@ def stream_documents(source: Source, options: ReadOptions) -> Iterator[Document]
             report.splits["train"] += 1
             yield document
     if not report.splits:
-        raise JbertError(_nothing_in(source, listing, report))
+        raise JbertError(_no_text_message(source, listing, report))
     report.say(source)
 
 
@@ -97,9 +97,9 @@ def _write_documents(
     listing, parts = _plan(source, options, lambda: scratch, as_published)
     report = Report()
     report.add_files(source, listing)
-    if workers is None and not source.script and _is_quick(listing):
+    if workers is None and not source.script and _is_quick_to_read(listing):
         workers = 1
-    expected = sum(file.size + _OPENING for file in listing.files) // shards.SHARD_BYTES + 1
+    expected = sum(file.size + _BYTES_PER_FILE for file in listing.files) // shards.SHARD_BYTES + 1
     jobs = recording(_jobs(parts), report.choices)  # a large file is read as its jobs are made
     work = partial(_read, skip_bad=options.skip_bad)
     write_shards(folder, "reading", work, jobs, expected, workers, _is_already_read)
@@ -110,7 +110,7 @@ def _write_documents(
         report.add(Report.from_json(metadata[b"report"]))
         has_text |= metadata[b"has_text"] == b"True"
     if not has_text:
-        raise JbertError(_nothing_in(source, listing, report))
+        raise JbertError(_no_text_message(source, listing, report))
     # A dataset folder's labels were reconciled when it was built.
     if options.uses_labels and not source.header:
         rewrite_shards(folder, partial(reconciled, skip_bad=options.skip_bad, bad=report.bad))
@@ -124,7 +124,7 @@ def _load_readers() -> None:
     pa.array([])  # Arrow imports pandas when it is first used
 
 
-def _is_quick(listing: Listing) -> bool:
+def _is_quick_to_read(listing: Listing) -> bool:
     files = listing.files
     is_small = len(files) <= _QUICK_FILES and sum(file.size for file in files) <= _QUICK_BYTES
     return is_small and all(suffix_of(file.name) == ".txt" for file in files)
@@ -143,47 +143,49 @@ def _is_large_file(path: Path) -> bool:
     return path.stat().st_size > shards.SHARD_BYTES * (1 if is_packed(path.name) else 3)
 
 
-def _is_already_read(job: list[Read]) -> bool:
+def _is_already_read(job: list[_ReadFunction]) -> bool:
     return all(isinstance(read, AlreadyRead) for read in job)
 
 
-def _nothing_in(source: Source, listing: Listing, report: Report) -> str:
+def _no_text_message(source: Source, listing: Listing, report: Report) -> str:
     name = source.path or (source.script.path if source.script else source.name)
-    if reasons := report.bad or report.passed:
+    if reasons := report.bad or report.without_documents:
         return f"{name} holds no text ({reasons[0]})"
     if listing.files or not source.path:
         return f"{name} holds no text" + (
             f" for {source.script.path.stem}" if source.script else ""
         )
-    held = f" (only others, such as {listing.others[0]})" if listing.others else ""
+    others = f" (only others, such as {listing.others[0]})" if listing.others else ""
     kinds = f"file for {source.script.path.stem}" if source.script else f"{KINDS} file"
-    return f"{name} holds no {kinds}{held}"
+    return f"{name} holds no {kinds}{others}"
 
 
-def _jobs(parts: Iterable[Part]) -> Iterator[list[Read]]:
+def _jobs(parts: Iterable[Part]) -> Iterator[list[_ReadFunction]]:
     job, size = [], 0
     for part in parts:
         job.append(part.read)
-        if (size := size + part.size + _OPENING) >= shards.SHARD_BYTES:
+        if (size := size + part.size + _BYTES_PER_FILE) >= shards.SHARD_BYTES:
             yield job
             job, size = [], 0
     if job:
         yield job
 
 
-def _read(job: list[Read], skip_bad: bool) -> pa.Table:
+def _read(job: list[_ReadFunction], skip_bad: bool) -> pa.Table:
     report = Report()
     table = to_table(_documents(job, skip_bad, report))
     has_text = pc.any(pc.match_substring_regex(table["text"], r"[^\s\pZ]")).as_py()
     return table.replace_schema_metadata({"report": report.to_json(), "has_text": str(has_text)})
 
 
-def _documents(reads: Iterable[Read], skip_bad: bool, report: Report) -> Iterator[Document]:
+def _documents(
+    reads: Iterable[_ReadFunction], skip_bad: bool, report: Report
+) -> Iterator[Document]:
     for item in recording((item for read in reads for item in _items(read)), report.choices):
         if isinstance(item, Document):
             yield item
         elif isinstance(item, Skipped):
-            report.passed.append(str(item))
+            report.without_documents.append(str(item))
         elif skip_bad and not isinstance(item, AmbiguousInput):
             report.bad.append(str(item))
         elif isinstance(item, AmbiguousInput | MissingColumn):  # which name their own way out
@@ -192,7 +194,7 @@ def _documents(reads: Iterable[Read], skip_bad: bool, report: Report) -> Iterato
             raise JbertError(f"{item}; --skip-bad passes over such input")
 
 
-def _items(read: Read) -> Iterator[Item]:
+def _items(read: _ReadFunction) -> Iterator[Item]:
     try:
         yield from read()
     except JbertError as error:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from jbert_recipes.corpus.choices import Choices
 from jbert_recipes.corpus.counts import DocumentCounts
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.files.filenames import is_litter, suffix_of
+from jbert_recipes.corpus.files.filenames import is_system_file, suffix_of
 from jbert_recipes.corpus.files.listing import Listing
 from jbert_recipes.corpus.sources.resolve import Source
 from jbert_recipes.progress import say
@@ -23,16 +23,16 @@ from jbert_recipes.progress import say
 OTHER, PARTS, LITTER, BAD = "other files", "parts of files", "system files", "bad input"
 _PART = re.compile(r", \w+ \d|: ")  # "a.csv, line 3" or "a.xml: …", and not "a.txt has no…"
 _FIELDS = ("text", "text_pair", "label", "entities", "group", "split", "id", "title")
-_SHOWN = 5
+_MAX_SHOWN = 5
 
-_said = ContextVar[set[tuple[object, ...]] | None]("said", default=None)
+_reported = ContextVar[set[tuple[object, ...]] | None]("said", default=None)
 _is_silent = ContextVar("is_silent", default=False)
 
 
 @contextmanager
 def reporting_once() -> Iterator[None]:
     """Within this, a source that is read several times is reported only the first time."""
-    with _said.set(set()):
+    with _reported.set(set()):
         yield
 
 
@@ -46,10 +46,12 @@ def not_reporting() -> Iterator[None]:
 @dataclass
 class Report:
     choices: Choices = field(default_factory=set)
-    passed: list[str] = field(default_factory=list)  # by readers, as holding no documents
+    without_documents: list[str] = field(
+        default_factory=list
+    )  # by readers, as holding no documents
     bad: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)  # files that no reader wanted
-    known: list[str] = field(default_factory=list)  # every name that was on the disk
+    all_names: list[str] = field(default_factory=list)  # every name that was on the disk
     renamed: list[str] = field(default_factory=list)
     suffixes: Counter[str] = field(default_factory=Counter)
     splits: Counter[str] = field(default_factory=Counter)
@@ -71,13 +73,13 @@ class Report:
         return cls.from_json(path.read_bytes())
 
     def add_files(self, source: Source, listing: Listing) -> None:
-        self.others, self.known = listing.others, [entry.name for entry in source.entries]
+        self.others, self.all_names = listing.others, [entry.name for entry in source.entries]
         self.suffixes = Counter(suffix_of(file.name) for file in listing.files)
 
     def add(self, shard: Report) -> None:
         """Add what the readers of one shard found."""
         self.choices |= shard.choices
-        self.passed += shard.passed
+        self.without_documents += shard.without_documents
         self.bad += shard.bad
 
     def count(self, documents: Iterable[pa.Table], options: ReadOptions) -> None:
@@ -94,12 +96,12 @@ class Report:
 
         if counts.labels and options.spans != "required":
             self.labels.append(
-                f"{_several(len(counts.labels), 'label')} ({_commonest(counts.labels)}); "
+                f"{_count_of(len(counts.labels), 'label')} ({_commonest(counts.labels)}); "
                 f"documents with no label: {of_all(counts.without_label)}."
             )
         if entities := counts.entities:
             self.labels.append(
-                f"{_several(entities.total(), 'entity', 'entities')} ({_commonest(entities)}); "
+                f"{_count_of(entities.total(), 'entity', 'entities')} ({_commonest(entities)}); "
                 f"documents with no entity: {of_all(counts.without_entity)}."
             )
         if not self.labels:
@@ -107,13 +109,13 @@ class Report:
 
     def skipped(self, source: Source) -> dict[str, list[str]]:
         """By kind, what was not read. Files of no use come and go without changing the cache."""
-        then, now = set(self.known), {entry.name for entry in source.entries}
+        then, now = set(self.all_names), {entry.name for entry in source.entries}
         others = [] if source.header else sorted(set(self.others) - (then - now) | (now - then))
-        files = [what for what in self.passed if not _PART.search(what)]
+        files = [name for name in self.without_documents if not _PART.search(name)]
         kinds = {
-            OTHER: sorted([name for name in others if not is_litter(name)] + files),
-            PARTS: [what for what in self.passed if _PART.search(what)],
-            LITTER: [name for name in others if is_litter(name)],
+            OTHER: sorted([name for name in others if not is_system_file(name)] + files),
+            PARTS: [name for name in self.without_documents if _PART.search(name)],
+            LITTER: [name for name in others if is_system_file(name)],
             BAD: self.bad,
         }
         return {kind: names for kind, names in kinds.items() if names}
@@ -122,12 +124,12 @@ class Report:
         """Say what was read, and then what was skipped."""
         if _is_silent.get():
             return
-        if (said := _said.get()) is not None:
+        if (reported := _reported.get()) is not None:
             facts = {(source.sha256, *c) for c in self.choices if c[0] in ("text", "label")}
             facts |= {(source.sha256, "line", line) for line in ("Read", *self.labels)}
-            if facts <= said:
+            if facts <= reported:
                 return
-            said |= facts
+            reported |= facts
         say(self._first_line(source))
         if self.labels:
             say(" ".join(f"Found {sentence}" for sentence in self.labels))
@@ -138,11 +140,11 @@ class Report:
             say(f"Skipped {kind} ({len(names):,}): {'; '.join(names[:3])}{rest}")
 
     def _first_line(self, source: Source) -> str:
-        def chosen(what: str) -> list[str]:
-            values = sorted(value for kind, value in self.choices if kind == what)
-            return values[:_SHOWN] + ["…"] * (len(values) > _SHOWN)
+        def chosen(name: str) -> list[str]:
+            values = sorted(value for kind, value in self.choices if kind == name)
+            return values[:_MAX_SHOWN] + ["…"] * (len(values) > _MAX_SHOWN)
 
-        files = [_several(count, f"{suffix} file") for suffix, count in self.suffixes.items()]
+        files = [_count_of(count, f"{suffix} file") for suffix, count in self.suffixes.items()]
         columns = [f"{name}={'+'.join(chosen(name))}" for name in _FIELDS if chosen(name)]
         splits = [f"{count:,} {name}" for name, count in self.splits.items()]
         facts = {
@@ -153,14 +155,14 @@ class Report:
             "splits ": [] if list(self.splits) == ["train"] else splits,
         }
         details = "; ".join(name + ", ".join(values) for name, values in facts.items() if values)
-        line = f"Read {_several(sum(self.splits.values()), 'document')} from {source.name}"
+        line = f"Read {_count_of(sum(self.splits.values()), 'document')} from {source.name}"
         return f"{line}: {details}." if details else f"{line}."
 
 
 def _commonest(counts: Counter[str]) -> str:
-    shown = ", ".join(f"{name[:30]} {count:,}" for name, count in counts.most_common(_SHOWN))
-    return f"{shown} and {len(counts) - _SHOWN:,} more" if len(counts) > _SHOWN else shown
+    shown = ", ".join(f"{name[:30]} {count:,}" for name, count in counts.most_common(_MAX_SHOWN))
+    return f"{shown} and {len(counts) - _MAX_SHOWN:,} more" if len(counts) > _MAX_SHOWN else shown
 
 
-def _several(count: int, noun: str, plural: str = "") -> str:
+def _count_of(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

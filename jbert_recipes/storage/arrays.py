@@ -17,16 +17,16 @@ class Shuffled:
 
     def __init__(self, count: int, seed: int) -> None:
         self._count, self._seed = count, seed
-        self._pass, self._order = -1, np.empty(0, np.int64)
+        self._epoch, self._order = -1, np.empty(0, np.int64)
 
     def __getitem__(self, positions: Ints) -> Ints:
-        passes, places = np.divmod(positions, self._count)
+        epochs, offsets = np.divmod(positions, self._count)
         examples = np.empty_like(positions)
-        for number in np.unique(passes).tolist():
-            if self._pass != number:
-                self._pass = number
-                self._order = np.random.default_rng([self._seed, number]).permutation(self._count)
-            examples[passes == number] = self._order[places[passes == number]]
+        for epoch in np.unique(epochs).tolist():
+            if self._epoch != epoch:
+                self._epoch = epoch
+                self._order = np.random.default_rng([self._seed, epoch]).permutation(self._count)
+            examples[epochs == epoch] = self._order[offsets[epochs == epoch]]
         return examples
 
 

@@ -52,10 +52,10 @@ def creating(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = path.with_name(f".{path.name}.lock")
     try:
-        held = FileLock(lock).acquire(timeout=0)
+        acquired = FileLock(lock).acquire(timeout=0)
     except Timeout:
         raise JbertError(f"another run is writing {path}; choose another --out") from None
-    with held:
+    with acquired:
         try:
             refuse_existing(path)
             with replacing(path, encoding) as file:

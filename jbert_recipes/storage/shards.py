@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from threading import Thread
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 from filelock import FileLock, Timeout
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
 SHARD_BYTES = 2_000_000
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
-
-Job = TypeVar("Job")
 
 
 class Shards:
@@ -76,7 +74,7 @@ class Shards:
             # First whatever is free; then wait for the rest, and redo any whose taker has died.
             for wait in (False, True):
                 todo = [path for path in Shards(source).paths if not _is_whole(folder / path.name)]
-                tasks = (delayed(_take)(work, path, folder / path.name, wait) for path in todo)
+                tasks = (delayed(_map_shard)(work, path, folder / path.name, wait) for path in todo)
                 with bar(stage.capitalize(), len(todo), "shard") as progress:
                     _run(tasks, progress, 1 if wait else workers)
         return Shards(*folders)
@@ -87,18 +85,18 @@ def read_shard(path: Path) -> pa.Table:
         return pa.ipc.open_stream(source).read_all()
 
 
-def write_shards[Job](
+def write_shards[T](
     folder: Path,
     stage: str,
-    work: Callable[[Job], pa.Table],
-    jobs: Iterable[Job],
+    work: Callable[[T], pa.Table],
+    jobs: Iterable[T],
     expected: int,
     workers: int | None,
-    is_light: Callable[[Job], bool] = lambda job: False,
+    is_light: Callable[[T], bool] = lambda job: False,
 ) -> None:
     """Write one shard for each job. A light one costs less to do here than to send to a worker."""
 
-    def write(job: Job, path: Path) -> None:
+    def write(job: T, path: Path) -> None:
         _write(work(job), path)
 
     def tasks(progress: Any) -> Iterator[object]:
@@ -134,13 +132,13 @@ def wake_workers(workers: int | None, load: Callable[[], None]) -> None:
     """
     parallel = _parallel(workers)
     if parallel.n_jobs > 1:
-        woken = parallel(delayed(load)() for _ in range(parallel.n_jobs))
-        Thread(target=_wait_for, args=[woken]).start()
+        results = parallel(delayed(load)() for _ in range(parallel.n_jobs))
+        Thread(target=_wait_for, args=[results]).start()
 
 
-def _wait_for(woken: Iterable[None]) -> None:
+def _wait_for(results: Iterable[None]) -> None:
     with suppress(Exception):  # the real work reports whatever is wrong with the workers
-        list(woken)
+        list(results)
 
 
 def _parallel(workers: int | None) -> Parallel:
@@ -157,12 +155,14 @@ def _run(tasks: Iterator[object], progress: Any, workers: int | None) -> None:
     progress.total = progress.n
 
 
-def _take(work: Callable[[pa.Table], pa.Table], source: Path, target: Path, wait: bool) -> None:
+def _map_shard(
+    work: Callable[[pa.Table], pa.Table], source: Path, target: Path, wait: bool
+) -> None:
     try:
-        held = FileLock(target.with_suffix(".lock")).acquire(blocking=wait)
+        lock = FileLock(target.with_suffix(".lock")).acquire(blocking=wait)
     except Timeout:
         return
-    with held:
+    with lock:
         if not _is_whole(target):
             _write(work(read_shard(source)), partial := target.with_suffix(".partial"))
             partial.replace(target)

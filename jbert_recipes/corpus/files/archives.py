@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from jbert_recipes.corpus.files.file import DECOMPRESS, File, readable_name
-from jbert_recipes.corpus.files.filenames import TARS, is_litter, is_packed, suffix_of
+from jbert_recipes.corpus.files.filenames import TARS, is_packed, is_system_file, suffix_of
 from jbert_recipes.corpus.files.limits import MAX_NESTING, Expansion
 from jbert_recipes.errors import JbertError
 
@@ -28,13 +28,13 @@ DAMAGE = (
     RuntimeError,  # zipfile's, for a password or an unknown compression
     UnicodeError,  # in a zip's names
 )
-_BLOCK, _HEADER = 2**20, 512
+_BLOCK_BYTES, _HEADER_BYTES = 2**20, 512
 
-Member = tuple[str, int | None, Callable[[], IO[bytes]]]  # its name, size and content
+_Member = tuple[str, int | None, Callable[[], IO[bytes]]]  # its name, size and content
 
 
 @dataclass
-class Unpacked:
+class _Unpacked:
     files: list[File] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
 
@@ -43,30 +43,30 @@ class Spool:
     def __init__(self, path: Path, sink: IO[bytes], wants: Callable[[str], bool]) -> None:
         self._path, self._sink, self._wants = path, sink, wants
 
-    def unpack(self, file: File, prefix: str) -> Unpacked:
+    def unpack(self, file: File, prefix: str) -> _Unpacked:
         """The wanted members, named after `prefix`, and the names of the rest."""
-        found = Unpacked()
+        found = _Unpacked()
         self._unpack(file, prefix, Expansion(file.name, file.size), 1, found)
         return found
 
     def _unpack(
-        self, file: File, prefix: str, expansion: Expansion, depth: int, found: Unpacked
+        self, file: File, prefix: str, expansion: Expansion, depth: int, found: _Unpacked
     ) -> None:
         if depth > MAX_NESTING:
             raise JbertError(
                 f"{file.name} is packed more than {MAX_NESTING} deep, which is the limit"
             )
-        inner: list[File] = []
+        inner_archives: list[File] = []
         for name, blocks in self._contents(file, prefix, expansion):
-            if is_litter(name) or not (self._wants(name) or is_packed(name)):
+            if is_system_file(name) or not (self._wants(name) or is_packed(name)):
                 found.others.append(name)
                 continue
             start = self._sink.tell()
             self._sink.writelines(blocks)
             member = File(name, self._path, start, self._sink.tell() - start)
-            (found.files if self._wants(name) else inner).append(member)
+            (found.files if self._wants(name) else inner_archives).append(member)
         self._sink.flush()
-        for member in inner:
+        for member in inner_archives:
             self._unpack(member, f"{member.name}/", expansion, depth + 1, found)
 
     def _contents(
@@ -74,10 +74,10 @@ class Spool:
     ) -> Iterator[tuple[str, Iterator[bytes]]]:
         """Errors of reading are the archive's. Those of writing, such as a full disk, are not."""
 
-        def blocks(member: Member) -> Iterator[bytes]:
+        def blocks(member: _Member) -> Iterator[bytes]:
             try:
                 with member[2]() as stream:
-                    while block := stream.read(_BLOCK):
+                    while block := stream.read(_BLOCK_BYTES):
                         expansion.add(len(block) if member[1] is None else 0)
                         yield block
             except DAMAGE as error:
@@ -86,13 +86,13 @@ class Spool:
         try:
             with file.open() as packed:
                 for member in _members(file.name, packed, prefix):
-                    expansion.add(_HEADER + (member[1] or 0))
+                    expansion.add(_HEADER_BYTES + (member[1] or 0))
                     yield member[0], blocks(member)
         except DAMAGE as error:
             raise JbertError(f"{file.name} cannot be unpacked: {error}") from error
 
 
-def _members(name: str, packed: IO[bytes], prefix: str) -> Iterator[Member]:
+def _members(name: str, packed: IO[bytes], prefix: str) -> Iterator[_Member]:
     if name.lower().endswith(TARS):
         yield from _tar_members(packed, prefix)
     elif suffix_of(name) == ".zip":
@@ -100,14 +100,16 @@ def _members(name: str, packed: IO[bytes], prefix: str) -> Iterator[Member]:
             for entry in archive.infolist():
                 if not entry.is_dir():
                     encoding = "utf-8" if entry.flag_bits & 0x800 else "cp437"
-                    own = readable_name(entry.orig_filename.encode(encoding)).replace("\\", "/")
-                    yield prefix + own, entry.file_size, partial(archive.open, entry)
+                    member_name = readable_name(entry.orig_filename.encode(encoding)).replace(
+                        "\\", "/"
+                    )
+                    yield prefix + member_name, entry.file_size, partial(archive.open, entry)
     else:
         suffix = suffix_of(name)
         yield name[: -len(suffix)], None, partial(DECOMPRESS[suffix], packed)
 
 
-def _tar_members(packed: IO[bytes], prefix: str) -> Iterator[Member]:
+def _tar_members(packed: IO[bytes], prefix: str) -> Iterator[_Member]:
     with tarfile.open(fileobj=packed, encoding="latin-1") as tar:
         for member in tar:
             if member.isfile() or member.islnk():
@@ -116,7 +118,7 @@ def _tar_members(packed: IO[bytes], prefix: str) -> Iterator[Member]:
                 yield name, None if member.islnk() else member.size, partial(_extract, tar, member)
         # tarfile takes a header that is cut off or spoilt for the end, which is a block of zeros.
         tar.fileobj.seek(tar.offset)
-        if tar.fileobj.read(_HEADER) != bytes(_HEADER):
+        if tar.fileobj.read(_HEADER_BYTES) != bytes(_HEADER_BYTES):
             raise tarfile.ReadError("it is cut short or damaged")
 
 

@@ -9,14 +9,14 @@ import chardetng_py
 # The encodings that are read without --encoding: the web's name, and Python's codec for it.
 _CODECS = {"UTF-8": "utf-8", "Shift_JIS": "cp932", "EUC-JP": "euc_jp"}
 _CODECS |= {"ISO-2022-JP": "iso2022_jp_ext"}
-_MARKS = {
+_BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-_SHOWN = {"utf-8-sig": "utf-8", "euc_jp": "euc-jp", "iso2022_jp_ext": "iso-2022-jp"}
+_ENCODING_NAMES = {"utf-8-sig": "utf-8", "euc_jp": "euc-jp", "iso2022_jp_ext": "iso-2022-jp"}
 _SAMPLE_BYTES, _LINE_BYTES = 2000, 200_000
-_PLAIN = bytes(byte for byte in range(128) if byte != 0x1B)  # ISO-2022-JP shows by its escapes
+_ASCII = bytes(byte for byte in range(128) if byte != 0x1B)  # ISO-2022-JP shows by its escapes
 
 # Banks' and old systems' tables have only half-width kana, whose bytes are also kanji in the other
 # encoding. In cp932, a voicing mark (0xDE or 0xDF) follows only the kana that can take it.
@@ -29,19 +29,24 @@ class KanaOrKanji(Exception):
     """The bytes are half-width kana in one encoding and kanji in another, and too few to tell."""
 
 
-def codec_of(stream: IO[bytes], given: str | None = None) -> str | None:
+def detect_codec(stream: IO[bytes], encoding: str | None = None) -> str | None:
     """Return the codec to read a stream with, or None if it has none of the usual encodings.
 
     `given` is the user's choice, which replaces detection. A byte order mark wins over both.
     """
     start = stream.read(3)
     stream.seek(0)
-    return _MARKS.get(start) or _MARKS.get(start[:2]) or given or _CODECS.get(_detect(stream))
+    return (
+        _BYTE_ORDER_MARKS.get(start)
+        or _BYTE_ORDER_MARKS.get(start[:2])
+        or encoding
+        or _CODECS.get(_detect(stream))
+    )
 
 
-def shown_name(codec: str) -> str:
+def encoding_name(codec: str) -> str:
     """Return a codec's name as a user would give it to `--encoding`."""
-    return _SHOWN.get(codec, codec)
+    return _ENCODING_NAMES.get(codec, codec)
 
 
 def _detect(stream: IO[bytes]) -> str:
@@ -71,7 +76,7 @@ def _sample(stream: IO[bytes]) -> bytes:
     stream.seek(0)
     while len(sample) < _SAMPLE_BYTES and (line := stream.readline(_LINE_BYTES)):
         if not line.isascii() or b"\x1b" in line:
-            sample += line.lstrip(_PLAIN)
+            sample += line.lstrip(_ASCII)
             if not line.endswith(b"\n"):  # it may end inside a character
                 sample += stream.readline(_SAMPLE_BYTES)
     return sample[:_SAMPLE_BYTES]

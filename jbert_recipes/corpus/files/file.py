@@ -16,7 +16,7 @@ from typing import IO, Any
 
 from jbert_recipes.corpus.ambiguity import ambiguous
 from jbert_recipes.corpus.choices import record_encoding
-from jbert_recipes.corpus.files.encodings import KanaOrKanji, codec_of, shown_name
+from jbert_recipes.corpus.files.encodings import KanaOrKanji, detect_codec, encoding_name
 from jbert_recipes.corpus.files.limits import MAX_DOCUMENT_BYTES, check_size
 from jbert_recipes.errors import JbertError
 
@@ -55,7 +55,7 @@ class File:
             return
         with self._open_text() as stream:
             for number, line in enumerate(iter(partial(stream.readline, _PIECE), ""), 1):
-                yield line if line[-1] in "\r\n" else self._rest(line, number, stream)
+                yield line if line[-1] in "\r\n" else self._rest_of_line(line, number, stream)
 
     def read_text(self, limit: int = MAX_DOCUMENT_BYTES) -> str:
         check_size(self.size, self.name, limit)
@@ -70,19 +70,19 @@ class File:
     @cached_property
     def _codec(self) -> str:
         with self.open() as stream:
-            return _codec_of(self, stream)
+            return _detect_or_raise(self, stream)
 
     @contextmanager
     def _open_text(self) -> Iterator[IO[str]]:
         codec, newline = self._codec, "" if self.keeps_cr else None
-        record_encoding(shown_name(codec))
+        record_encoding(encoding_name(codec))
         with io.TextIOWrapper(self.open(), codec, "surrogateescape", newline) as stream:
             try:
                 yield stream
             except UnicodeError as error:
                 raise _undecodable(self, codec, error) from None
 
-    def _rest(self, start: str, number: int, stream: IO[str]) -> str:
+    def _rest_of_line(self, start: str, number: int, stream: IO[str]) -> str:
         """A long line, refused as soon as it is over the limit."""
         pieces, size = [start], 0
         while pieces[-1][-1:] not in ("\n", "\r", ""):
@@ -96,8 +96,8 @@ class File:
 def _small_text(file: File) -> str:
     """Decode a small file in one piece. It is kept, since readers look at a file before reading."""
     data = file.read_bytes()
-    codec = _codec_of(file, io.BytesIO(data))
-    record_encoding(shown_name(codec))
+    codec = _detect_or_raise(file, io.BytesIO(data))
+    record_encoding(encoding_name(codec))
     try:
         text = data.decode(codec, "surrogateescape")
     except UnicodeError as error:
@@ -105,13 +105,13 @@ def _small_text(file: File) -> str:
     return text if file.keeps_cr else text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _codec_of(file: File, stream: IO[bytes]) -> str:
+def _detect_or_raise(file: File, stream: IO[bytes]) -> str:
     try:
-        if codec := codec_of(stream, file.encoding):
+        if codec := detect_codec(stream, file.encoding):
             return codec
     except KanaOrKanji:
-        remedy = "name one with --encoding"
-        raise ambiguous(file.name, "the encoding", ["cp932", "euc-jp"], remedy) from None
+        advice = "name one with --encoding"
+        raise ambiguous(file.name, "the encoding", ["cp932", "euc-jp"], advice) from None
     with io.TextIOWrapper(file.open(), "utf-8", "surrogateescape") as text:  # to name the line
         pieces = enumerate(iter(partial(text.readline, _PIECE), ""), 1)
         line = next((number for number, piece in pieces if _SURROGATE.search(piece)), 1)
@@ -124,7 +124,7 @@ def _codec_of(file: File, stream: IO[bytes]) -> str:
 def _undecodable(file: File, codec: str, error: UnicodeError) -> JbertError:
     """For UTF-16 and ISO-2022-JP, which have bad bytes that no surrogate stands for."""
     return JbertError(
-        f"{file.name} is damaged, or is not {shown_name(codec)} ({error}); "
+        f"{file.name} is damaged, or is not {encoding_name(codec)} ({error}); "
         "if it has another encoding, name that with --encoding"
     )
 
@@ -145,7 +145,7 @@ def read_range(path: Path | str, offset: int, size: int) -> bytes:
 
 class _Slice(io.RawIOBase):
     def __init__(self, file: File) -> None:
-        self._file, self._place = file, 0
+        self._file, self._position = file, 0
         self._stream = io.FileIO(file.path)
 
     def readable(self) -> bool:
@@ -155,15 +155,17 @@ class _Slice(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        if (place := offset + (0, self._place, self._file.size)[whence]) < 0:
+        if (position := offset + (0, self._position, self._file.size)[whence]) < 0:
             raise OSError("the file is too short")
-        self._place = place
-        return place
+        self._position = position
+        return position
 
     def readinto(self, buffer: Any) -> int:
-        self._stream.seek(self._file.offset + self._place)
-        count = self._stream.readinto(memoryview(buffer)[: max(0, self._file.size - self._place)])
-        self._place += count
+        self._stream.seek(self._file.offset + self._position)
+        count = self._stream.readinto(
+            memoryview(buffer)[: max(0, self._file.size - self._position)]
+        )
+        self._position += count
         return count
 
     def close(self) -> None:
@@ -189,7 +191,7 @@ def readable_name(name: bytes) -> str:
     if name.isascii():
         return name.decode()
     try:
-        codec = codec_of(io.BytesIO(name)) or "utf-8"
+        codec = detect_codec(io.BytesIO(name)) or "utf-8"
     except KanaOrKanji:
         codec = "cp932"
     return unicodedata.normalize("NFC", name.decode(codec, errors="replace"))

@@ -8,9 +8,11 @@ from jbert_recipes.text.normalising import nfkc
 
 TARS = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2", ".tbz2")
 _PACKED = (*TARS, ".zip", *DECOMPRESS)
-_NOTICE = re.compile(r"(?:\A|/)(?:readme|licen[cs]e|changes|changelog)\.(?:txt|md)\Z", re.I)
+_README_OR_LICENCE = re.compile(
+    r"(?:\A|/)(?:readme|licen[cs]e|changes|changelog)\.(?:txt|md)\Z", re.I
+)
 # Hidden files, what macOS adds to an archive, Windows's own files, and Office's lock files.
-_LITTER = re.compile(
+_SYSTEM_FILE = re.compile(
     r"(?:\A|/)(?:\.(?!\.?(?:/|\Z))|~\$"
     r"|(?:__MACOSX|\$RECYCLE\.BIN|System Volume Information|Thumbs\.db|desktop\.ini)(?:/|\Z))",
     re.I,
@@ -38,12 +40,12 @@ def is_packed(name: str) -> bool:
     return name.lower().endswith(_PACKED)
 
 
-def is_notice(name: str) -> bool:
-    return bool(_NOTICE.search(name))
+def is_readme_or_licence(name: str) -> bool:
+    return bool(_README_OR_LICENCE.search(name))
 
 
-def is_litter(name: str) -> bool:
-    return bool(_LITTER.search(name))
+def is_system_file(name: str) -> bool:
+    return bool(_SYSTEM_FILE.search(name))
 
 
 @lru_cache(maxsize=1)  # it is asked for several times in a row

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from jbert_recipes.corpus.files.archives import Spool
 from jbert_recipes.corpus.files.file import File, read_range, readable_name
-from jbert_recipes.corpus.files.filenames import is_litter, is_notice, is_packed
+from jbert_recipes.corpus.files.filenames import is_packed, is_readme_or_licence, is_system_file
 from jbert_recipes.errors import JbertError
 from jbert_recipes.storage.disk import file_digest
 
-Wants = Callable[[str], bool]
+NameFilter = Callable[[str], bool]
 # A corpus may have millions of small files, so each costs as few system calls as can be. The first
 # ones stay in memory from when they are hashed until they are read.
 _SMALL_BYTES, _KEPT_BYTES = 200_000, 10_000_000
@@ -34,7 +34,9 @@ class Entry:
 
     def __post_init__(self) -> None:
         name = self.name
-        self.is_content = not (is_litter(name) or is_notice(name) or name.endswith("/"))
+        self.is_content = not (
+            is_system_file(name) or is_readme_or_licence(name) or name.endswith("/")
+        )
 
 
 Entries = list[Entry]
@@ -47,14 +49,14 @@ class Listing:
     bad: list[str] = field(default_factory=list)
 
 
-def on_disk(source: Path) -> Entries:
+def list_entries(source: Path) -> Entries:
     """Return every file in order of name. A folder that is passed over is one entry."""
     if not source.is_dir():
         return [Entry(_readable(source.name), str(source.absolute()), source.is_file())]
     found, visited = Entries(), set()
-    waiting = [("", source.absolute())]
-    while waiting:
-        prefix, folder = waiting.pop()
+    to_visit = [("", source.absolute())]
+    while to_visit:
+        prefix, folder = to_visit.pop()
         if (real := folder.resolve()) in visited:
             continue
         visited.add(real)
@@ -65,18 +67,18 @@ def on_disk(source: Path) -> Entries:
                 raise
             found.append(Entry(_readable(prefix), str(folder), False))
             continue
-        below = []
+        subfolders = []
         for item in items:
             name, is_file, is_folder = prefix + item.name, False, False
             with suppress(OSError):  # such as a link to itself
                 is_folder = not (is_file := item.is_file()) and item.is_dir()
             if not is_folder:
                 found.append(Entry(_readable(name), item.path, is_file))
-            elif is_litter(item.name) or _is_run(item.path):
+            elif is_system_file(item.name) or _is_model_folder(item.path):
                 found.append(Entry(_readable(f"{name}/"), item.path, False))
             else:
-                below.append((f"{name}/", Path(item.path)))
-        waiting += sorted(below, key=lambda pair: pair[1].name, reverse=True)
+                subfolders.append((f"{name}/", Path(item.path)))
+        to_visit += sorted(subfolders, key=lambda pair: pair[1].name, reverse=True)
     return sorted(found, key=attrgetter("name", "path"))
 
 
@@ -84,29 +86,29 @@ def _readable(name: str) -> str:
     return name if name.isascii() else readable_name(os.fsencode(name))
 
 
-def _is_run(folder: str) -> bool:
+def _is_model_folder(folder: str) -> bool:
     """A model folder has files of the kinds that are read, and may be written inside a corpus."""
     return os.path.exists(Path(folder, "local", "run.json"))  # noqa: PTH110 (which never raises)
 
 
-def digest(source: Path, entries: Entries, wants: Wants) -> str:
+def content_sha256(source: Path, entries: Entries, wants: NameFilter) -> str:
     """Return the SHA-256 of the names and bytes of everything in `source` that could be read."""
-    total, room, is_named = hashlib.sha256(), _KEPT_BYTES, not source.is_dir()
+    hasher, bytes_left, is_one_file = hashlib.sha256(), _KEPT_BYTES, not source.is_dir()
     for entry in entries:
-        if is_named or (entry.is_content and (wants(entry.name) or is_packed(entry.name))):
-            total.update(entry.name.encode())
+        if is_one_file or (entry.is_content and (wants(entry.name) or is_packed(entry.name))):
+            hasher.update(entry.name.encode())
             try:
                 if not entry.is_file:
                     continue
                 if len(data := read_range(entry.path, 0, _SMALL_BYTES)) == _SMALL_BYTES:
-                    total.update(file_digest(Path(entry.path)))
+                    hasher.update(file_digest(Path(entry.path)))
                     continue
             except OSError:  # reading names it
                 continue
-            total.update(hashlib.sha256(data).digest())
-            if (room := room - len(data)) >= 0:
+            hasher.update(hashlib.sha256(data).digest())
+            if (bytes_left := bytes_left - len(data)) >= 0:
                 entry.content = data
-    return total.hexdigest()
+    return hasher.hexdigest()
 
 
 def _file_of(entry: Entry) -> File | None:
@@ -119,22 +121,22 @@ def _file_of(entry: Entry) -> File | None:
 
 
 def list_files(
-    source: Path, entries: Entries, scratch: Callable[[], Path], wants: Wants
+    source: Path, entries: Entries, scratch: Callable[[], Path], wants: NameFilter
 ) -> Listing:
     """Archives are unpacked into one file in `scratch()`. Names lose the folders that all share."""
-    listing, is_named = Listing(), not source.is_dir()
+    listing, is_one_file = Listing(), not source.is_dir()
     with ExitStack() as stack:
 
         @cache
         def spool() -> Spool:
             sink = stack.enter_context((path := scratch() / "spool").open("wb"))
-            return Spool(path, sink, lambda name: wants(name) and not is_notice(name))
+            return Spool(path, sink, lambda name: wants(name) and not is_readme_or_licence(name))
 
         for entry in entries:
             is_wanted = wants(name := entry.name)
-            if name.endswith("/") and not is_litter(name) and not _is_run(entry.path):
+            if name.endswith("/") and not is_system_file(name) and not _is_model_folder(entry.path):
                 listing.bad.append(f"{name} cannot be opened")
-            elif not ((entry.is_content or is_named) and (is_wanted or is_packed(name))):
+            elif not ((entry.is_content or is_one_file) and (is_wanted or is_packed(name))):
                 listing.others.append(name)
             elif (file := _file_of(entry)) is None:
                 listing.bad.append(f"{name} is not a file, or is a link to none")
@@ -142,7 +144,7 @@ def list_files(
                 listing.files.append(file)
             else:
                 try:
-                    prefix = "" if is_named else f"{name}/"
+                    prefix = "" if is_one_file else f"{name}/"
                     unpacked = spool().unpack(file, prefix)
                 except JbertError as error:
                     listing.bad.append(str(error))

@@ -39,23 +39,23 @@ def named_splits(
     by_rest = defaultdict[str, set[str]](set)
     for split, rest in words.values():
         by_rest[rest].add(split)
-    sure = [name for name, (_, rest) in words.items() if not rest or len(by_rest[rest]) > 1]
+    certain = [name for name, (_, rest) in words.items() if not rest or len(by_rest[rest]) > 1]
 
     if unnamed := [name for name in names if name not in splits]:
-        has_several = len({splits[name] for name in sure}) > 1 and not are_classes(names)
-        if has_several or any(map(holds_many, sure)):
+        has_several = len({splits[name] for name in certain}) > 1 and not are_classes(names)
+        if has_several or any(map(holds_many, certain)):
             raise ambiguous(
                 f"{inside}[{unnamed[0]}]" if inside else unnamed[0],
-                f"beside {sure[0]}, this",
+                f"beside {certain[0]}, this",
                 ["training data", "held-out data"],
                 "put train, validation or test in its name, or move it elsewhere",
             )
         return {}
     named = set(splits.values())
-    if len(named) < 2 or not (sure or "train" in named):
+    if len(named) < 2 or not (certain or "train" in named):
         return {}
     return {
-        name: _held_out_split(f"{inside}[{name}]" if inside else name, named)
+        name: _missing_held_out_split(f"{inside}[{name}]" if inside else name, named)
         if split == HELD_OUT
         else split
         for name, split in splits.items()
@@ -67,7 +67,7 @@ def is_split_folder(name: str) -> bool:
     return bool((found := split_word(name)) and not found[1])
 
 
-def _held_out_split(name: str, named: set[str]) -> str:
+def _missing_held_out_split(name: str, named: set[str]) -> str:
     """A name such as `eval` stands for whichever held-out split the other files leave."""
     for split in ("test", "validation"):
         if split not in named:

@@ -17,7 +17,7 @@ from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import bar, say
 from jbert_recipes.storage.cache import cache_folder, cached
 
-_TIMEOUT_SECONDS, _BLOCK = 60, 2**18
+_TIMEOUT_SECONDS, _BLOCK_BYTES = 60, 2**18
 _CONTACT = "JBERT_CONTACT"
 
 
@@ -30,20 +30,20 @@ def download(urls: Sequence[str]) -> Path:
 
     def fetch_all(folder: Path) -> None:
         for url in urls:
-            _fetch(url, folder / _name(url))
+            _fetch(url, folder / _file_name(url))
 
     if (folder := cache_folder("download", list(urls), lasting=True)).exists():
         say(f"Using the earlier download in {folder}; delete it to download again.")
     cached("download", list(urls), fetch_all, lasting=True)
-    return folder / _name(urls[0]) if len(urls) == 1 else folder
+    return folder / _file_name(urls[0]) if len(urls) == 1 else folder
 
 
-def _name(url: str) -> str:
+def _file_name(url: str) -> str:
     name = posixpath.basename(urllib.parse.unquote(urllib.parse.urlsplit(url).path))
     return name.replace("\\", "_").lstrip(".") or "download"
 
 
-def user_agent() -> str:
+def _user_agent() -> str:
     """Return the User-Agent header, in the form that Wikimedia's policy asks for.
 
     Its contact is the e-mail address or URL in the environment variable `JBERT_CONTACT`.
@@ -55,7 +55,7 @@ def user_agent() -> str:
 
 def _fetch(url: str, path: Path) -> None:
     request = urllib.request.Request(
-        urllib.parse.quote(url, safe=":/?&=%#+@,;"), headers={"User-Agent": user_agent()}
+        urllib.parse.quote(url, safe=":/?&=%#+@,;"), headers={"User-Agent": _user_agent()}
     )
     advice = "try again, or download it yourself and give it with --source"
     try:
@@ -65,7 +65,7 @@ def _fetch(url: str, path: Path) -> None:
             if is_page and not path.suffix.lower().startswith(".htm"):
                 raise JbertError(f"{url} gave a web page instead of the file; {advice}")
             with path.open("wb") as file, bar(path.name, size, "B", unit_scale=True) as progress:
-                while block := response.read(_BLOCK):
+                while block := response.read(_BLOCK_BYTES):
                     progress.update(file.write(block))
                 if size is not None and file.tell() < size:
                     raise JbertError(

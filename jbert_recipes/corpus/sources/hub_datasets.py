@@ -12,7 +12,7 @@ from jbert_recipes.hub import HubId, failure, hub_id
 from jbert_recipes.storage.cache import cached
 from jbert_recipes.storage.disk import link
 
-_NEVER = ["*.py", "dataset_infos.json", ".*", "*.png", "*.jpg", "*.wav", "*.mp3", "*.mp4"]
+_NEVER_FETCHED = ["*.py", "dataset_infos.json", ".*", "*.png", "*.jpg", "*.wav", "*.mp3", "*.mp4"]
 
 
 def hub_dataset(text: str) -> HubId | None:
@@ -25,20 +25,22 @@ def pull_dataset(name: HubId) -> Path:
     snapshot = _download(name, ["README.md"])
     header = read_card_header(snapshot)
     splits = _patterns(name, header)
-    _download(name, [pattern for own in splits.values() for pattern in own])
+    _download(name, [pattern for patterns in splits.values() for pattern in patterns])
     if "jbert_format" in header:
         return snapshot
 
     # The snapshot may also hold other configs' files.
     def build(folder: Path) -> None:
         for path in sorted(snapshot.rglob("*")):
-            own = path.relative_to(snapshot).as_posix()
-            if own == "README.md":
-                link(path, folder / own)
-            elif path.is_file() and not any(fnmatch(own, pattern) for pattern in _NEVER):
+            relative = path.relative_to(snapshot).as_posix()
+            if relative == "README.md":
+                link(path, folder / relative)
+            elif path.is_file() and not any(
+                fnmatch(relative, pattern) for pattern in _NEVER_FETCHED
+            ):
                 for split, patterns in splits.items():
-                    if any(fnmatch(own, pattern) for pattern in patterns):
-                        link(path, folder / split / own)
+                    if any(fnmatch(relative, pattern) for pattern in patterns):
+                        link(path, folder / split / relative)
 
     return cached("hub", (str(snapshot), splits), build, lasting=True)
 
@@ -47,7 +49,7 @@ def _download(name: HubId, patterns: list[str]) -> Path:
     from huggingface_hub import snapshot_download
 
     try:
-        options: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": _NEVER}
+        options: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": _NEVER_FETCHED}
         return Path(
             snapshot_download(name.repo, repo_type="dataset", revision=name.revision, **options)
         )
@@ -60,24 +62,26 @@ def _download(name: HubId, patterns: list[str]) -> Path:
 def _patterns(name: HubId, header: dict[str, Any]) -> dict[str, list[str]]:
     """By split, the files of the chosen config. With no splits named, the key is empty."""
     try:
-        configs = {str(own["config_name"]): own for own in header.get("configs") or []}
-        usual = [key for key, own in configs.items() if own.get("default") or key == "default"]
-        chosen = name.config or next(iter(usual or (configs if len(configs) == 1 else ())), None)
+        configs = {str(config["config_name"]): config for config in header.get("configs") or []}
+        defaults = [
+            key for key, config in configs.items() if config.get("default") or key == "default"
+        ]
+        chosen = name.config or next(iter(defaults or (configs if len(configs) == 1 else ())), None)
         if (configs or chosen) and chosen not in configs:
             hint = suggestion(chosen or "", configs) if configs else "it has none"
             raise JbertError(f"name one of {name.repo}'s configs, as {name.repo}:CONFIG: {hint}")
         config = configs[chosen] if chosen else {}
-        files = _several(config.get("data_files") or "*")
-        by_split = {own["split"]: own["path"] for own in files if isinstance(own, dict)}
+        files = _listed(config.get("data_files") or "*")
+        by_split = {item["split"]: item["path"] for item in files if isinstance(item, dict)}
         base = f"{config['data_dir']}/" if config.get("data_dir") else ""
         return {
-            split: [base + pattern.replace("**/", "*") for pattern in _several(own)]
-            for split, own in (by_split or {"": files}).items()
+            split: [base + pattern.replace("**/", "*") for pattern in _listed(patterns)]
+            for split, patterns in (by_split or {"": files}).items()
             if not split or split.isidentifier()
         }
     except LookupError, TypeError, AttributeError:
         raise JbertError(f"the `configs` in the README.md of {name.repo} are damaged") from None
 
 
-def _several(value: Any) -> list[Any]:
+def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]

@@ -31,14 +31,14 @@ def about_of(source: Source, documents: Shards) -> About | None:
     licence = header.get("license") or "unknown"
     licence = ", ".join(map(str, licence)) if isinstance(licence, list) else str(licence)
     about = About(source.hub or "A corpus", f"The licence is given as {licence}.", licence=licence)
-    if NO_DERIVATIVES.search(licence) or _has_such_a_licence_file(source):
+    if NO_DERIVATIVES.search(licence) or _licence_file_forbids_derivatives(source):
         return replace(about, terms="Its licence forbids derivatives.", forbids="derivatives")
     if (forbids := header.get("jbert_forbids")) in ("copies", "derivatives"):
         return replace(about, terms=f"Its terms forbid {forbids}.", forbids=forbids)
     return about if source.hub or licence != "unknown" else None
 
 
-def _has_such_a_licence_file(source: Source) -> bool:
+def _licence_file_forbids_derivatives(source: Source) -> bool:
     for entry in filter(lambda entry: _LICENCE_FILE.search(entry.name), source.entries):
         try:
             if NO_DERIVATIVES.search(File.at(Path(entry.path)).read_text()):

@@ -5,8 +5,8 @@ import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jbert_recipes.corpus.dataset_folder import Header, read_header
-from jbert_recipes.corpus.files.listing import Entries, digest, on_disk
+from jbert_recipes.corpus.dataset_folder import DatasetHeader, read_header
+from jbert_recipes.corpus.files.listing import Entries, content_sha256, list_entries
 from jbert_recipes.corpus.formats.annotated import is_label_file, is_labelled
 from jbert_recipes.corpus.formats.registry import is_standard
 from jbert_recipes.corpus.sources.download import download, is_url
@@ -24,7 +24,9 @@ class Source:
     path: Path | None
     script: Script | None
     sha256: str
-    header: Header | None = None  # if it is a dataset folder, which `script` has already built
+    header: DatasetHeader | None = (
+        None  # if it is a dataset folder, which `script` has already built
+    )
     labelled: bool = False  # whether the label formats are read, and given splits
     hub: str | None = None  # its id, if it was pulled
     entries: Entries = field(default_factory=list, compare=False, repr=False)  # as they were hashed
@@ -64,13 +66,13 @@ def find_source(corpus: CorpusInput, labelled: bool = False) -> Source:
     if text and (path := Path(text).expanduser()).exists() and not _is_script(path):
         return _path_source(path, labelled or (path.is_file() and is_label_file(path.name)))
     script, rest = split_script(text)
-    if script is None and (pulled := hub_dataset(text)):
-        return replace(_path_source(pull_dataset(pulled), labelled), hub=text)
+    if script is None and (hub_name := hub_dataset(text)):
+        return replace(_path_source(pull_dataset(hub_name), labelled), hub=text)
     if script is None:
         name, colon, rest = text.partition(":")
         if colon and rest and Path(rest).expanduser().exists() and len(name) > 1:
-            known = suggestion(name, script_paths())
-            raise JbertError(f"there is no dataset script {name}: {known}")
+            hint = suggestion(name, script_paths())
+            raise JbertError(f"there is no dataset script {name}: {hint}")
         raise JbertError(f"no such file or folder: {text}")
     return script_source(script, rest)
 
@@ -80,34 +82,34 @@ def split_script(text: str) -> tuple[Script | None, str | None]:
     name, _, rest = text.partition(":")
     if path := script_paths().get(name):
         return Script(path), rest or None
-    own, _, rest = f"{text}:".partition(".py:")
-    if _is_script(path := Path(f"{own}.py").expanduser()) and own != f"{text}:":
+    stem, _, rest = f"{text}:".partition(".py:")
+    if _is_script(path := Path(f"{stem}.py").expanduser()) and stem != f"{text}:":
         return Script(path.absolute()), rest.removesuffix(":") or None
     return None, None
 
 
-def script_source(script: Script, place: str | None, may_download: bool = False) -> Source:
-    if place is None and not script.is_ours:  # which finds its own data
+def script_source(script: Script, location: str | None, may_download: bool = False) -> Source:
+    if location is None and not script.is_ours:  # which finds its own data
         return Source(None, script, _with_code(script, ""))
-    if place is None and script.kind.SYNTHETIC_ID:
+    if location is None and script.kind.SYNTHETIC_ID:
         return Source(None, script, _with_code(script, script.kind.SYNTHETIC_ID))
-    if place is None or (is_url(place) and may_download):
-        path = download(_urls(script, place, may_download))
-    elif pulled := hub_dataset(place):
-        return replace(script_source(script, str(pull_dataset(pulled))), hub=place)
-    elif not (path := Path(place).expanduser()).exists():
-        raise JbertError(f"no such file or folder: {place}")
+    if location is None or (is_url(location) and may_download):
+        path = download(_urls(script, location, may_download))
+    elif hub_name := hub_dataset(location):
+        return replace(script_source(script, str(pull_dataset(hub_name))), hub=location)
+    elif not (path := Path(location).expanduser()).exists():
+        raise JbertError(f"no such file or folder: {location}")
     if read_header(path):
         return _path_source(path)
-    content = digest(path, entries := on_disk(path), lambda name: True)
+    content = content_sha256(path, entries := list_entries(path), lambda name: True)
     return Source(path, script, _with_code(script, content), entries=entries)
 
 
-def _urls(script: Script, place: str | None, may_download: bool) -> list[str]:
+def _urls(script: Script, location: str | None, may_download: bool) -> list[str]:
     name, urls = script.path.stem, script.builder().urls() if script.is_ours else []
-    if place:  # a folder's address stands for a mirror of the script's own files
-        mirrored = [place + url.rpartition("/")[2] for url in urls]
-        return mirrored if place.endswith("/") and urls else [place]
+    if location:  # a folder's address stands for a mirror of the script's own files
+        mirrored = [location + url.rpartition("/")[2] for url in urls]
+        return mirrored if location.endswith("/") and urls else [location]
     if urls and may_download:
         return urls
     if urls:
@@ -126,14 +128,18 @@ def _with_code(script: Script, content: str) -> str:
 
 
 def _path_source(path: Path, labelled: bool = False) -> Source:
-    entries = on_disk(path)
+    entries = list_entries(path)
     if header := read_header(path):
-        known = script_paths().get(header.script or "")
+        script_path = script_paths().get(header.script or "")
         names = {file.relative_to(path).as_posix() for _, file in header.files(path)}
-        content = digest(path, entries, names.__contains__)
-        return Source(path, Script(known) if known else None, content, header, entries=entries)
+        content = content_sha256(path, entries, names.__contains__)
+        return Source(
+            path, Script(script_path) if script_path else None, content, header, entries=entries
+        )
     wants = is_labelled if labelled else is_standard
-    return Source(path, None, digest(path, entries, wants), labelled=labelled, entries=entries)
+    return Source(
+        path, None, content_sha256(path, entries, wants), labelled=labelled, entries=entries
+    )
 
 
 def _is_script(path: Path) -> bool:

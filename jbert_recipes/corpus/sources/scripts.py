@@ -72,7 +72,7 @@ def _load(path: Path, code: bytes) -> Any:
     try:
         exec(compile(code, path, "exec"), vars(module))
     except Exception as error:
-        raise script_failure(path, error) from error
+        raise script_error(path, error) from error
     # Workers then get the functions that they need, and import neither the script nor `datasets`.
     cloudpickle.register_pickle_by_value(module)
     builders = [
@@ -87,7 +87,7 @@ def _load(path: Path, code: bytes) -> Any:
     return builders[0]
 
 
-def script_failure(path: Path, error: BaseException) -> JbertError:
+def script_error(path: Path, error: BaseException) -> JbertError:
     """An error in a script's own code, with its line."""
     from traceback import extract_tb
 
