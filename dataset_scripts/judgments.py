@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import override
 
 from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document, ReadOptions
@@ -28,16 +29,20 @@ _SPACED_OUT = re.compile(
 
 
 def _clean(document: Document) -> Document:
+    """Remove the caption, and close up headings and names that are spaced out."""
     text = _LEADING_CAPTION.sub("", _CAPTION.sub("", document.text))
     return replace(document, text=_SPACED_OUT.sub("", f"\n{text}\n")[1:-1])
 
 
 class Judgments(CorpusBuilder):
+    """Reads judgments from any standard files, and cleans each one."""
+
     ABOUT = About(
         description="Japanese court judgments",
         homepage="https://www.courts.go.jp/",
         terms="Judgments are outside copyright (Copyright Act of Japan, article 13).",
     )
 
+    @override
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
         return (part.then(_clean) for part in standard_parts(file, options))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import override
 
 from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document, ReadOptions
@@ -13,7 +14,7 @@ from jbert_recipes.errors import JbertError
 
 
 def _clean(document: Document) -> Document:
-    """An article's first three lines are its address, its date and its title."""
+    """Remove an article's first three lines, which are its address, its date and its title."""
     lines = document.text.lstrip().split("\n", 3)
     if len(lines) < 3 or not lines[0].startswith("http"):
         raise JbertError(f"{document.origin}, line 1: a livedoor article starts with its address")
@@ -21,6 +22,8 @@ def _clean(document: Document) -> Document:
 
 
 class Livedoor(CorpusBuilder):
+    """Reads the articles, with each one's site as its label."""
+
     ABOUT = About(
         description="The livedoor news corpus, collected by Rondhuit",
         homepage="https://www.rondhuit.com/download.html#ldcc",
@@ -30,8 +33,10 @@ class Livedoor(CorpusBuilder):
     )
     COLUMNS = ("title", "label")
 
+    @override
     def urls(self) -> list[str]:
         return ["https://www.rondhuit.com/download/ldcc-20140209.tar.gz"]
 
+    @override
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
         return (part.then(_clean) for part in standard_parts(file, options))

@@ -1,7 +1,7 @@
 """Cooking recipes: any ordinary files of them, or YouCook2-JP's captions, a document a video."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, override
 
 from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document, ReadOptions
@@ -32,6 +32,8 @@ def _videos(name: str, database: dict[str, Any]) -> Iterator[Item]:
 
 
 class Recipes(CorpusBuilder):
+    """Reads the user's files of recipes, and recognises YouCook2-JP among them."""
+
     ABOUT = About(
         description="Cooking recipes",
         homepage="https://www.nii.ac.jp/dsc/idr/",
@@ -39,6 +41,7 @@ class Recipes(CorpusBuilder):
         forbids="copies",
     )
 
+    @override
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
         if _is_youcook(file):
             return ready(_videos(file.name, parse_json(file)["database"]))

@@ -3,6 +3,7 @@
 import random
 import re
 from collections.abc import Iterator
+from typing import override
 
 from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document, Entity
@@ -105,6 +106,8 @@ def _documents() -> Iterator[Document]:
 
 
 class Sample(CorpusBuilder):
+    """Generates the same 800 documents each time."""
+
     ABOUT = About(
         description="Synthetic recipes and shogi commentary, filled in from templates",
         terms="Apache-2.0",
@@ -114,5 +117,6 @@ class Sample(CorpusBuilder):
     # Stands for the text in runs' records, so it is to change when the text does, and only then.
     SYNTHETIC_ID = "5ae0e69de0858f8a23c3cc3e48cbfd0f96de68e5e36c21a9648600a39c4ff031"
 
+    @override
     def generate(self) -> list[Part]:
         return [Part(0, _documents)]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import override
 
 from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document, ReadOptions
@@ -26,6 +27,8 @@ def _read_game(file: File) -> list[Item]:
 
 
 class ShogiCommentary(CorpusBuilder):
+    """Reads people's comments from game records, and leaves out engines' analysis."""
+
     ABOUT = About(
         description="Commentary on shogi games",
         homepage="http://www.lsta.media.kyoto-u.ac.jp/",
@@ -35,8 +38,10 @@ class ShogiCommentary(CorpusBuilder):
     )
     COLUMNS = ("title",)
 
+    @override
     def wants(self, name: str) -> bool:
         return name.lower().endswith(GAMES)
 
+    @override
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
         yield Part(file.size, partial(_read_game, file))

@@ -1,11 +1,15 @@
 """Kyoto University's shogi NE corpus: tagged comments in game records. A game is a group."""
 
+from typing import override
+
 from jbert_recipes.corpus.builder import EntityBuilder
 from jbert_recipes.corpus.formats.annotated import GAMES
 from jbert_recipes.corpus.sources.scripts import About
 
 
 class ShogiNer(EntityBuilder):
+    """Reads the user's copy of the corpus."""
+
     ABOUT = About(
         description="Shogi commentary with named entities, labelled at Kyoto University",
         homepage="http://www.lsta.media.kyoto-u.ac.jp/",
@@ -14,5 +18,6 @@ class ShogiNer(EntityBuilder):
         citation="Mori et al. A Japanese Chess Commentary Corpus. LREC 2016.",
     )
 
+    @override
     def wants(self, name: str) -> bool:
         return name.lower().endswith((*GAMES, ".iob2", ".txt"))

@@ -1,5 +1,7 @@
 """Stockmark's Wikipedia NER dataset. The sentences of a page are a group."""
 
+from typing import override
+
 from jbert_recipes.corpus.builder import EntityBuilder
 from jbert_recipes.corpus.sources.scripts import About
 
@@ -7,6 +9,8 @@ _HOME = "stockmarkteam/ner-wikipedia-dataset"
 
 
 class StockmarkNer(EntityBuilder):
+    """Downloads and reads `ner.json`."""
+
     ABOUT = About(
         description="Wikipedia sentences with named entities, labelled by Stockmark",
         homepage=f"https://github.com/{_HOME}",
@@ -15,8 +19,10 @@ class StockmarkNer(EntityBuilder):
         licence="cc-by-sa-3.0",
     )
 
+    @override
     def urls(self) -> list[str]:
         return [f"https://raw.githubusercontent.com/{_HOME}/main/ner.json"]
 
+    @override
     def wants(self, name: str) -> bool:
         return name.lower().endswith((".json", ".jsonl"))

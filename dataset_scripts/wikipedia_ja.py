@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import override
 
 from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document, ReadOptions
@@ -18,6 +19,8 @@ def _article(page: Document) -> Document | None:
 
 
 class WikipediaJa(CorpusBuilder):
+    """Downloads the latest dump, or reads the user's."""
+
     ABOUT = About(
         description="Articles of Japanese Wikipedia, by its contributors",
         homepage="https://dumps.wikimedia.org/jawiki/",
@@ -26,11 +29,14 @@ class WikipediaJa(CorpusBuilder):
     )
     COLUMNS = ("title",)
 
+    @override
     def urls(self) -> list[str]:
         return ["https://dumps.wikimedia.org/jawiki/latest/jawiki-latest-pages-articles.xml.bz2"]
 
+    @override
     def wants(self, name: str) -> bool:
         return is_wikitext(name)
 
+    @override
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
         return (part.then(_article) for part in wikitext_parts(file, options))

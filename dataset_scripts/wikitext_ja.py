@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import count
+from typing import override
 
 import pyarrow as pa
 from datasets import BuilderConfig
@@ -44,7 +45,7 @@ def _may_be_marked(xml: bytes) -> bool:
 
 
 def _from_wikitext(page: Document, kinds: list[str]) -> Document | None:
-    """The paper's cleansing, for an article of one of these kinds."""
+    """Clean an article as the paper does. Return None unless it is of one of these `kinds`."""
     mark = rf"\{{\{{\s*(?:Template:)?(?:{'|'.join(kinds)})[ _]article\s*[|}}]"
     if not re.search(mark, without_comments(page.text), re.IGNORECASE):
         return None
@@ -59,7 +60,7 @@ def _from_wikitext(page: Document, kinds: list[str]) -> Document | None:
 
 
 def _released_articles(file: File, side: dict[int, str]) -> Iterator[Document]:
-    """`=題名=` starts an article. Headings and quotations lose their marks."""
+    """Read a released file. `=題名=` starts an article, and headings and quotations lose marks."""
     title, first = None, 0
     lines: list[str] = []
 
@@ -88,7 +89,7 @@ def _released_articles(file: File, side: dict[int, str]) -> Iterator[Document]:
 
 
 def _kind_of(file: File) -> str | None:
-    """By the names of the released files, `Featured_Contents.txt` and `Exception_F.txt`."""
+    """Return "featured" or "good" for names such as `Featured_Contents.txt`, `Exception_F.txt`."""
     name = file.name.rpartition("/")[2].lower()
     found = re.search(r"featured|good|(?<=_)[fg](?=\.)", name)
     return found and {"f": "featured", "g": "good"}[found[0][0]]
@@ -99,13 +100,18 @@ def _is_side_file(file: File) -> bool:
 
 
 def _restore(document: Document) -> Document:
-    """Symbols' numbers must not reach a vocabulary. 〓 is print's mark for a missing character."""
+    """Put back the symbols' characters, since their numbers must not reach a vocabulary.
+
+    One that is not known becomes 〓, the printers' mark for a missing character.
+    """
     characters = {symbol["number"]: symbol["character"] for symbol in document.symbols}
     text = _SYMBOL.sub(lambda symbol: characters.get(int(symbol[1]), "〓"), document.text)
     return replace(document, text=without_formulas(text.replace(FORMULA, MATH)), symbols=[])
 
 
 class WikitextJa(CorpusBuilder):
+    """Reads the released files, or makes the same text from a dump."""
+
     ABOUT = About(
         description="WikiText-JA: the featured and good articles of Japanese Wikipedia",
         homepage=HOME,
@@ -117,12 +123,15 @@ class WikitextJa(CorpusBuilder):
     BUILDER_CONFIGS = tuple(BuilderConfig(name) for name in KINDS)
     DEFAULT_CONFIG_NAME = "both"
 
+    @override
     def urls(self) -> list[str]:
         return [f"{HOME}{kind.title()}_Contents.txt" for kind in KINDS[self.config.name]]
 
+    @override
     def wants(self, name: str) -> bool:
         return is_wikitext(name) or name.lower().endswith(".txt")
 
+    @override
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
         kinds = KINDS[self.config.name]
         if is_wikitext(file.name):
@@ -142,9 +151,11 @@ class WikitextJa(CorpusBuilder):
                 )
                 yield from ready(_released_articles(file, {int(n): c for n, c in entries}))
 
+    @override
     def for_training(self, part: Part) -> Part:
         return part.then(_restore)
 
+    @override
     def finish(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         """Number the symbols through the whole dataset."""
         numbers = count(1)

@@ -1,4 +1,4 @@
-"""Names on the Hugging Face Hub, and its errors in a user's words."""
+"""Ids on the Hugging Face Hub, and its errors as short messages."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,7 @@ LOG_IN = "run `hf auth login`, or set HF_TOKEN"
 
 
 class HubId(NamedTuple):
-    """`owner/name`, then `:CONFIG` for a dataset that has several, and `@REVISION`."""
+    """An id on the Hub: `owner/name`, then optionally `:CONFIG` and `@REVISION`."""
 
     repo: str
     config: str | None
@@ -20,18 +20,23 @@ class HubId(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> HubId | None:
+        """Return the id that `text` spells, or None if it does not have that form."""
         match = _ID.fullmatch(text)
         return cls(*match.groups()) if match and ".." not in text and "--" not in match[1] else None
 
 
 def hub_id(text: str) -> HubId | None:
-    """None for a path. `runs/typo` is only told from an id by there being a folder `runs`."""
+    """Return `text` as a Hub id, or None if it is a path.
+
+    A mistyped path such as `runs/typo` has the form of an id. It counts as a path if there is a
+    folder `runs`.
+    """
     found = HubId.parse(text)
     return found if found and not Path(text.partition("/")[0]).exists() else None
 
 
 def failure(error: BaseException) -> str:
-    """Why a request failed, and what to do about it."""
+    """Explain why a request to the Hub raised `error`, and what to do about it."""
     from huggingface_hub import constants, errors
 
     cause: BaseException | None = error

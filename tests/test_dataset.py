@@ -96,7 +96,7 @@ def test_nothing_else_is_ever_replaced(pretrained, capsys):
     [
         ("wikitext-ja", "did you mean wikitext_ja?"),
         ("wikitext_ja --source . --config feature --out ../x", "did you mean featured?"),
-        ("recipes", "may not be redistributed. It is to be had from https://www.nii.ac.jp"),
+        ("recipes", "may not be redistributed. You can get it from https://www.nii.ac.jp"),
         ("shogi_commentary", "give your copy with --source PATH"),
         ("judgments", "https://www.courts.go.jp/"),
         ("livedoor --source nowhere", "no such file or folder: nowhere"),

@@ -14,7 +14,7 @@ class AmbiguousInput(JbertError):
 
 
 class MissingColumn(JbertError):
-    """A table lacks a column. `field` is what it was wanted for: `text`, `label` or `group`."""
+    """A table lacks a column. `field` is what it was needed for: `text`, `label` or `group`."""
 
     def __init__(self, message: str, field: str = "text") -> None:
         super().__init__(message)
@@ -22,11 +22,13 @@ class MissingColumn(JbertError):
 
 
 def ambiguous(origin: str, subject: str, readings: Iterable[str], way_out: str) -> AmbiguousInput:
-    """Make the one-line error that names each reading, and says how to choose one.
+    """Make a one-line error that names each possible reading, and says how to choose one.
 
-    Example:
-        `ambiguous("a.csv, line 2", "the text", ["質問", "回答"], "choose with --text-column")`
-        says "a.csv, line 2: the text could be 質問 or 回答; choose with --text-column".
+    Args:
+        origin: The file and line, such as "a.csv, line 2".
+        subject: What is unclear, such as "the text".
+        readings: What it could be, such as the names of two columns.
+        way_out: What to do, such as "choose one with --text-column".
     """
     return AmbiguousInput(
         f"{origin}: {subject} could be {listed(list(readings), ' or ')}; {way_out}"
@@ -34,6 +36,8 @@ def ambiguous(origin: str, subject: str, readings: Iterable[str], way_out: str) 
 
 
 def listed(names: Sequence[str], last: str = ", ") -> str:
-    """Join names for a message, with `last` before the last one. Long lists are cut short."""
-    shown = [" ".join(name.split())[:60] for name in names[:30]] + (["…"] if names[30:] else [])
+    """Join `names` for a message, with `last` before the last one. Long lists are cut short."""
+    shown = [" ".join(name.split())[:60] for name in names[:30]]
+    if len(names) > 30:
+        shown.append("…")
     return last.join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

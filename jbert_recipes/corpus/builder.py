@@ -1,15 +1,14 @@
-"""The base class of the bundled dataset scripts, and of a user's that wants their readers."""
+"""The base class of the bundled dataset scripts. A user's script can use it too."""
 
 import hashlib
 import inspect
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, override
 
 import datasets
 import pyarrow as pa
-from datasets.builder import Key
 
 from jbert_recipes.corpus.documents import SCHEMA, ReadOptions
 from jbert_recipes.corpus.files.file import File
@@ -19,39 +18,53 @@ from jbert_recipes.corpus.read_tasks import Part
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import Source, script_source
 from jbert_recipes.corpus.sources.scripts import About, Script
+from jbert_recipes.hf_internals import table_key
 
 
 class CorpusBuilder(datasets.ArrowBasedBuilder):  # type: ignore[misc]
-    """A script says what is particular to its corpus, and gets files, archives and encodings read.
+    """A `datasets` builder that finds files, unpacks archives and detects encodings for you.
 
-    What its methods return runs in other processes, so it should be made of plain functions.
+    A subclass overrides only what is particular to its corpus. The parts that it returns are read
+    in other processes, so they should be made of plain functions.
+
+    Attributes:
+        ABOUT: The description and terms, for cards and messages.
+        COLUMNS: The dataset's columns besides `id` and `text`.
+        SYNTHETIC_ID: Stands for the text of a script that generates it, and has no source.
     """
 
     ABOUT: ClassVar[About]
-    COLUMNS: ClassVar[tuple[str, ...]] = ()  # besides `id` and `text`
-    SYNTHETIC_ID: ClassVar[str | None] = None  # set if it makes its text, and has no source
+    COLUMNS: ClassVar[tuple[str, ...]] = ()
+    SYNTHETIC_ID: ClassVar[str | None] = None
 
     def urls(self) -> list[str]:
-        """Where the source is, if it is public."""
+        """Return the addresses of the source's files, if they are public."""
         return []
 
     def wants(self, name: str) -> bool:
+        """Return whether the file with this `name` is to be read."""
         return is_standard(name)
 
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterable[Part]:
-        """How to read `file`, which is one of the wanted `files`."""
+        """Divide a file into parts that workers can read.
+
+        Args:
+            file: The file to read.
+            files: All of the wanted files, for a format that has side files.
+            options: The user's columns and other options for reading.
+        """
         return standard_parts(file, options)
 
     def generate(self) -> Iterable[Part]:
-        """The documents of a synthetic corpus."""
+        """Return the parts of a synthetic corpus."""
         return []
 
     def for_training(self, part: Part) -> Part:
-        """From the text as a dataset folder has it to the text that a model should see."""
+        """Change a `part` from the text that a dataset folder holds to the text for a model."""
         return part
 
     def finish(self, tables: Iterable[pa.Table]) -> Iterable[pa.Table]:
-        """A last pass, in order, before the documents are published."""
+        """Change the `tables` of documents, all in order, just before they are published."""
         return tables
 
     # The rest is for `download_and_prepare`.
@@ -80,17 +93,18 @@ class CorpusBuilder(datasets.ArrowBasedBuilder):  # type: ignore[misc]
         self._source = self._source or script_source(self._script, None, may_download=True)
         return [datasets.SplitGenerator("train")]
 
-    def _generate_tables(self) -> Iterator[tuple[Key, pa.Table]]:
+    def _generate_tables(self) -> Iterator[tuple[Any, pa.Table]]:
         assert self._source is not None
         shards = read_documents(self._source, ReadOptions(), as_published=True)
         for number, table in enumerate(self.finish(shards)):
-            yield Key(0, number), table.select(["id", "text", *self.COLUMNS])
+            yield table_key(number), table.select(["id", "text", *self.COLUMNS])
 
 
 class EntityBuilder(CorpusBuilder):
-    """A corpus in one of the entity label formats."""
+    """A builder for a corpus in one of the formats of entity labels."""
 
     COLUMNS = ("group", "entities")
 
+    @override
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterable[Part]:
         return LabelledFiles([file], replace(options, spans="required")).parts(file)

@@ -12,16 +12,17 @@ _current = ContextVar[Choices | None]("choices", default=None)
 
 
 def record_format(name: str) -> None:
-    """Record a format that the file's suffix does not tell, such as "CoNLL-U" or "brat"."""
+    """Record the `name` of a format that the suffix does not tell, such as "CoNLL-U" or "brat"."""
     _record("format", name)
 
 
 def record_encoding(name: str) -> None:
+    """Record the `name` of the encoding that a file was read with."""
     _record("encoding", name)
 
 
 def record_column(field: str, column: str) -> None:
-    """Record that a field, such as "text", "label" or "entities", was read from this column."""
+    """Record that a `field`, such as "text", "label" or "entities", was read from `column`."""
     _record(field, column)
 
 

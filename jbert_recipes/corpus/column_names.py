@@ -9,6 +9,7 @@ from jbert_recipes.corpus.ambiguity import MissingColumn, listed
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.text.normalising import nfkc
 
+# For each field of a document, the folded names that its column may have.
 USUAL = {
     "text": ("text", "本文"),
     "id": ("id",),
@@ -38,27 +39,39 @@ _COLUMN_NUMBER = re.compile(r" \(column \d+\)\Z")
 
 @lru_cache(4096)
 def fold(name: str) -> str:
-    """A name without its letter case, its width, and the place that `unique_names` adds."""
+    """Return a column's `name` in the form in which names are compared.
+
+    It loses its letter case, its width, and the number that `unique_names` adds.
+    """
     return nfkc(_COLUMN_NUMBER.sub("", name)).strip().lower()
 
 
 @lru_cache(4096)
 def columns_named(names: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[str, ...]:
-    """The columns among `names` that have one of the `wanted` usual names, in the wanted order."""
+    """Return those of `names` that match one of the folded names in `wanted`, in that order."""
     return tuple(name for usual in wanted for name in names if fold(name) == usual)
 
 
 def columns_for(
     names: tuple[str, ...], chosen: str | None, usual: tuple[str, ...] = ()
 ) -> tuple[str, ...]:
-    """The columns that an option names, or without one, those that have a usual name."""
+    """Find the columns that an option names, or without the option, those with a usual name.
+
+    Args:
+        names: The table's columns.
+        chosen: The option's value, or None.
+        usual: The folded names to look for when nothing is chosen.
+    """
     if chosen in names:
         return (chosen,)
     return columns_named(names, (fold(chosen),) if chosen else usual)
 
 
 def pair_columns(names: tuple[str, ...], options: ReadOptions) -> tuple[str, ...]:
-    """The columns of a pair's two texts, if they have usual names and no text column is chosen."""
+    """Return the two of `names` that have the usual names of a pair of texts, or nothing.
+
+    There are none if `options` choose a text column.
+    """
     for pair in () if options.text_column else PAIRS:
         found = columns_named(names, pair)
         if tuple(map(fold, found)) == pair:
@@ -68,7 +81,7 @@ def pair_columns(names: tuple[str, ...], options: ReadOptions) -> tuple[str, ...
 
 
 def text_columns(names: Iterable[str], options: ReadOptions) -> tuple[str, ...]:
-    """The columns whose name says that they hold the text, or the first text of a pair."""
+    """Return those of `names` that hold the text, or a pair's first, by name or by `options`."""
     short = tuple(name for name in names if len(name) <= 200)  # a row of data may be passed
     return pair_columns(short, options)[:1] or columns_for(
         short, options.text_column, USUAL["text"]
@@ -76,14 +89,14 @@ def text_columns(names: Iterable[str], options: ReadOptions) -> tuple[str, ...]:
 
 
 def reserved_names(options: ReadOptions) -> set[str]:
-    """The folded names of the columns that have a known use."""
+    """Return the folded names of the columns that have a use, by their name or by `options`."""
     chosen = [options.text_column, options.pair_column, options.label_column, options.group_column]
     usual = (name for names in (*USUAL.values(), *PAIRS[:1]) for name in names)
     return {*usual, *map(fold, filter(None, [*chosen, *options.label_columns]))}
 
 
 def unique_names(header: Sequence[str]) -> list[str]:
-    """Name each column of a header. A repeated name gets its place, as in `label (column 3)`."""
+    """Name each column of `header`. A repeated name gets a number, as in `label (column 3)`."""
     names = [cell.strip() for cell in header]
     counts = Counter(names)
     return [
@@ -97,7 +110,14 @@ def unique_names(header: Sequence[str]) -> list[str]:
 
 
 def missing_column(origin: str, field: str, wanted: str, names: Collection[str]) -> MissingColumn:
-    """The error for a table that lacks the `wanted` column for a `field`, such as the text."""
+    """Make the error for a table that lacks a column.
+
+    Args:
+        origin: The file and line.
+        field: What the column is needed for: "text", "label" or "group".
+        wanted: The name that was looked for.
+        names: The columns that the table has.
+    """
     return MissingColumn(
         f"{origin}: no column {wanted} among {listed(list(names))}; name one with --{field}-column",
         field,

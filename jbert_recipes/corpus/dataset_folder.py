@@ -1,4 +1,4 @@
-"""A dataset folder: Parquet shards, and a README that stock `load_dataset` opens.
+"""A dataset folder: Parquet shards, and a README with which `load_dataset` opens them.
 
 The README's header names the shards, so replacing it switches from one build to the next at once.
 """
@@ -33,11 +33,21 @@ _SHARD = re.compile(r"\w+-[0-9a-f]{16}-\d{5}\.parquet")
 
 @dataclass(frozen=True)
 class DatasetHeader:
-    patterns: dict[str, str]  # by split
-    script: str | None  # the bundled one that built it
-    built_by: str | None  # what may build it again; None for ids, which are never replaced
+    """What the header of a dataset folder's README says.
+
+    Attributes:
+        patterns: For each split, the glob pattern of its shards.
+        script: The bundled dataset script that built it, if one did.
+        built_by: Stands for the script or the files that may build it again. None for token ids,
+            which are never replaced.
+    """
+
+    patterns: dict[str, str]
+    script: str | None
+    built_by: str | None
 
     def files(self, folder: Path) -> list[tuple[str, Path]]:
+        """Return the split and the path of each shard in `folder`."""
         found = []
         for split, pattern in self.patterns.items():
             if not (paths := sorted(folder.glob(pattern))):
@@ -47,12 +57,12 @@ class DatasetHeader:
 
 
 def is_shard(name: str) -> bool:
-    """Whether a file has the name of a dataset folder's shard."""
+    """Return whether a file's `name` is that of a dataset folder's shard."""
     return bool(_SHARD.fullmatch(name.rpartition("/")[2]))
 
 
 def read_header(folder: Path) -> DatasetHeader | None:
-    """None if this is not a dataset folder."""
+    """Return the header of the dataset folder `folder`, or None if it is not one."""
     if not re.search(r"^jbert_format:", _readme(folder), re.MULTILINE):
         return None
     if "jbert_format" not in (header := split_card(_readme(folder), str(folder / "README.md"))[0]):
@@ -70,7 +80,7 @@ def read_header(folder: Path) -> DatasetHeader | None:
 
 
 def read_card_header(folder: Path) -> dict[str, Any]:
-    """The metadata of any folder's README.md, as far as there is any."""
+    """Return the metadata of the README.md in any `folder`. It is empty if none can be read."""
     try:
         return split_card(_readme(folder), "")[0]
     except JbertError:
@@ -78,7 +88,7 @@ def read_card_header(folder: Path) -> dict[str, Any]:
 
 
 def split_card(text: str, name: str) -> tuple[dict[str, Any], str]:
-    """A card's metadata and its body."""
+    """Return the metadata and the body of a card's `text`. Errors call the card `name`."""
     if not (match := re.match(r"\s*---\n(.*?)\n---(?:\n|\Z)", text, re.DOTALL)):
         return {}, text
     try:
@@ -94,7 +104,10 @@ def _readme(folder: Path) -> str:
 
 
 def check_out(out: Path, built_by: str | None) -> DatasetHeader | None:
-    """The dataset that is there, if it is of this kind. Anything else there is an error."""
+    """Raise an error unless `out` is free, or holds a dataset with the same `built_by`.
+
+    Returns the header of that dataset, if there is one.
+    """
     header = read_header(out)
     if header and header.built_by == built_by:
         return header
@@ -104,7 +117,7 @@ def check_out(out: Path, built_by: str | None) -> DatasetHeader | None:
 
 
 def _is_left_over(path: Path) -> bool:
-    """From a first build that was killed."""
+    """Return whether `path` was left by a first build that was killed."""
     if path.name == "data" and path.is_dir() and (path.parent / _SCRATCH).exists():
         return all(_SHARD.fullmatch(shard.name) for shard in path.iterdir())
     return path.name == _SCRATCH
@@ -118,10 +131,16 @@ def write_dataset_folder(
     built_by: str | None = None,
     renews_card: bool = False,
 ) -> None:
-    """Write `tables`, whose `split` column says where each row goes, and then the card.
+    """Write a dataset folder. An earlier build there stays whole until the new one is.
 
-    `card` makes that from the folder's metadata and any earlier card. An earlier build stays whole
-    until the new one is. One with the same rows is left untouched, unless this `renews_card`.
+    Args:
+        out: The folder.
+        tables: The rows. Their `split` column says where each goes.
+        card: Makes the README from the folder's metadata and the earlier README, if any.
+        metadata: More keys for the README's header.
+        built_by: Stands for the script or the files. Only a build with the same value is replaced.
+        renews_card: Whether to write the card even if the rows have not changed. Otherwise such a
+            folder is left untouched.
     """
     with FileLock(cache_folder("folder", str(out.resolve()), lasting=True).with_suffix(".lock")):
         earlier, scratch = check_out(out, built_by), out / _SCRATCH
@@ -137,9 +156,9 @@ def write_dataset_folder(
                 return
             if earlier and built_by is None:
                 raise JbertError(f"{out} already holds something else; choose another --out")
-            marks = {"jbert_format": FORMAT_VERSION} | (
-                {"jbert_built_by": built_by} if built_by else {}
-            )
+            marks: dict[str, Any] = {"jbert_format": FORMAT_VERSION}
+            if built_by:
+                marks["jbert_built_by"] = built_by
             before = File.at(out / "README.md").read_text() if earlier else None
             _switch_to_new_shards(
                 out, shards, lambda configs: card(metadata | marks | configs, before)
@@ -162,9 +181,8 @@ def _write_shards(scratch: Path, tables: Iterable[pa.Table]) -> dict[str, list[P
                 rows = table.filter(pc.equal(table["split"], split)).drop_columns("split")
                 rows = rows.replace_schema_metadata()
                 if sizes.get(split, _FILE_BYTES) >= _FILE_BYTES:
-                    paths.setdefault(split, []).append(
-                        path := scratch / str(sum(map(len, paths.values())))
-                    )
+                    path = scratch / str(sum(map(len, paths.values())))
+                    paths.setdefault(split, []).append(path)
                     writers[split] = stack.enter_context(pq.ParquetWriter(path, rows.schema))
                     sizes[split] = 0
                 writers[split].write_table(rows)
@@ -186,7 +204,7 @@ def _has_same_rows(earlier: DatasetHeader, out: Path, shards: dict[str, list[Pat
 
 
 def _same_tables(old: list[Path], new: list[Path]) -> bool:
-    """Another release of Arrow writes the same rows as other bytes."""
+    """Compare the rows, since another release of Arrow writes the same rows as other bytes."""
     a, b = (
         (batch for path in paths for batch in pq.ParquetFile(path).iter_batches(256))
         for paths in (old, new)

@@ -32,19 +32,32 @@ class Symbol(TypedDict):
 
 @dataclass
 class Document:
+    """One text, with its labels and where it came from.
+
+    Attributes:
+        origin: The file and line, for messages.
+        group: The patient or case. A group's documents stay in one split.
+        label: Its class, if it has one.
+        symbols: The characters that WikiText-JA's numbered symbols stand for.
+        notes: What was irregular about its labels.
+        labels: Its classes, only in multi-label data. `label` is then None.
+        text_pair: The second text of a pair.
+        owners: Other cells of its row, which may name a person. They are never published.
+    """
+
     id: str
     text: str
-    origin: str = ""  # the file and line, for messages
+    origin: str = ""
     title: str | None = None
     group: str | None = None
     label: str | None = None
     entities: list[Entity] = field(default_factory=list)
     symbols: list[Symbol] = field(default_factory=list)
     split: str = "train"
-    notes: list[str] = field(default_factory=list)  # what was irregular about its labels
-    labels: list[str] | None = None  # only in multi-label data, where `label` is None
-    text_pair: str | None = None  # the second text of a pair
-    owners: list[str] = field(default_factory=list)  # cells that may name a person; never published
+    notes: list[str] = field(default_factory=list)
+    labels: list[str] | None = None
+    text_pair: str | None = None
+    owners: list[str] = field(default_factory=list)
 
 
 _ENTITY = pa.struct({"start": pa.int32(), "end": pa.int32(), "label": pa.string()})
@@ -58,13 +71,14 @@ SCHEMA = pa.schema(
 
 
 def to_table(documents: Iterable[Document]) -> pa.Table:
+    """Return `documents` as an Arrow table with the columns of `SCHEMA`."""
     rows = list(documents)
     columns = [list(map(attrgetter(name), rows)) for name in SCHEMA.names]
     return pa.Table.from_arrays(columns, schema=SCHEMA)
 
 
 def used_columns(tables: Iterable[pa.Table], names: Sequence[str]) -> list[str]:
-    """The columns among `names` in which some document has a value or a list that is not empty."""
+    """Return those of `names` in which some row of `tables` has a value, or a list with items."""
     used = set()
     for table in tables:
         for name in names:
@@ -77,7 +91,10 @@ def used_columns(tables: Iterable[pa.Table], names: Sequence[str]) -> list[str]:
 
 
 def with_label_lists(table: pa.Table) -> pa.Table:
-    """Move each `label` into `labels`, for multi-label data in which some rows have only one."""
+    """Move each `label` of `table` into `labels`.
+
+    This is for multi-label data in which some rows have only one label.
+    """
     single = [None if label is None else [label] for label in table["label"].to_pylist()]
     lists = pc.coalesce(table["labels"], pa.array(single, table["labels"].type))
     table = table.set_column(table.schema.get_field_index("labels"), "labels", lists)
@@ -87,21 +104,37 @@ def with_label_lists(table: pa.Table) -> pa.Table:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Columns that lack the usual names, whether to pass over bad input, and what is wanted."""
+    """How to read a source.
+
+    Attributes:
+        text_column: The column of the text, if it lacks a usual name.
+        label_column: The same for the class or the entities.
+        group_column: The same for the group.
+        skip_bad: Whether bad input is skipped. Otherwise it is an error.
+        spans: Whether entities are not read, read where there are any, or required.
+        attributes: The attributes of an entity that are added to its label.
+        offsets: How the offsets of entities are counted.
+        spaced: Whether tagged words keep a space between them.
+        verbatim: Whether CR and blank rows are kept, so that predicted offsets fit the input.
+        encoding: The encoding of every text file. Otherwise each file's is detected.
+        pair_column: The column of the second text of a pair.
+        label_columns: Several yes/no columns, one for each label.
+        labelled: Whether classes and pairs matter. Otherwise a pair is joined into one text.
+    """
 
     text_column: str | None = None
     label_column: str | None = None
     group_column: str | None = None
     skip_bad: bool = False
     spans: Literal["unused", "kept", "required"] = "unused"
-    attributes: tuple[str, ...] = ()  # that join an entity's label
+    attributes: tuple[str, ...] = ()
     offsets: Offsets = "auto"
-    spaced: bool = False  # whether tagged words keep a space between them
-    verbatim: bool = False  # whether CR and blank rows are kept, for answers that point into them
-    encoding: str | None = None  # of every text file; otherwise each file's is detected
-    pair_column: str | None = None  # the second text of a pair
-    label_columns: tuple[str, ...] = ()  # several yes/no columns, one for each label
-    labelled: bool = False  # whether classes and pairs matter; otherwise a pair is one text
+    spaced: bool = False
+    verbatim: bool = False
+    encoding: str | None = None
+    pair_column: str | None = None
+    label_columns: tuple[str, ...] = ()
+    labelled: bool = False
 
     @property
     def uses_labels(self) -> bool:
@@ -118,15 +151,24 @@ class ReadOptions:
         encoding: str | None = None,
         **other_options: Any,
     ) -> Self:
-        """From a command's arguments, where the text and the label may each be several columns."""
+        """Make the options from a command's arguments, and check them.
+
+        Args:
+            text_column: One column, or two for pairs of texts.
+            label_column: One column, or several yes/no columns.
+            group_column: The column of the group.
+            skip_bad: Whether bad input is skipped.
+            encoding: Any of Python's names for the files' encoding.
+            **other_options: Other attributes of this class.
+        """
         texts, labels = _names(text_column), _names(label_column)
         if len(texts) > 2:
             raise JbertError("give --text-column once, or twice for pairs of texts")
         return cls(
             text_column=texts[0] if texts else None,
-            pair_column=texts[1] if texts[1:] else None,
+            pair_column=texts[1] if len(texts) > 1 else None,
             label_column=labels[0] if len(labels) == 1 else None,
-            label_columns=labels if labels[1:] else (),
+            label_columns=labels if len(labels) > 1 else (),
             group_column=group_column,
             skip_bad=skip_bad,
             encoding=encoding and _codec_name(encoding),
@@ -134,7 +176,7 @@ class ReadOptions:
         )
 
     def chosen(self) -> dict[str, Any]:
-        """The options that tell one run from another, and are not in its recipe.
+        """Return the options that tell one run from another, and are not in its recipe.
 
         Stored runs are recognised by a hash of this, so a newer option appears only when it is set.
         """

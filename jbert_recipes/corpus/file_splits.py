@@ -7,7 +7,7 @@ from jbert_recipes.corpus.formats.registry import is_table
 
 
 def file_splits(names: list[str]) -> dict[str, str]:
-    """Return each file's split, or nothing if the names give no splits."""
+    """Return the split of each of the files' `names`, or nothing if they give no splits."""
     names = [name for name in names if not name.endswith(".id")]  # lists of documents, for KNP
     return named_splits(names, _holds_many, _are_classes)
 
@@ -17,5 +17,5 @@ def _holds_many(name: str) -> bool:
 
 
 def _are_classes(names: list[str]) -> bool:
-    """One level of folders of plain documents, such as `train`, `dev` and `ops`."""
+    """Return whether these are plain documents in one level of folders, such as `dev` and `ops`."""
     return all(n.count("/") == 1 and not (is_table(n) or is_label_file(n)) for n in names)

@@ -9,13 +9,14 @@ from jbert_recipes.storage.shards import Shards
 
 
 class UniqueIds:
-    """Hands out ids, and never makes one up that is among those `reserved`."""
+    """Hands out unique ids. It never makes up one that is among those `reserved`."""
 
     def __init__(self, reserved: Iterable[str] = ()) -> None:
         self._reserved = set(reserved)
         self._uses: dict[str, int] = {}
 
     def take(self, wanted: str) -> str:
+        """Return the id `wanted` if it is still free, and otherwise that id with a number."""
         unique = wanted
         while unique in self._uses or (unique != wanted and unique in self._reserved):
             self._uses[wanted] += 1
@@ -25,7 +26,10 @@ class UniqueIds:
 
 
 def with_unique_ids(documents: Shards, renamed: list[str]) -> Iterator[pa.Table] | None:
-    """Return the tables with unique ids, or None if they have those. New ids join `renamed`."""
+    """Return the tables of `documents` with unique ids, or None if they are unique already.
+
+    Each new id is appended to `renamed`.
+    """
     all_ids = pa.concat_tables(table.select(["id"]) for table in documents)["id"]
     if pc.count_distinct(all_ids).as_py() == len(all_ids):
         return None

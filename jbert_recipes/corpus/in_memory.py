@@ -1,4 +1,4 @@
-"""Documents from a path, or from rows that a program holds."""
+"""Documents, one by one, from a path or from rows that a program holds."""
 
 import os
 from collections import defaultdict, deque
@@ -14,13 +14,17 @@ from jbert_recipes.corpus.sources.in_memory_tables import InMemoryTables, plain_
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.errors import JbertError
 from jbert_recipes.inputs import CorpusInput, is_in_memory
-from jbert_recipes.progress import say
+from jbert_recipes.progress import warn
 
 type DataInput = CorpusInput | Iterable[str | Mapping[str, Any]]
 
 
 def documents_from(data: DataInput, options: ReadOptions) -> Iterator[Document]:
-    """A row is a text or a mapping of columns. Without an id, it has its number, from 1."""
+    """Read the documents of `data` with `options`, one by one and without the cache.
+
+    `data` is a path, a Dataset or DataFrame, or any rows. A row is a text or a mapping of columns.
+    If it has no id, it gets its number, from 1.
+    """
     if isinstance(data, str | os.PathLike):
         return stream_documents(find_source(data, labelled=True), options)
     if is_in_memory(data):
@@ -35,7 +39,7 @@ def _rows(data: Iterable[Any], options: ReadOptions) -> Iterator[Row]:
 
 
 def checked_documents(items: Iterable[Document | JbertError]) -> Iterator[Document]:
-    """The documents among a reader's items. Raises the first error, and says what was skipped."""
+    """Yield the documents among a reader's `items`. Raise the first error, and report skips."""
     skipped = []
     for item in items:
         if isinstance(item, Skipped):
@@ -45,11 +49,11 @@ def checked_documents(items: Iterable[Document | JbertError]) -> Iterator[Docume
         else:
             yield item
     if skipped:
-        say(f"Skipped ({len(skipped):,}): {'; '.join(skipped[:3])}")
+        warn(f"Skipped ({len(skipped):,}): {'; '.join(skipped[:3])}")
 
 
 class Predictions:
-    """A file's documents, to be matched by their text; where several have one text, in order."""
+    """The `documents` of a file of predictions, which messages call `name`, found by their text."""
 
     def __init__(self, name: object, documents: Iterable[Document]) -> None:
         self._name, self._by_text = name, defaultdict[str, deque[Document]](deque)
@@ -57,6 +61,7 @@ class Predictions:
             self._by_text[document.text].append(document)
 
     def take(self, text: str, description: str) -> dict[str, Any]:
+        """Return the next prediction for `text`. If none is left, the error names `description`."""
         if not self._by_text[text]:
             raise JbertError(f"{self._name} has no prediction for {description}")
         return vars(self._by_text[text].popleft())

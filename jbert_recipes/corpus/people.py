@@ -14,16 +14,16 @@ _LARGEST_PERSON = 0.9  # a part with more of a corpus than this is simply the co
 
 
 def possible_people(documents: pa.Table) -> list[Division]:
-    """Divide documents by each level of folders, each part of their names, and each of `owners`.
+    """Divide `documents` by each level of folders, each part of their names, and each owner.
 
-    `documents` has `id`, and may have `origin` and `owners`. A patient can be a folder at any
-    depth, or the 山田 in `2024_山田_03.txt`. Nothing says which, so every division is returned.
+    The table has `id`, and may have `origin` and `owners`. A patient can be a folder at any depth,
+    or the 山田 in `2024_山田_03.txt`. Nothing says which, so every division is returned.
     """
     return without_large_parts(_divisions(documents), _LARGEST_PERSON)
 
 
 def without_large_parts(divisions: Iterable[Division], max_fraction: float) -> list[Division]:
-    """Break up each part that has over the fraction `largest` of the documents.
+    """Break up each part of `divisions` that has over `max_fraction` of the documents.
 
     Divisions that then repeat another, or put no two documents together, are left out.
     """
@@ -57,13 +57,13 @@ def _divisions(documents: pa.Table) -> Iterator[Division]:
 
 
 def _items(lists: pa.ChunkedArray) -> Iterator[pa.ChunkedArray]:
-    """Each list's first item, then each one's second, and so on; empty where a list has ended."""
+    """Yield each list's first item, then its second, and so on; "" where a list has ended."""
     longest = pc.max(pc.list_value_length(lists)).as_py() or 0
     for position in range(min(longest, _MAX_PARTS)):
         yield pc.binary_join(pc.list_slice(lists, position, position + 1), "").fill_null("")
 
 
 def _by_value(values: pa.ChunkedArray) -> Division:
-    """Equal values go together, but each empty one stands alone."""
+    """Put equal values together, but let each empty one stand alone."""
     numbers = values.combine_chunks().dictionary_encode().indices.to_numpy()
     return np.where(pc.equal(values, "").to_numpy(), -1 - np.arange(len(values)), numbers)

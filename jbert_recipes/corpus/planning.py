@@ -22,7 +22,13 @@ from jbert_recipes.text.compatibility import replace_radicals
 def plan(
     source: Source, options: ReadOptions, scratch: Callable[[], Path]
 ) -> tuple[Listing, Iterable[Part]]:
-    """List the files, and divide them into parts. `scratch` gives a folder if one is needed."""
+    """List a source's files, and divide them into parts that workers can read.
+
+    Args:
+        source: What to read.
+        options: How to read it.
+        scratch: Returns a temporary folder. It is called only if one is needed.
+    """
     script = source.script
     if source.tables:
         return Listing(), ready(map(_without_radicals, source.tables.documents(options)))
@@ -72,7 +78,7 @@ def _without_radicals(item: Item) -> Item:
 
 
 def _in_split(split: str, name: str, document: Document) -> Document:
-    """Below a split's folder, one more level of folders is the classes."""
+    """Give a document its file's split. Below a split's folder, a further folder is its class."""
     *folders, _ = name.split("/")
     if folders and is_split_folder(folders[0]) and not is_table(name):
         document.label = folders[1] if len(folders) == 2 else None
@@ -94,7 +100,7 @@ def _by_split(
 
 
 def _run_datasets_builder(source: Source, scratch: Path) -> list[tuple[str, Path]]:
-    """Any `datasets` builder, in a cache of its own so that it never gives an earlier result."""
+    """Run a plain `datasets` builder in an empty cache, so that it never gives an old result."""
     assert source.script is not None
     try:
         data_dir = {"data_dir": str(source.path.absolute())} if source.path else {}

@@ -19,16 +19,25 @@ class Skipped(JbertError):
 
 
 class Part(NamedTuple):
-    size: int  # in bytes, roughly
+    """A piece of a source that one worker reads.
+
+    Attributes:
+        size: Roughly how many bytes it has.
+        read: Gives its documents, and an error in the place of each bad row.
+    """
+
+    size: int
     read: Callable[[], Iterable[Item]]
 
     def then(self, change: DocumentChange) -> Part:
-        """The same, with each document changed, or left out where `change` gives None."""
+        """Return this part with `change` applied to each document. None leaves a document out."""
         return Part(self.size, partial(_changed, self.read, change))
 
 
 @dataclass(frozen=True)
 class AlreadyRead:
+    """The `read` function of a part whose items are in memory already."""
+
     items: list[Item]
 
     def __call__(self) -> list[Item]:
@@ -36,7 +45,10 @@ class AlreadyRead:
 
 
 def ready(items: Iterable[Item]) -> Iterator[Part]:
-    """Parts of what is being read here, for a file too large for one worker."""
+    """Read `items` in this process, and yield them as parts of about one shard each.
+
+    This is for input that cannot be sent to a worker, such as a file that is too large for one.
+    """
     batch: list[Item] = []
     size = 0
     try:
@@ -52,11 +64,15 @@ def ready(items: Iterable[Item]) -> Iterator[Part]:
 
 
 def is_small(size: int) -> bool:
+    """Return whether a file of `size` bytes is small enough to go to a worker whole."""
     return size <= shards.SHARD_BYTES // 2
 
 
 def part_or_parts(size: int, read: Callable[[], Iterable[Item]]) -> Iterator[Part]:
-    """A small file goes to a worker whole, and a large one is read here as it is needed."""
+    """Yield the parts of a file of `size` bytes, whose items the function `read` gives.
+
+    A small file goes to a worker whole. A large one is read in this process, as it is needed.
+    """
     if is_small(size):
         yield Part(size, read)
     else:

@@ -28,7 +28,7 @@ from jbert_recipes.storage import shards
 from jbert_recipes.storage.cache import cached
 from jbert_recipes.storage.shards import Shards, rewrite_shards, wake_workers, write_shards
 
-# A file costs this many bytes besides its own, so that tiny ones are shared out too.
+# A file costs this many bytes more than its size, so that tiny files are spread over workers too.
 _BYTES_PER_FILE = 1000
 # This much plain text is read in about the time that workers take to start.
 _QUICK_FILES, _QUICK_BYTES = 50_000, 10_000_000
@@ -40,10 +40,17 @@ _ReadFunction = Callable[[], Iterable[Item]]
 def read_documents(
     source: Source, options: ReadOptions, workers: int | None = None, as_published: bool = False
 ) -> Shards:
-    """Read every document of the source, blank ones too, in the order of file names and lines.
+    """Read every document of a source into the cache, and report what was read.
 
-    It says what it read. The text is what a model should see, unless it is wanted `as_published`
-    in a dataset folder. Ids are made unique, and labels are reconciled if the options use them.
+    Blank documents are kept, and the order is that of file names and lines. Ids are made unique,
+    and labels are reconciled if the options use them.
+
+    Args:
+        source: What to read.
+        options: How to read it.
+        workers: How many processes, or None to choose.
+        as_published: Whether the text is for a dataset folder. Otherwise it is what a model should
+            see. Only a dataset script makes these differ.
     """
 
     def build(folder: Path) -> None:
@@ -59,12 +66,12 @@ def read_documents(
 
 
 def skipped(source: Source, documents: Shards) -> dict[str, list[str]]:
-    """By kind, what `read_documents` did not read."""
+    """Return by kind what `read_documents` left out when it read `source` into `documents`."""
     return Report.load(documents.folders[0] / _REPORT).skipped(source)
 
 
 def stream_documents(source: Source, options: ReadOptions) -> Iterator[Document]:
-    """Yield the documents one by one, in this process, and then say what was read.
+    """Read `source` with `options` in this process, yield each document, and then report.
 
     It needs no cache, and makes a temporary folder only to unpack an archive or to run a `datasets`
     builder. Labels, and ids that come from a column, stay as they are in the files.
@@ -188,10 +195,10 @@ def _documents(
             report.without_documents.append(str(item))
         elif skip_bad and not isinstance(item, AmbiguousInput):
             report.bad.append(str(item))
-        elif isinstance(item, AmbiguousInput | MissingColumn):  # which name their own way out
+        elif isinstance(item, AmbiguousInput | MissingColumn):  # these already say what to do
             raise item
         else:
-            raise JbertError(f"{item}; --skip-bad passes over such input")
+            raise JbertError(f"{item}; --skip-bad leaves such input out")
 
 
 def _items(read: _ReadFunction) -> Iterator[Item]:

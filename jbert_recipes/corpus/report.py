@@ -1,4 +1,4 @@
-"""What was read from a source and what was skipped, and the lines that say so."""
+"""What was read from a source and what was skipped, and the messages that report it."""
 
 import json
 import re
@@ -18,72 +18,95 @@ from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.files.filenames import is_system_file, suffix_of
 from jbert_recipes.corpus.files.listing import Listing
 from jbert_recipes.corpus.sources.resolve import Source
-from jbert_recipes.progress import say
+from jbert_recipes.progress import say, warn
 
-OTHER, PARTS, LITTER, BAD = "other files", "parts of files", "system files", "bad input"
+_OTHER, _PARTS, _SYSTEM, _BAD = "other files", "parts of files", "system files", "bad input"
 _PART = re.compile(r", \w+ \d|: ")  # "a.csv, line 3" or "a.xml: …", and not "a.txt has no…"
 _FIELDS = ("text", "text_pair", "label", "entities", "group", "split", "id", "title")
 _MAX_SHOWN = 5
 
-_reported = ContextVar[set[tuple[object, ...]] | None]("said", default=None)
+_reported = ContextVar[set[tuple[object, ...]] | None]("reported", default=None)
 _is_silent = ContextVar("is_silent", default=False)
 
 
 @contextmanager
 def reporting_once() -> Iterator[None]:
-    """Within this, a source that is read several times is reported only the first time."""
-    with _reported.set(set()):
+    """Report a source only the first time that it is read inside this block."""
+    token = _reported.set(set())
+    try:
         yield
+    finally:
+        _reported.reset(token)
 
 
 @contextmanager
 def not_reporting() -> Iterator[None]:
-    """Within this, nothing that is read is reported."""
-    with _is_silent.set(True):
+    """Report nothing that is read inside this block."""
+    token = _is_silent.set(True)
+    try:
         yield
+    finally:
+        _is_silent.reset(token)
 
 
 @dataclass
 class Report:
+    """What happened while one source was read. It is cached with the documents.
+
+    Attributes:
+        choices: The formats, encodings and columns that the readers chose.
+        without_documents: The files and parts of files in which readers found no document.
+        bad: The bad input that was skipped.
+        others: The files that no reader wanted.
+        all_names: The name of every file that was on the disk.
+        renamed: The ids that were made in the place of repeated ones.
+        suffixes: How many files with each suffix were read.
+        splits: How many documents each split has.
+        labels: A sentence about the classes, and one about the entities.
+    """
+
     choices: Choices = field(default_factory=set)
-    without_documents: list[str] = field(
-        default_factory=list
-    )  # by readers, as holding no documents
+    without_documents: list[str] = field(default_factory=list)
     bad: list[str] = field(default_factory=list)
-    others: list[str] = field(default_factory=list)  # files that no reader wanted
-    all_names: list[str] = field(default_factory=list)  # every name that was on the disk
+    others: list[str] = field(default_factory=list)
+    all_names: list[str] = field(default_factory=list)
     renamed: list[str] = field(default_factory=list)
     suffixes: Counter[str] = field(default_factory=Counter)
     splits: Counter[str] = field(default_factory=Counter)
-    labels: list[str] = field(default_factory=list)  # a sentence for each kind of label
+    labels: list[str] = field(default_factory=list)
 
     def to_json(self) -> str:
+        """Return the report as JSON."""
         return json.dumps(vars(self), default=sorted)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
+        """Make a report from the `text` that `to_json` returned."""
         values = json.loads(text)
         return cls(**values | {"choices": set(map(tuple, values["choices"]))})
 
     def save(self, path: Path) -> None:
+        """Write the report to `path`."""
         path.write_text(self.to_json())
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """Read the report that was saved at `path`."""
         return cls.from_json(path.read_bytes())
 
     def add_files(self, source: Source, listing: Listing) -> None:
+        """Record which files `source` has, and which of them its `listing` chose to read."""
         self.others, self.all_names = listing.others, [entry.name for entry in source.entries]
         self.suffixes = Counter(suffix_of(file.name) for file in listing.files)
 
     def add(self, shard: Report) -> None:
-        """Add what the readers of one shard found."""
+        """Add what the readers of one `shard` found."""
         self.choices |= shard.choices
         self.without_documents += shard.without_documents
         self.bad += shard.bad
 
     def count(self, documents: Iterable[pa.Table], options: ReadOptions) -> None:
-        """Count the documents of each split, and their labels if the options use those."""
+        """Count the `documents` of each split, and their labels if `options` use those."""
         counts = DocumentCounts()
         for table in documents:
             counts.add(table)
@@ -108,20 +131,25 @@ class Report:
             self.labels.append("no labels and no entities.")
 
     def skipped(self, source: Source) -> dict[str, list[str]]:
-        """By kind, what was not read. Files of no use come and go without changing the cache."""
+        """Return by kind what was not read from `source`.
+
+        Unwanted files can come and go without changing the cache, so they are listed as they are
+        now.
+        """
         then, now = set(self.all_names), {entry.name for entry in source.entries}
-        others = [] if source.header else sorted(set(self.others) - (then - now) | (now - then))
+        removed, added = then - now, now - then
+        others = [] if source.header else sorted((set(self.others) - removed) | added)
         files = [name for name in self.without_documents if not _PART.search(name)]
         kinds = {
-            OTHER: sorted([name for name in others if not is_system_file(name)] + files),
-            PARTS: [name for name in self.without_documents if _PART.search(name)],
-            LITTER: [name for name in others if is_system_file(name)],
-            BAD: self.bad,
+            _OTHER: sorted([name for name in others if not is_system_file(name)] + files),
+            _PARTS: [name for name in self.without_documents if _PART.search(name)],
+            _SYSTEM: [name for name in others if is_system_file(name)],
+            _BAD: self.bad,
         }
         return {kind: names for kind, names in kinds.items() if names}
 
     def say(self, source: Source) -> None:
-        """Say what was read, and then what was skipped."""
+        """Log what was read from `source`, and then warn of what was skipped."""
         if _is_silent.get():
             return
         if (reported := _reported.get()) is not None:
@@ -134,15 +162,15 @@ class Report:
         if self.labels:
             say(" ".join(f"Found {sentence}" for sentence in self.labels))
         if self.renamed:
-            say(f"Repeated ids ({len(self.renamed):,}) were numbered, as in {self.renamed[0]}.")
+            warn(f"Repeated ids ({len(self.renamed):,}) were numbered, as in {self.renamed[0]}.")
         for kind, names in self.skipped(source).items():
             rest = "; `jbert audit` lists them all" if len(names) > 3 else ""
-            say(f"Skipped {kind} ({len(names):,}): {'; '.join(names[:3])}{rest}")
+            warn(f"Skipped {kind} ({len(names):,}): {'; '.join(names[:3])}{rest}")
 
     def _first_line(self, source: Source) -> str:
         def chosen(name: str) -> list[str]:
             values = sorted(value for kind, value in self.choices if kind == name)
-            return values[:_MAX_SHOWN] + ["…"] * (len(values) > _MAX_SHOWN)
+            return [*values[:_MAX_SHOWN], "…"] if len(values) > _MAX_SHOWN else values
 
         files = [_count_of(count, f"{suffix} file") for suffix, count in self.suffixes.items()]
         columns = [f"{name}={'+'.join(chosen(name))}" for name in _FIELDS if chosen(name)]

@@ -9,11 +9,14 @@ from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
 
-IGNORE = -100  # the label of what is not scored
+IGNORE = -100  # the label of a position that the loss ignores
 
 
 class Shuffled:
-    """Endless passes over `count` examples, each pass in its own order."""
+    """An endless order of `count` examples, shuffled anew for each epoch from `seed`.
+
+    Index it with positions in that order to get the examples' numbers.
+    """
 
     def __init__(self, count: int, seed: int) -> None:
         self._count, self._seed = count, seed
@@ -31,24 +34,25 @@ class Shuffled:
 
 
 def unnest(lists: pa.Array | pa.ChunkedArray) -> tuple[Any, NDArray[np.int64]]:
-    """The values of a list array, end to end, and where each list starts among them."""
+    """Return the values of all `lists` as one array, and the offset at which each list starts."""
     if isinstance(lists, pa.ChunkedArray):
         lists = lists.chunk(0) if lists.num_chunks == 1 else lists.combine_chunks()
     return lists.flatten(), starts_of(pc.list_value_length(lists).to_numpy())
 
 
 def starts_of(sizes: Any) -> NDArray[np.int64]:
-    """Where each of these runs starts, and then where the last one ends."""
+    """Return the offset of each of several runs with these `sizes`, and then their total size."""
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
 def ranges(starts: Any, sizes: Any) -> NDArray[np.int64]:
-    """The numbers of these runs, end to end."""
+    """Concatenate `arange(start, start + size)` for each pair of `starts` and `sizes`."""
     before = starts_of(sizes)
     return np.asarray(np.repeat(starts - before[:-1], sizes) + np.arange(before[-1]), np.int64)
 
 
 def nest(values: pa.Array, *starts: NDArray[np.int64]) -> pa.Array:
+    """Group `values` into lists, once for each array of offsets in `starts`, innermost first."""
     for level in starts:
         values = pa.ListArray.from_arrays(pa.array(level, pa.int32()), values)
     return values

@@ -1,4 +1,4 @@
-"""The cache of documents, words and ids: folders named by a hash of all that decides them."""
+"""The cache of documents, words and ids. Each folder is named by a hash of its inputs."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ from jbert_recipes.progress import say
 
 
 def cache_root() -> Path:
-    """`jbert` under HF_HOME. It holds users' text, so only its owner may enter."""
+    """Return the folder `jbert` under HF_HOME. It holds users' text, so it is kept private."""
     caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
     root = Path(os.environ.get("HF_HOME") or caches / "huggingface").expanduser() / "jbert"
     try:
@@ -31,7 +31,14 @@ def cache_root() -> Path:
 
 
 def cache_folder(stage: str, inputs: object, lasting: bool = False) -> Path:
-    """`inputs` is hashed by its `repr`, along with the code that prepares data unless `lasting`."""
+    """Return the path of a result in the cache. The folder may not exist yet.
+
+    Args:
+        stage: The kind of result, such as "documents". It begins the folder's name.
+        inputs: Everything that decides the result. It is hashed by its `repr`.
+        lasting: Whether later releases use the result too. Otherwise the code that prepares data is
+            hashed as well.
+    """
     key = hashlib.sha256(repr((inputs, lasting or _code_digest())).encode()).hexdigest()[:32]
     return cache_root() / f"{stage}-{key}"
 
@@ -39,9 +46,16 @@ def cache_folder(stage: str, inputs: object, lasting: bool = False) -> Path:
 def cached(
     stage: str, inputs: object, build: Callable[[Path], None], lasting: bool = False
 ) -> Path:
-    """Return the folder that `build` fills for these inputs. It is never seen half done.
+    """Return the cache folder for these inputs, and build it first if that is needed.
 
-    It is built once, and again if any of its files is later missing or has another size.
+    It is never seen half done. It is built again if one of its files is missing or has another
+    size.
+
+    Args:
+        stage: The kind of result, such as "documents".
+        inputs: Everything that decides the result. It is hashed by its `repr`.
+        build: Fills the empty folder that it is given.
+        lasting: Whether later releases use the result too.
     """
     folder = cache_folder(stage, inputs, lasting)
     manifest = folder.with_suffix(".files")

@@ -1,4 +1,4 @@
-"""Hashing and linking files, and writing them so that neither a kill nor a power cut halves one."""
+"""Hashing and linking files, and writing them so that a kill or a power cut leaves no half file."""
 
 import hashlib
 import os
@@ -14,16 +14,19 @@ from jbert_recipes.errors import JbertError
 
 
 def file_digest(path: Path) -> bytes:
+    """Return the SHA-256 of the file at `path`."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
 
 
 def flush(folder: Path) -> None:
+    """Make sure that `folder` and everything in it has reached the disk."""
     for path in [*folder.rglob("*"), folder]:
         flush_entry(path)
 
 
 def flush_entry(path: Path) -> None:
+    """Make sure that the file, or the folder's list of names, at `path` has reached the disk."""
     if path.is_file() or os.name == "posix":  # Windows cannot open a folder
         descriptor = os.open(path, os.O_RDWR if path.is_file() else os.O_RDONLY)
         try:
@@ -34,7 +37,7 @@ def flush_entry(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
-    """A text file that appears under its name only when it is whole."""
+    """Open a text file with this `encoding`, which replaces `path` only once it is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
@@ -48,7 +51,10 @@ def replacing(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
 
 @contextmanager
 def creating(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
-    """As `replacing`, but it refuses a file that exists, or that another run is writing."""
+    """Open a new text file with this `encoding`, which appears at `path` once it is complete.
+
+    It refuses a file that exists, or that another run is writing.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = path.with_name(f".{path.name}.lock")
     try:
@@ -67,18 +73,20 @@ def creating(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
 
 
 def refuse_existing(path: Path) -> None:
+    """Raise an error if the output `path` exists already."""
     if path.exists():
         raise JbertError(f"{path} exists; remove it, or choose another --out")
 
 
 def make_private(folder: Path) -> None:
-    """Make the folder if it is missing, and let only its owner enter it."""
+    """Make `folder` if it is missing, and let only its owner enter it."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with suppress(PermissionError):  # on a file system with no modes, or in a colleague's folder
         folder.chmod(0o700)
 
 
 def link(source: Path, target: Path) -> None:
+    """Make `target` a symbolic link to `source`, or a copy of it where links are not allowed."""
     target.parent.mkdir(parents=True, exist_ok=True)
     target.unlink(missing_ok=True)
     try:

@@ -26,22 +26,24 @@ _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 class Shards:
-    """The shards of one cache folder, or of several end to end."""
+    """The Arrow shards of one or more cache folders, in order. Iterating gives their tables."""
 
     def __init__(self, *folders: Path) -> None:
         self.folders = folders
 
     @classmethod
     def joined(cls, parts: Iterable[Shards]) -> Shards:
+        """Return the shards of all `parts`, one after another."""
         return cls(*(folder for part in parts for folder in part.folders))
 
     @property
     def key(self) -> str:
-        """Stands for the content in the cache keys of later stages."""
+        """A name for the content, for use in the cache keys of later stages."""
         return "+".join(folder.name for folder in self.folders)
 
     @property
     def paths(self) -> list[Path]:
+        """The shards' files, in order."""
         # `datasets` writes what is made from `dataset()` beside them, as cache-….arrow.
         return [path for folder in self.folders for path in sorted(folder.glob("[0-9]*.arrow"))]
 
@@ -49,13 +51,13 @@ class Shards:
         return map(read_shard, self.paths)
 
     def columns(self, *names: str) -> pa.Table:
-        """These columns of every shard, copied so that no shard stays in memory."""
+        """Copy the columns with these `names` into one table, so that no shard stays in memory."""
         return pa.concat_tables(
             table.select(names).take(pa.array(range(len(table)), pa.int64())) for table in self
         )
 
     def dataset(self) -> Dataset:
-        """The shards as one memory-mapped `datasets.Dataset`."""
+        """Return the shards as one memory-mapped `datasets.Dataset`."""
         from datasets import Dataset, concatenate_datasets
 
         return concatenate_datasets([Dataset.from_file(str(path)) for path in self.paths])
@@ -63,15 +65,23 @@ class Shards:
     def map(
         self, stage: str, inputs: object, work: Callable[[pa.Table], pa.Table], workers: int | None
     ) -> Shards:
-        """Apply `work` to each shard that the cache has no whole result for, under these `inputs`.
+        """Apply a function to each shard in parallel, and cache the results.
 
-        Processes and machines that share the cache share the work, and a killed map carries on.
+        Processes and machines with the same cache divide the work between them, and a map that was
+        killed continues where it stopped.
+
+        Args:
+            stage: Names the cache folder and the progress bar.
+            inputs: Everything besides the shard that decides the result.
+            work: Makes the new table from the old one.
+            workers: How many processes, or None for one on each core.
         """
         folders = []
         for source in self.folders:
             folders.append(folder := cache_folder(stage, (source.name, inputs)))
             folder.mkdir(mode=0o700, exist_ok=True)
-            # First whatever is free; then wait for the rest, and redo any whose taker has died.
+            # First do the shards that no other process holds. Then wait for the rest, and do any
+            # whose process has died.
             for wait in (False, True):
                 todo = [path for path in Shards(source).paths if not _is_whole(folder / path.name)]
                 tasks = (delayed(_map_shard)(work, path, folder / path.name, wait) for path in todo)
@@ -81,6 +91,7 @@ class Shards:
 
 
 def read_shard(path: Path) -> pa.Table:
+    """Return the table in the shard at `path`, memory-mapped."""
     with pa.memory_map(str(path)) as source:
         return pa.ipc.open_stream(source).read_all()
 
@@ -94,7 +105,17 @@ def write_shards[T](
     workers: int | None,
     is_light: Callable[[T], bool] = lambda job: False,
 ) -> None:
-    """Write one shard for each job. A light one costs less to do here than to send to a worker."""
+    """Run jobs in parallel, and write the table of each as a shard, in order.
+
+    Args:
+        folder: Where the shards go.
+        stage: Names the progress bar.
+        work: Makes the table for one job.
+        jobs: The jobs. They are taken only as workers become free.
+        expected: About how many jobs there are, for the progress bar.
+        workers: How many processes, or None for one on each core.
+        is_light: Tells a job that costs less to do in this process than to send to a worker.
+    """
 
     def write(job: T, path: Path) -> None:
         _write(work(job), path)
@@ -113,7 +134,10 @@ def write_shards[T](
 
 
 def rewrite_shards(folder: Path, change: Callable[[Shards], Iterable[pa.Table] | None]) -> None:
-    """Replace each shard of a folder that is being built, unless `change` returns None."""
+    """Replace the shards of `folder`, which is still being built, with what `change` returns.
+
+    `change` returns one table for each shard, or None to leave them as they are.
+    """
     paths = (shards := Shards(folder)).paths
     if (tables := change(shards)) is not None:
         for path, table in zip(paths, tables, strict=True):
@@ -142,7 +166,7 @@ def _wait_for(results: Iterable[None]) -> None:
 
 
 def _parallel(workers: int | None) -> Parallel:
-    """Workers are always spawned, never forked, on every system."""
+    """Make the pool. Workers are always spawned, never forked, on every system."""
     cores = max(1, cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
     return Parallel(workers or cores, return_as="generator", batch_size=1, idle_worker_timeout=10)
 
@@ -169,7 +193,7 @@ def _map_shard(
 
 
 def _is_whole(path: Path) -> bool:
-    """Whether a shard is there and ends as an Arrow stream does. One that is cut may still open."""
+    """Check that a shard ends as an Arrow stream does. One that was cut short may still open."""
     try:
         with path.open("rb") as file:
             file.seek(-len(_END_OF_STREAM), os.SEEK_END)

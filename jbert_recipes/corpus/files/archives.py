@@ -18,6 +18,7 @@ from jbert_recipes.corpus.files.filenames import TARS, is_packed, is_system_file
 from jbert_recipes.corpus.files.limits import MAX_NESTING, Expansion
 from jbert_recipes.errors import JbertError
 
+# What the standard library raises for a damaged archive.
 DAMAGE = (
     tarfile.TarError,
     zipfile.BadZipFile,
@@ -40,11 +41,19 @@ class _Unpacked:
 
 
 class Spool:
+    """Appends archives' members to the file at `path`, through the open stream `sink`.
+
+    Only members whose name passes `wants` are kept, and archives inside archives are unpacked too.
+    """
+
     def __init__(self, path: Path, sink: IO[bytes], wants: Callable[[str], bool]) -> None:
         self._path, self._sink, self._wants = path, sink, wants
 
     def unpack(self, file: File, prefix: str) -> _Unpacked:
-        """The wanted members, named after `prefix`, and the names of the rest."""
+        """Unpack the archive `file`, and put `prefix` before the name of each member.
+
+        Returns the wanted members, and the names of the rest.
+        """
         found = _Unpacked()
         self._unpack(file, prefix, Expansion(file.name, file.size), 1, found)
         return found
@@ -72,7 +81,10 @@ class Spool:
     def _contents(
         self, file: File, prefix: str, expansion: Expansion
     ) -> Iterator[tuple[str, Iterator[bytes]]]:
-        """Errors of reading are the archive's. Those of writing, such as a full disk, are not."""
+        """Yield each member's name and bytes.
+
+        An error of reading is blamed on the archive. One of writing, such as a full disk, is not.
+        """
 
         def blocks(member: _Member) -> Iterator[bytes]:
             try:

@@ -30,9 +30,9 @@ class KanaOrKanji(Exception):
 
 
 def detect_codec(stream: IO[bytes], encoding: str | None = None) -> str | None:
-    """Return the codec to read a stream with, or None if it has none of the usual encodings.
+    """Return the codec to read `stream` with, or None if it has none of the usual encodings.
 
-    `given` is the user's choice, which replaces detection. A byte order mark wins over both.
+    `encoding` is the user's choice, which replaces detection. A byte order mark wins over both.
     """
     start = stream.read(3)
     stream.seek(0)
@@ -45,7 +45,7 @@ def detect_codec(stream: IO[bytes], encoding: str | None = None) -> str | None:
 
 
 def encoding_name(codec: str) -> str:
-    """Return a codec's name as a user would give it to `--encoding`."""
+    """Return the name of `codec` as a user would give it to `--encoding`."""
     return _ENCODING_NAMES.get(codec, codec)
 
 
@@ -69,7 +69,7 @@ def _if_sure(encoding: str, is_sure: bool) -> str:
 
 
 def _sample(stream: IO[bytes]) -> bytes:
-    """The first text that is not plain ASCII, wherever in the file it is."""
+    """Return the first text that is not plain ASCII, wherever in the file it is."""
     if len(sample := stream.read(_SAMPLE_BYTES)) < _SAMPLE_BYTES:
         return sample
     sample = b""

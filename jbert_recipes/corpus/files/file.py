@@ -1,4 +1,4 @@
-"""A file's bytes and its text, wherever it lies."""
+"""Reading the bytes and the text of a file on the disk or from an archive."""
 
 import bz2
 import gzip
@@ -28,28 +28,37 @@ _SURROGATE = re.compile("[\udc80-\udcff]")
 
 @dataclass(eq=False)
 class File:
-    """`size` bytes at `offset` in `path`, which the user knows as `name`."""
+    """A file to read: `size` bytes at `offset` in `path`, which the user knows as `name`.
+
+    Attributes:
+        keeps_cr: Whether line endings stay as they are. Otherwise each is read as LF.
+        encoding: From `--encoding`. Otherwise it is detected.
+        content: Its bytes, if they have been read already.
+    """
 
     name: str
     path: Path | str
     offset: int
     size: int
-    keeps_cr: bool = False  # otherwise every line ending is read as LF
-    encoding: str | None = None  # from --encoding; otherwise it is detected
-    content: bytes | None = field(default=None, repr=False)  # if it has been read already
+    keeps_cr: bool = False
+    encoding: str | None = None
+    content: bytes | None = field(default=None, repr=False)
 
     @classmethod
     def at(cls, path: Path) -> File:
+        """Return the whole file at `path`."""
         return cls(str(path), path, 0, path.stat().st_size)
 
     def open(self) -> io.BufferedReader:
+        """Open the file for reading bytes."""
         return io.BufferedReader(_Slice(self), max(1, min(self.size, _BUFFER)))
 
     def read_bytes(self) -> bytes:
+        """Return all of the file's bytes."""
         return self.content or read_range(self.path, self.offset, self.size)
 
     def lines(self) -> Iterator[str]:
-        """Yield each line with its ending. A byte that is not text is a surrogate."""
+        """Yield each line with its ending. A byte that cannot be decoded becomes a surrogate."""
         if self.size <= _BUFFER:
             yield from io.StringIO(_small_text(self), newline="")
             return
@@ -58,6 +67,7 @@ class File:
                 yield line if line[-1] in "\r\n" else self._rest_of_line(line, number, stream)
 
     def read_text(self, limit: int = MAX_DOCUMENT_BYTES) -> str:
+        """Return the whole text. It is an error if it is damaged, or has over `limit` bytes."""
         check_size(self.size, self.name, limit)
         if self.size <= _BUFFER:
             text = _small_text(self)
@@ -83,7 +93,7 @@ class File:
                 raise _undecodable(self, codec, error) from None
 
     def _rest_of_line(self, start: str, number: int, stream: IO[str]) -> str:
-        """A long line, refused as soon as it is over the limit."""
+        """Finish reading a long line, and refuse it as soon as it is over the limit."""
         pieces, size = [start], 0
         while pieces[-1][-1:] not in ("\n", "\r", ""):
             size += len(pieces[-1].encode(errors="surrogateescape"))
@@ -122,7 +132,7 @@ def _detect_or_raise(file: File, stream: IO[bytes]) -> str:
 
 
 def _undecodable(file: File, codec: str, error: UnicodeError) -> JbertError:
-    """For UTF-16 and ISO-2022-JP, which have bad bytes that no surrogate stands for."""
+    """Make the error for UTF-16 or ISO-2022-JP, whose bad bytes cannot become surrogates."""
     return JbertError(
         f"{file.name} is damaged, or is not {encoding_name(codec)} ({error}); "
         "if it has another encoding, name that with --encoding"
@@ -130,7 +140,7 @@ def _undecodable(file: File, codec: str, error: UnicodeError) -> JbertError:
 
 
 def read_range(path: Path | str, offset: int, size: int) -> bytes:
-    """Read up to `size` bytes at `offset`, with as few system calls as can be."""
+    """Read up to `size` bytes at `offset` in `path`, with as few system calls as possible."""
     descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
     try:
         if offset:
@@ -175,7 +185,13 @@ class _Slice(io.RawIOBase):
 
 
 def check_decoded(text: str, name: str, first_line: int = 1) -> None:
-    """Refuse text that holds surrogates, which is how undecodable bytes arrive."""
+    """Raise an error if text holds surrogates, which stand for bytes that could not be decoded.
+
+    Args:
+        text: What was read.
+        name: The file's name, for the message.
+        first_line: The number of the line on which the text starts.
+    """
     try:
         text.encode()
     except UnicodeEncodeError as error:
@@ -187,7 +203,10 @@ def check_decoded(text: str, name: str, first_line: int = 1) -> None:
 
 
 def readable_name(name: bytes) -> str:
-    """A file name as its owner sees it: Windows archives hold cp932, and macOS decomposes kana."""
+    """Decode a file's `name` as its owner sees it.
+
+    Archives from Windows hold cp932, and macOS stores voiced kana as two characters.
+    """
     if name.isascii():
         return name.decode()
     try:

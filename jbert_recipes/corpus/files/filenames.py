@@ -17,6 +17,7 @@ _SYSTEM_FILE = re.compile(
     r"|(?:__MACOSX|\$RECYCLE\.BIN|System Volume Information|Thumbs\.db|desktop\.ini)(?:/|\Z))",
     re.I,
 )
+# Each word that names a split, and that split.
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training", "学習", "訓練", "トレーニング"), "train"),
     **dict.fromkeys(("validation", "valid", "val", "dev", "devel", "development"), "validation"),
@@ -37,30 +38,35 @@ _SHARD_NUMBER = re.compile(r"-of-\d+(?:-[0-9a-f]+)?")
 
 
 def is_packed(name: str) -> bool:
+    """Return whether `name` is that of an archive or a compressed file."""
     return name.lower().endswith(_PACKED)
 
 
 def is_readme_or_licence(name: str) -> bool:
+    """Return whether `name` is that of a README, a licence or a change log."""
     return bool(_README_OR_LICENCE.search(name))
 
 
 def is_system_file(name: str) -> bool:
+    """Return whether `name` is hidden, or is something that macOS, Windows or Office leaves."""
     return bool(_SYSTEM_FILE.search(name))
 
 
 @lru_cache(maxsize=1)  # it is asked for several times in a row
 def suffix_of(name: str) -> str:
+    """Return the last suffix of `name` in lower case, such as ".txt", or "" if it has none."""
     _, dot, suffix = name.rpartition("/")[2].lower().rpartition(".")
     return dot + suffix if dot else ""
 
 
 def split_named(value: str) -> str | None:
-    """The split that a whole value names, such as `dev`, `testset` or `テストデータ`, if any."""
+    """Return the split that all of `value` names, such as `dev` or `テストデータ`, if any."""
     word = _SPLIT_WORD.fullmatch(nfkc(value).strip().lower())
     return SPLIT_NAMES.get(word[1]) if word else None
 
 
 def has_split_word(text: str) -> bool:
+    """Return whether any word in `text` names a split."""
     lowered = (text := nfkc(text)).lower()
     may_have = any(word in lowered for word in _WORDS)  # much quicker, on many files' names
     return may_have and bool(_SPLIT_WORD.search(_WORD_BOUNDARY.sub("_", text).lower()))

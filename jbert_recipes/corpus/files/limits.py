@@ -11,17 +11,25 @@ MAX_EXPANSION, FREE_EXPANSION_BYTES = 100, 300_000_000
 
 
 def check_size(size: int, origin: str, limit: int = MAX_DOCUMENT_BYTES) -> None:
+    """Raise an error if some input is too large.
+
+    Args:
+        size: Its size in bytes.
+        origin: The file and line, for the message.
+        limit: The largest size that is allowed.
+    """
     if size > limit:
         raise JbertError(f"{origin} is over the limit of {limit // 10**6:,} MB; divide it")
 
 
 class Expansion:
-    """Counts what comes out of one packed file, at every depth."""
+    """Limits how much comes out of the packed file `name`, of `packed_size` bytes, at any depth."""
 
     def __init__(self, name: str, packed_size: int) -> None:
         self._name, self._left = name, FREE_EXPANSION_BYTES + MAX_EXPANSION * packed_size
 
     def add(self, size: int) -> None:
+        """Count `size` more unpacked bytes, and raise an error if the total is over the limit."""
         self._left -= size
         if self._left < 0:
             raise JbertError(

@@ -1,4 +1,4 @@
-"""The files of a source, in sorted order, and those that are passed over."""
+"""The files of a source, in sorted order, and those that are skipped."""
 
 import hashlib
 import os
@@ -17,20 +17,27 @@ from jbert_recipes.errors import JbertError
 from jbert_recipes.storage.disk import file_digest
 
 NameFilter = Callable[[str], bool]
-# A corpus may have millions of small files, so each costs as few system calls as can be. The first
-# ones stay in memory from when they are hashed until they are read.
+# A corpus may have millions of small files, so each costs as few system calls as possible. The
+# first ones stay in memory from when they are hashed until they are read.
 _SMALL_BYTES, _KEPT_BYTES = 200_000, 10_000_000
 
 
 @dataclass(slots=True)
 class Entry:
-    """Something on the disk, by the name that the user knows. A folder's name ends with a slash."""
+    """A file or a skipped folder on the disk.
+
+    Attributes:
+        name: Its path inside the source, as the user knows it. A folder's ends with a slash.
+        is_file: Whether it is a regular file, and not a pipe or a broken link.
+        content: Its bytes, if they were kept when it was hashed.
+        is_content: Whether it may hold documents: it is no folder, README, licence or system file.
+    """
 
     name: str
     path: str
-    is_file: bool  # and not a pipe or a broken link
+    is_file: bool
     content: bytes | None = None
-    is_content: bool = field(init=False)  # and not a folder, a notice or a system's file
+    is_content: bool = field(init=False)
 
     def __post_init__(self) -> None:
         name = self.name
@@ -44,13 +51,21 @@ Entries = list[Entry]
 
 @dataclass
 class Listing:
+    """The files of a source, after archives have been unpacked.
+
+    Attributes:
+        files: Those to read.
+        others: The names of those that are not wanted.
+        bad: A message for each that cannot be opened or unpacked.
+    """
+
     files: list[File] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
     bad: list[str] = field(default_factory=list)
 
 
 def list_entries(source: Path) -> Entries:
-    """Return every file in order of name. A folder that is passed over is one entry."""
+    """Return every file in `source`, in order of name. A folder that is skipped is one entry."""
     if not source.is_dir():
         return [Entry(_readable(source.name), str(source.absolute()), source.is_file())]
     found, visited = Entries(), set()
@@ -87,12 +102,18 @@ def _readable(name: str) -> str:
 
 
 def _is_model_folder(folder: str) -> bool:
-    """A model folder has files of the kinds that are read, and may be written inside a corpus."""
+    """Recognise a model folder. It has readable files, and may be written inside a corpus."""
     return os.path.exists(Path(folder, "local", "run.json"))  # noqa: PTH110 (which never raises)
 
 
 def content_sha256(source: Path, entries: Entries, wants: NameFilter) -> str:
-    """Return the SHA-256 of the names and bytes of everything in `source` that could be read."""
+    """Return the SHA-256 of the names and bytes of everything that could be read.
+
+    Args:
+        source: A file or a folder.
+        entries: What `list_entries` found in it. The first small files' bytes are kept in these.
+        wants: Tells by its name whether a file is read.
+    """
     hasher, bytes_left, is_one_file = hashlib.sha256(), _KEPT_BYTES, not source.is_dir()
     for entry in entries:
         if is_one_file or (entry.is_content and (wants(entry.name) or is_packed(entry.name))):
@@ -123,7 +144,14 @@ def _file_of(entry: Entry) -> File | None:
 def list_files(
     source: Path, entries: Entries, scratch: Callable[[], Path], wants: NameFilter
 ) -> Listing:
-    """Archives are unpacked into one file in `scratch()`. Names lose the folders that all share."""
+    """Choose the files to read, and unpack archives. Folders common to all names are dropped.
+
+    Args:
+        source: A file or a folder.
+        entries: What `list_entries` found in it.
+        scratch: Returns a temporary folder, for the one file into which archives are unpacked.
+        wants: Tells by its name whether a file is read.
+    """
     listing, is_one_file = Listing(), not source.is_dir()
     with ExitStack() as stack:
 

@@ -21,12 +21,15 @@ def named_splits(
 ) -> dict[str, str]:
     """Return the split of each name, or nothing if the names give no splits.
 
-    The names are paths, or the sheets or lists `inside` one file. `holds_many` tells a set of
-    examples from one document, and `are_classes` whether the folders may be labels.
+    A split's word in a name, as in `blood_test.txt`, may be an accident. It is certainly meant if
+    it is the whole name of a file or folder, or if two names differ only by such words. Beside
+    splits that are certainly meant, a file that names none stops the run.
 
-    A split's word in a name, as in `blood_test.txt`, may be an accident. It is surely meant if it
-    is the whole name of a file or folder, or if two names differ only by such words. Beside splits
-    that are surely meant, a file that names none stops the run.
+    Args:
+        names: Paths, or the names of the sheets or lists inside one file.
+        holds_many: Tells a name that holds many examples from one that is a single document.
+        are_classes: Tells whether the folders of these names may be labels.
+        inside: The name of that one file, for messages.
     """
     if not has_split_word("\n".join(names)):
         return {}
@@ -68,7 +71,7 @@ def is_split_folder(name: str) -> bool:
 
 
 def _missing_held_out_split(name: str, named: set[str]) -> str:
-    """A name such as `eval` stands for whichever held-out split the other files leave."""
+    """Return the held-out split that no other file has. A name such as `eval` stands for it."""
     for split in ("test", "validation"):
         if split not in named:
             return split

@@ -22,11 +22,15 @@ _CONTACT = "JBERT_CONTACT"
 
 
 def is_url(text: str) -> bool:
+    """Return whether `text` is an HTTP or HTTPS address."""
     return text.lower().startswith(("http://", "https://"))
 
 
 def download(urls: Sequence[str]) -> Path:
-    """The file, or a folder of the files. They are fetched once, and later releases reuse them."""
+    """Download `urls`, and return the file, or a folder if there are several.
+
+    They are fetched only once, and later releases use them too.
+    """
 
     def fetch_all(folder: Path) -> None:
         for url in urls:

@@ -16,12 +16,19 @@ _NEVER_FETCHED = ["*.py", "dataset_infos.json", ".*", "*.png", "*.jpg", "*.wav",
 
 
 def hub_dataset(text: str) -> HubId | None:
-    """A mistyped path of a data file is not looked for on the Hub, which would learn its name."""
+    """Return `text` as the id of a Hub dataset, or None if it looks like a path.
+
+    A mistyped path of a data file is not looked for on the Hub, which would learn its name.
+    """
     return None if is_labelled(text) or is_packed(text) else hub_id(text)
 
 
 def pull_dataset(name: HubId) -> Path:
-    """Ours stays a dataset folder. Another's has its README, and a folder for each split."""
+    """Download the data files of the dataset `name`, and return a folder of them.
+
+    A dataset folder that this package wrote stays as it is. Any other dataset gets a folder with
+    its README and a subfolder for each split.
+    """
     snapshot = _download(name, ["README.md"])
     header = read_card_header(snapshot)
     splits = _patterns(name, header)
@@ -60,7 +67,7 @@ def _download(name: HubId, patterns: list[str]) -> Path:
 
 
 def _patterns(name: HubId, header: dict[str, Any]) -> dict[str, list[str]]:
-    """By split, the files of the chosen config. With no splits named, the key is empty."""
+    """Return the chosen config's file patterns by split. With no splits, the key is empty."""
     try:
         configs = {str(config["config_name"]): config for config in header.get("configs") or []}
         defaults = [

@@ -20,6 +20,11 @@ _LIVEDOOR = "http://news.livedoor.com/article/detail/"
 
 
 def about_of(source: Source, documents: Shards) -> About | None:
+    """Return the description and terms of `source`, or None if nothing is known.
+
+    They come from its dataset script, from its README or licence file, or from recognising its
+    `documents`.
+    """
     if source.about:
         return source.about
     # Its articles begin with their address, in whatever they have been repacked.

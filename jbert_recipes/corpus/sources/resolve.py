@@ -19,17 +19,26 @@ from jbert_recipes.inputs import CorpusInput, is_in_memory
 
 @dataclass(frozen=True)
 class Source:
-    """A corpus that exists, and has not been read yet."""
+    """A corpus that exists, and has not been read yet.
+
+    Attributes:
+        path: Its file or folder. None if it is in memory, or if its script needs none.
+        script: The dataset script that reads it, or that built it if it is a dataset folder.
+        sha256: A hash of its content, by which runs and the cache recognise it.
+        header: The header of its README, if it is a dataset folder.
+        labelled: Whether files in the label formats are read, and may name their splits.
+        hub: Its id, if it was pulled from the Hub.
+        entries: Its files, as they were when it was hashed.
+        tables: Its rows, if it is a Dataset, a DatasetDict or a DataFrame.
+    """
 
     path: Path | None
     script: Script | None
     sha256: str
-    header: DatasetHeader | None = (
-        None  # if it is a dataset folder, which `script` has already built
-    )
-    labelled: bool = False  # whether the label formats are read, and given splits
-    hub: str | None = None  # its id, if it was pulled
-    entries: Entries = field(default_factory=list, compare=False, repr=False)  # as they were hashed
+    header: DatasetHeader | None = None
+    labelled: bool = False
+    hub: str | None = None
+    entries: Entries = field(default_factory=list, compare=False, repr=False)
     tables: InMemoryTables | None = field(default=None, compare=False, repr=False)
 
     @property
@@ -41,19 +50,28 @@ class Source:
 
     @property
     def script_name(self) -> str | None:
+        """The name of its dataset script, if that is a bundled one."""
         return self.script.bundled_name if self.script else None
 
     @property
     def about(self) -> About | None:
+        """The description and terms that its dataset script gives."""
         return self.script.about if self.script else None
 
     @property
     def is_synthetic(self) -> bool:
+        """Whether its dataset script generates the text."""
         return bool(self.script and getattr(self.script.kind, "SYNTHETIC_ID", None))
 
 
 def find_source(corpus: CorpusInput, labelled: bool = False) -> Source:
-    """Resolve `PATH`, `SCRIPT:PATH`, `SCRIPT` or a Hub id. An existing path wins."""
+    """Find a corpus, and hash its content.
+
+    Args:
+        corpus: `PATH`, `SCRIPT:PATH`, `SCRIPT` or a Hub id, of which an existing path wins. Or a
+            Dataset, a DatasetDict or a DataFrame.
+        labelled: Whether it is labelled data, so that files in the label formats are read too.
+    """
     if is_in_memory(corpus):
         tables = InMemoryTables.of(corpus, read_twice=True)
         return Source(None, None, tables.sha256(), labelled=labelled, tables=tables)
@@ -78,7 +96,10 @@ def find_source(corpus: CorpusInput, labelled: bool = False) -> Source:
 
 
 def split_script(text: str) -> tuple[Script | None, str | None]:
-    """The bundled name or the `.py` file that the text starts with, and the path after it."""
+    """Return the script that `text` starts with, and the path after it, or None for either.
+
+    A script is a bundled name or a `.py` file.
+    """
     name, _, rest = text.partition(":")
     if path := script_paths().get(name):
         return Script(path), rest or None
@@ -89,6 +110,13 @@ def split_script(text: str) -> tuple[Script | None, str | None]:
 
 
 def script_source(script: Script, location: str | None, may_download: bool = False) -> Source:
+    """Find the source that a dataset script is to read.
+
+    Args:
+        script: The dataset script.
+        location: A path, a Hub id or a URL. None stands for the script's default source.
+        may_download: Whether a URL, or the script's public files, may be downloaded.
+    """
     if location is None and not script.is_ours:  # which finds its own data
         return Source(None, script, _with_code(script, ""))
     if location is None and script.kind.SYNTHETIC_ID:
@@ -116,12 +144,12 @@ def _urls(script: Script, location: str | None, may_download: bool) -> list[str]
         raise JbertError(f"give the corpus as {name}:PATH, or get it with `jbert dataset {name}`")
     about = script.kind.ABOUT
     how = "with --source PATH" if may_download else f"as {name}:PATH"
-    where = f" It is to be had from {about.homepage}" if about.homepage else ""
+    where = f" You can get it from {about.homepage}" if about.homepage else ""
     raise JbertError(f"{name} cannot be downloaded, so give your copy {how}. {about.terms}{where}")
 
 
 def _with_code(script: Script, content: str) -> str:
-    """A bundled script is recorded by its name, and a user's by its share in the hash."""
+    """Add a user's script to the hash of the content. A bundled script is recorded by its name."""
     if script.bundled_name:
         return content
     return hashlib.sha256(content.encode() + script.path.read_bytes()).hexdigest()

@@ -14,28 +14,41 @@ from jbert_recipes.errors import JbertError, first_line, suggestion
 
 @dataclass(frozen=True)
 class About:
-    """What cards and messages say of a corpus."""
+    """What cards and messages say about a corpus.
+
+    Attributes:
+        description: One line about what it is.
+        terms: Its terms of use, in words.
+        homepage: Where to get it.
+        citation: How to cite it.
+        licence: Its licence, as the Hub names it.
+        forbids: What may not be made public: nothing, copies of the text, or also derivatives such
+            as models.
+    """
 
     description: str
     terms: str
     homepage: str | None = None
     citation: str | None = None
-    licence: str = "other"  # as the Hub names it
-    forbids: Literal["nothing", "copies", "derivatives"] = "nothing"  # from being made public
+    licence: str = "other"
+    forbids: Literal["nothing", "copies", "derivatives"] = "nothing"
 
 
 def script_paths() -> dict[str, Path]:
+    """Return the file of each bundled dataset script, by its name."""
     return {path.stem: path for path in bundled("dataset_scripts").glob("[!_]*.py")}
 
 
 @dataclass(frozen=True)
 class Script:
+    """A dataset script's file, and the name of the builder config to use."""
+
     path: Path
     config: str | None = None
 
     @property
     def bundled_name(self) -> str | None:
-        """A user's own script is not named in what is published."""
+        """Its name if it is bundled. A user's script is not named in what is published."""
         return self.path.stem if script_paths().get(self.path.stem) == self.path else None
 
     @property
@@ -45,14 +58,16 @@ class Script:
 
     @property
     def is_ours(self) -> bool:
-        """Whether it is a `CorpusBuilder`, and not just any builder."""
+        """Whether its builder is a `CorpusBuilder`, and not a plain `datasets` one."""
         return hasattr(self.kind, "ABOUT")
 
     @property
     def about(self) -> About | None:
+        """The description and terms that it gives, if any."""
         return self.kind.ABOUT if self.is_ours else None
 
     def builder(self, **options: Any) -> Any:
+        """Make its builder, and pass `options` to the constructor."""
         names = [config.name for config in self.kind.BUILDER_CONFIGS]
         if self.config is not None and self.config not in names:
             hint = suggestion(self.config, names) if names else "it has none"
@@ -88,7 +103,7 @@ def _load(path: Path, code: bytes) -> Any:
 
 
 def script_error(path: Path, error: BaseException) -> JbertError:
-    """An error in a script's own code, with its line."""
+    """Turn an `error` in the code of the script at `path` into a message with the line."""
     from traceback import extract_tb
 
     while error.__cause__ and not isinstance(error, JbertError):  # `datasets` wraps it
