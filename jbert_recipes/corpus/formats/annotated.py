@@ -25,7 +25,7 @@ from jbert_recipes.errors import JbertError
 _BoundReader = Callable[[], Iterable[Item]]
 
 GAMES = (".kif", ".kifu", ".ki2", ".ki2u")
-_TAG_FILE_SUFFIXES = ".iob .iob2 .bio .bioes .iobes .bilou .conll .conllu .ner".split()
+_TAG_SUFFIXES = ".iob .iob2 .bio .bioes .iobes .bilou .conll .conllu .ner".split()
 _DATASETS_METADATA = re.compile(r"(?:\A|/)(?:dataset_info|dataset_dict|state)\.json\Z")
 _BEGIN_TAG = re.compile(r"(?:\A|[\s,;])[BSU]-\w|\w-B\b")
 # Every format that is recognised by its content has one of these, and plain prose seldom does.
@@ -35,7 +35,7 @@ _HEAD_LINES = 200
 
 def is_label_file(name: str) -> bool:
     """Return whether the file `name` has the suffix of a format that exists to hold labels."""
-    return suffix_of(name) in (*_TAG_FILE_SUFFIXES, *GAMES, ".xml", ".knp", ".ann", ".arrow")
+    return suffix_of(name) in (*_TAG_SUFFIXES, *GAMES, ".xml", ".knp", ".ann", ".arrow")
 
 
 def is_labelled(name: str) -> bool:
@@ -57,20 +57,16 @@ class LabelledFiles:
     def __init__(self, files: list[File], options: ReadOptions) -> None:
         self._options = options
         self._by_name = {file.name.lower(): file for file in files}
-        self._tag_files = [file for file in files if suffix_of(file.name) in _TAG_FILE_SUFFIXES]
+        self._tag_files = [file for file in files if suffix_of(file.name) in _TAG_SUFFIXES]
         self._brat_folders = {_folder(name) for name in self._by_name if name.endswith(".ann")}
 
     def parts(self, file: File) -> Iterator[Part]:
         """Return the tasks that read `file`, which is one of the source's files."""
-        is_text_without_ann = suffix_of(file.name) == ".txt" and not self._sibling(file, ".ann")
+        is_lone_txt = suffix_of(file.name) == ".txt" and not self._sibling(file, ".ann")
         options = self._options
-        if (
-            is_text_without_ann
-            and options.spans == "kept"
-            and _folder(file.name) in self._brat_folders
-        ):
+        if is_lone_txt and options.spans == "kept" and _folder(file.name) in self._brat_folders:
             options = replace(options, spans="required")  # nobody has annotated it
-        if is_text_without_ann and is_small(file.size):  # may be one of millions: a worker opens it
+        if is_lone_txt and is_small(file.size):  # may be one of millions: a worker opens it
             return iter([Part(file.size, partial(_read_by_content, file, options))])
         return _parts(file, self._choose_reader(file), options)
 
@@ -101,7 +97,7 @@ class LabelledFiles:
             return list if is_used else partial(list, [Skipped(f"{file.name} names no split")])
         if suffix in GAMES:
             return partial(kyoto.read_game, file, options)
-        if suffix not in (*_TAG_FILE_SUFFIXES, ".txt", ".tsv", ".csv"):
+        if suffix not in (*_TAG_SUFFIXES, ".txt", ".tsv", ".csv"):
             return None
         read = _detect_reader(file, options)
         if read and suffix == ".conllu" and (original := self._duplicated_file(file, read)):
@@ -151,17 +147,15 @@ def _detect_reader(file: File, options: ReadOptions) -> _BoundReader | None:
     if conll.is_conllu(head):
         return partial(conll.read_conllu, file, options)
     # Without a B tag, a column that is nearly all O may be a column of classes.
-    may_have_tags = (
-        options.spans == "required"
-        or suffix in _TAG_FILE_SUFFIXES
-        or any(map(_BEGIN_TAG.search, head))
+    try_tags = (
+        options.spans == "required" or suffix in _TAG_SUFFIXES or any(map(_BEGIN_TAG.search, head))
     )
-    if may_have_tags and (layout := conll.detect_layout(head)):
+    if try_tags and (layout := conll.detect_layout(head)):
         return partial(conll.read_tag_columns, file, layout, options)
     if suffix not in (".tsv", ".csv") and kyoto.is_word_tag_format(head):
         return partial(kyoto.read_word_tag_lines, file, options)
-    if suffix in _TAG_FILE_SUFFIXES:  # no layout fits, so let the reader report the error
-        layout = conll.TagColumnLayout("\t" if "\t" in "".join(head) else " ")
+    if suffix in _TAG_SUFFIXES:  # no layout fits, so let the reader report the error
+        layout = conll.ConllLayout("\t" if "\t" in "".join(head) else " ")
         return partial(conll.read_tag_columns, file, layout, options)
     if suffix == ".txt" and options.spans == "required" and INLINE_TAG.search("".join(head)):
         return partial(read_inline_xml, file, options)

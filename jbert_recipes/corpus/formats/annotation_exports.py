@@ -6,13 +6,7 @@ from typing import Any
 
 from jbert_recipes.corpus.ambiguity import ambiguous
 from jbert_recipes.corpus.choices import record_format
-from jbert_recipes.corpus.column_names import (
-    SPAN_COLUMNS,
-    USUAL,
-    columns_for,
-    fold,
-    text_columns,
-)
+from jbert_recipes.corpus.column_names import SPAN_COLUMNS, USUAL, columns_for, fold, text_columns
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.formats.markup import html_content
 from jbert_recipes.corpus.formats.text_column import japanese_length
@@ -146,14 +140,14 @@ def _with_spans(
         page = values.pop(pages[0])
         text = values[options.text_column or "text"] = html_content(page).text
         if options.spans != "unused":
-            spans = _align_to_visible_text(spans, page, text, origin)
+            spans = _locate_spans(spans, page, text, origin)
     elif is_html:  # plain text that was shown as a page
         spans = [span | span.get("globalOffsets", {}) for span in spans]
     column = options.label_column if options.label_column in names else "entities"
     return values | {str(column): spans}
 
 
-def _align_to_visible_text(
+def _locate_spans(
     spans: list[_StudioResult], page: str, text: str, origin: str
 ) -> list[_StudioResult]:
     """Find each span in the visible text by its quote. Its offset decides among several matches.

@@ -49,12 +49,7 @@ def read_brat(text_file: File, ann_file: File, options: ReadOptions) -> list[Ite
     for event, trigger in triggers.items():
         attributes[trigger] |= attributes.pop(event, {})
     names = {match[1] for _, match in entities}
-    unattached = [
-        key
-        for name, entity_attributes in attributes.items()
-        if name not in names
-        for key in entity_attributes
-    ]
+    unattached = [key for name, values in attributes.items() if name not in names for key in values]
     document.notes += ["brat attributes of no entity, not used"] * len(unattached)
 
     spans = []

@@ -32,7 +32,7 @@ _SENTENCE_NAMES = ("sentence", "sentence_id", "sent_id", "sentence #", "文id")
 _MAX_HEADING_LINES = 5  # lines of title and header
 
 
-class TagColumnLayout(NamedTuple):
+class ConllLayout(NamedTuple):
     """How a file of tag columns is laid out.
 
     Attributes:
@@ -54,7 +54,7 @@ def is_conllu(head: list[str]) -> bool:
     return bool(words) and sum(map(bool, map(_CONLLU_WORD.fullmatch, words))) > len(words) / 2
 
 
-def detect_layout(head: list[str]) -> TagColumnLayout | None:
+def detect_layout(head: list[str]) -> ConllLayout | None:
     """Return the layout under which nearly every line of `head` has a tag, or None.
 
     `head` is a file's first lines. A layout that a header row describes is tried first.
@@ -62,15 +62,13 @@ def detect_layout(head: list[str]) -> TagColumnLayout | None:
     lines = [line for line in head if line.strip(_BLANK) and not line.startswith("# ")]
     for separator in "\t,; ":
         rows = [_cells(line, separator) for line in lines]
-        from_headers = [
-            _layout_from_header(cells, separator) for cells in rows[:_MAX_HEADING_LINES]
-        ]
+        named = [_layout_from_header(cells, separator) for cells in rows[:_MAX_HEADING_LINES]]
         defaults = [
-            TagColumnLayout(separator),
-            TagColumnLayout(separator, 0, 1),
-            TagColumnLayout(separator, 1, 0),
+            ConllLayout(separator),
+            ConllLayout(separator, 0, 1),
+            ConllLayout(separator, 1, 0),
         ]
-        for layout in [*filter(None, from_headers), *defaults]:
+        for layout in [*filter(None, named), *defaults]:
             tags = [tag for cells in rows if (tag := _tag_in(cells, layout))]
             if OUTSIDE in tags and len(tags) >= max(
                 0.6 * len(rows), 0.95 * len(rows) - _MAX_HEADING_LINES
@@ -79,15 +77,15 @@ def detect_layout(head: list[str]) -> TagColumnLayout | None:
     return None
 
 
-def _layout_from_header(cells: list[str], separator: str) -> TagColumnLayout | None:
+def _layout_from_header(cells: list[str], separator: str) -> ConllLayout | None:
     word, tag, sentence = (
         next((n for n, cell in enumerate(cells) if cell.lower() in names), None)
         for names in (_WORD_NAMES, _TAG_NAMES, _SENTENCE_NAMES)
     )
-    return None if word is None or tag is None else TagColumnLayout(separator, word, tag, sentence)
+    return None if word is None or tag is None else ConllLayout(separator, word, tag, sentence)
 
 
-def _tag_in(cells: list[str], layout: TagColumnLayout) -> Tag | None:
+def _tag_in(cells: list[str], layout: ConllLayout) -> Tag | None:
     has_all_columns = len(cells) > max(1, layout.word, layout.tag, layout.sentence or 0)
     return parse_tag(cells[layout.tag]) if has_all_columns else None
 
@@ -115,7 +113,7 @@ def _empty_document(file: File, lines: _ConllLines, group: str | None) -> Docume
     return Document(f"{file.name}:{number}", "", f"{file.name}, line {number}", group=group)
 
 
-def read_tag_columns(file: File, layout: TagColumnLayout, options: ReadOptions) -> Iterator[Item]:
+def read_tag_columns(file: File, layout: ConllLayout, options: ReadOptions) -> Iterator[Item]:
     """Yield a document for each sentence of a file of tag columns. `-DOCSTART-` begins a group.
 
     Args:
@@ -140,7 +138,7 @@ def read_tag_columns(file: File, layout: TagColumnLayout, options: ReadOptions) 
             yield error
 
 
-def _sentences(file: File, layout: TagColumnLayout) -> Iterator[_ConllLines | Skipped]:
+def _sentences(file: File, layout: ConllLayout) -> Iterator[_ConllLines | Skipped]:
     """Yield each sentence's lines, without comments or headings above the first word."""
     heading_lines, sentence = 0, ""
     for block in _blocks(file):
@@ -180,7 +178,7 @@ def _is_heading(cells: list[str], block_length: int) -> bool:
 
 
 def _parse_word(
-    file: File, number: int, line: str, layout: TagColumnLayout, notes: list[str]
+    file: File, number: int, line: str, layout: ConllLayout, notes: list[str]
 ) -> TaggedWord:
     cells, origin = _cells(line, layout.separator), f"{file.name}, line {number}"
     if len(cells) <= max(1, layout.word, layout.tag):

@@ -47,9 +47,7 @@ def delimited_rows(file: File, options: ReadOptions) -> Iterator[Row | JbertErro
     dialect = _detect_dialect(file, options)
     if dialect["delimiter"] != _usual_separator(file):
         record_format(f"{_SEPARATORS.get(dialect['delimiter'], dialect['delimiter'])}-separated")
-    lines = _parse_lines(
-        _lines_without_hint(file), file.name, dialect, keeps_lone_cr=options.verbatim
-    )
+    lines = _parse_lines(_text_lines(file), file.name, dialect, keeps_lone_cr=options.verbatim)
     return map(_unescape_formulas, rows_below_header(lines, file.name, "line", options))
 
 
@@ -66,7 +64,7 @@ def _unescape_formulas(row: Row | JbertError) -> Row | JbertError:
     return row._replace(values=values)
 
 
-def _lines_without_hint(file: File) -> Iterator[str]:
+def _text_lines(file: File) -> Iterator[str]:
     lines = file.lines()
     first = next(lines, "")
     return chain(["\n" if _SEPARATOR_HINT.match(first) else first], lines)
@@ -112,7 +110,7 @@ def _detect_dialect(file: File, options: ReadOptions) -> dict[str, Any]:
         dialects.append({"delimiter": "\t", "quoting": csv.QUOTE_NONE})
 
     def fitness(dialect: dict[str, Any]) -> tuple[bool, ...]:
-        lines = _parse_lines(islice(_lines_without_hint(file), _TRIAL_LINES), file.name, dialect)
+        lines = _parse_lines(islice(_text_lines(file), _TRIAL_LINES), file.name, dialect)
         sample = list(islice(lines, 4 * HEADER_SEARCH_ROWS))
         rows = [line[1] for line in sample if not isinstance(line, JbertError) and any(line[1])]
         if not rows:

@@ -23,7 +23,7 @@ from jbert_recipes.errors import JbertError
 HEADER_SEARCH_ROWS = 50
 SHORT_ROW = "rows with fewer cells than the header, whose last cells are taken for blank"
 _MAX_TITLE_ROWS = 5  # rows above a header that have as many filled cells as the data
-_LOOKS_LIKE_SENTENCE = re.compile(r".{41}|.*。\s*\Z", re.DOTALL)  # long, or with a full stop
+_SENTENCE = re.compile(r".{41}|.*。\s*\Z", re.DOTALL)  # long, or with a full stop
 _VERB_ENDING = re.compile(r".{4}[たすいんねよるだう!?！？]\Z")
 _NUMBER = re.compile(r"\d[\d\s.,:/年月日-]*")  # or a date
 
@@ -39,13 +39,9 @@ def find_header(lines: list[list[str]], options: ReadOptions) -> int:
     full = _full_rows(lines)
     for index, cells in enumerate(lines):
         if names := text_columns(cells, options):
-            full_above = sum(row < index for row in full)
-            is_sure = full_above <= _MAX_TITLE_ROWS and _count_usual_names(cells, options) > 1
-            if (
-                full_above
-                and not is_sure
-                and _is_data(cells, names[0], lines[index + 1 :], full_above)
-            ):
+            above = sum(row < index for row in full)
+            is_sure = above <= _MAX_TITLE_ROWS and _count_usual_names(cells, options) > 1
+            if above and not is_sure and _is_data(cells, names[0], lines[index + 1 :], above):
                 break
             return index
     return full[0]
@@ -59,12 +55,10 @@ def _count_usual_names(cells: list[str], options: ReadOptions) -> int:
 def _full_rows(lines: list[list[str]]) -> list[int]:
     """Return the indexes of the rows that have at least as many filled cells as most rows."""
     filled = [sum(bool(cell.strip()) for cell in cells) for cells in lines]
-    usual_count = max(Counter(filled).most_common(), key=lambda pair: (pair[1], pair[0]))[0]
+    mode = max(Counter(filled).most_common(), key=lambda pair: (pair[1], pair[0]))[0]
     # pandas leaves the name of its index blank.
     blank_first = [len(cells) > 1 and not cells[0] for cells in lines]
-    return [
-        index for index, count in enumerate(filled) if count + blank_first[index] >= usual_count
-    ]
+    return [index for index, count in enumerate(filled) if count + blank_first[index] >= mode]
 
 
 def _is_data(cells: list[str], name: str, below: list[list[str]], full_above: int) -> bool:
@@ -76,9 +70,7 @@ def _is_data(cells: list[str], name: str, below: list[list[str]], full_above: in
 
 
 def _looks_like_names(cells: list[str]) -> bool:
-    return not any(
-        _LOOKS_LIKE_SENTENCE.match(cell) or _NUMBER.fullmatch(cell.strip()) for cell in cells
-    )
+    return not any(_SENTENCE.match(cell) or _NUMBER.fullmatch(cell.strip()) for cell in cells)
 
 
 def rows_below_header(
@@ -95,7 +87,7 @@ def rows_below_header(
         unit: What messages call a line: `line` or `row`.
         options: The reading options.
     """
-    remaining = _handle_blank_lines(lines, options.verbatim)
+    remaining = _filter_blanks(lines, options.verbatim)
     head: list[GridLine | JbertError] = []
     readable: list[GridLine] = []
     for line in remaining:
@@ -139,7 +131,7 @@ def rows_below_header(
             yield Row(origin, f"{name}:{number}", values, notes=notes)
 
 
-def _handle_blank_lines(
+def _filter_blanks(
     lines: Iterable[GridLine | JbertError], keep: bool
 ) -> Iterator[GridLine | JbertError]:
     """Drop blank lines, or with `keep` yield them with no cells, except empty lines at the end."""
@@ -179,7 +171,7 @@ def _check_header(
             raise ambiguous(origin, "the header", candidates, "name its text with --text-column")
     elif _count_usual_names(header, ReadOptions()):
         return
-    elif any(map(_LOOKS_LIKE_SENTENCE.match, header)):
+    elif any(map(_SENTENCE.match, header)):
         raise JbertError(
             f"{origin}: this is not a header; add a first row that names the columns, "
             "or if it is one, name the text with --text-column"

@@ -26,7 +26,7 @@ _BLOCKS = set(
 _STOPS = tuple("。．｡")
 _HIRAGANA_OR_STOP = re.compile(r"[ぁ-ゖ。．｡]|\w \w+\.")
 
-_ElementPath = tuple[str, ...]
+_TagPath = tuple[str, ...]
 _DocumentElement = tuple[XmlElement, XmlElement | None]  # and its nearest ancestor with attributes
 
 
@@ -47,40 +47,36 @@ def read_inline_xml(
     if options.spans != "unused":
         _check_roles(file, root, entities)
     holders = list(_text_holders(root, (), entities))
-    document_paths = {
+    paths = {
         path for path, element in holders if any(e.name in entities for e in element.descendants())
     }
-    if not (document_paths := document_paths or _prose_paths(holders, options)):
+    if not (paths := paths or _prose_paths(holders, options)):
         yield Skipped(f"{file.name} has no entity tags")
         return
     record_format("inline XML")
     elements = (
         _split_into_lines(root)
         if root.name == NO_ROOT
-        else list(_elements_at_paths(root, (), None, document_paths))
+        else list(_elements_at_paths(root, (), None, paths))
     )
     for element, group in elements:
         try:
             yield _element_document(file, element, group, len(elements) == 1, blocks, options)
         except JbertError as error:
             yield error
-    outside = [
-        e.name for path, e in holders if not any(path[: len(k)] == k for k in document_paths)
-    ]
+    outside = [e.name for path, e in holders if not any(path[: len(k)] == k for k in paths)]
     if outside:
         yield Skipped(f"{file.name}: the text of <{'>, <'.join(dict.fromkeys(outside))}>")
 
 
-def _prose_paths(
-    holders: list[tuple[_ElementPath, XmlElement]], options: ReadOptions
-) -> set[_ElementPath]:
+def _prose_paths(holders: list[tuple[_TagPath, XmlElement]], options: ReadOptions) -> set[_TagPath]:
     """Return the paths of the documents in a file with no entity. A file of settings has none."""
     texts = [(path, element.text) for path, element in holders]
     if options.spans == "required":
         return {path for path, text in texts if _HIRAGANA_OR_STOP.search(text)}
-    document_paths = {path for path, text in texts if any(stop in text for stop in _STOPS)}
-    prose_length = sum(len(text) for path, text in texts if path in document_paths)
-    return document_paths if prose_length > sum(len(text) for _, text in texts) / 2 else set()
+    paths = {path for path, text in texts if any(stop in text for stop in _STOPS)}
+    prose_length = sum(len(text) for path, text in texts if path in paths)
+    return paths if prose_length > sum(len(text) for _, text in texts) / 2 else set()
 
 
 def _block_and_entity_names(root: XmlElement) -> tuple[set[str], set[str]]:
@@ -127,8 +123,8 @@ def _looks_like_block(element: XmlElement) -> bool:
 
 
 def _text_holders(
-    element: XmlElement, parent_path: _ElementPath, entities: set[str]
-) -> Iterator[tuple[_ElementPath, XmlElement]]:
+    element: XmlElement, parent_path: _TagPath, entities: set[str]
+) -> Iterator[tuple[_TagPath, XmlElement]]:
     """Yield the outermost elements that directly hold text or an entity, with their paths."""
     children = element.children
     if element.has_text or any(child.name in entities for child in children):
@@ -139,17 +135,14 @@ def _text_holders(
 
 
 def _elements_at_paths(
-    element: XmlElement,
-    parent_path: _ElementPath,
-    group: XmlElement | None,
-    document_paths: set[_ElementPath],
+    element: XmlElement, parent_path: _TagPath, group: XmlElement | None, paths: set[_TagPath]
 ) -> Iterator[_DocumentElement]:
-    if (path := (*parent_path, element.name)) in document_paths:
+    if (path := (*parent_path, element.name)) in paths:
         yield element, group
     else:
         for child in element.children:
             yield from _elements_at_paths(
-                child, path, element if element.attributes else group, document_paths
+                child, path, element if element.attributes else group, paths
             )
 
 

@@ -139,9 +139,7 @@ def _parse_sentence(
     for (first, line), (after, _) in zip(phrases, [*phrases[1:], (len(words), "")], strict=False):
         for label, quote in _ENTITY.findall(line):
             quote = quote.replace("\\>", ">")
-            start = _find_entity_start(
-                quote, text, boundaries, boundaries[first], boundaries[after]
-            )
+            start = _entity_start(quote, text, boundaries, boundaries[first], boundaries[after])
             if start is None:
                 notes.append("entities whose text is not in their sentence, left out")
                 continue
@@ -162,7 +160,7 @@ def _surface(line: str) -> str | None:
     return " " if word == "\\ " else word  # as JUMAN writes a space
 
 
-def _find_entity_start(
+def _entity_start(
     quote: str, text: str, boundaries: list[int], phrase_start: int, phrase_end: int
 ) -> int | None:
     """Return where an entity starts, given that it ends in the tagged phrase.

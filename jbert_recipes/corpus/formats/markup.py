@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 # No tag is recognised inside these, so one that is never closed hides the rest of the page.
-_RAW_TEXT_ELEMENTS = ("script", "style", "title", "iframe", "noembed", "noframes")
-_HIDDEN_ELEMENTS = {*_RAW_TEXT_ELEMENTS, "template", "noscript", "svg", "nav", "select"}
+_RAW_TEXT = ("script", "style", "title", "iframe", "noembed", "noframes")
+_HIDDEN_ELEMENTS = {*_RAW_TEXT, "template", "noscript", "svg", "nav", "select"}
 _BLOCKS = set(
     "address article aside blockquote body br caption center dd details dialog div dl dt fieldset "
     "figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main menu nav ol option "
@@ -35,7 +35,7 @@ _WHITESPACE = re.compile(r"[ \t\n]{2,}|\t")
 _CELLS = re.compile(f" ?{_CELL}[ {_CELL}]*")
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?:[\w-]+:.*\n)(?:.*\n){0,100}?---[ \t]*\n")
 _TAG_TEMPLATE = r"(?i)<(/?)({}|textarea|xmp|plaintext)(?![^\s/>])"
-_RAW_TAG = re.compile(_TAG_TEMPLATE.format("|".join(_RAW_TEXT_ELEMENTS)))
+_RAW_TAG = re.compile(_TAG_TEMPLATE.format("|".join(_RAW_TEXT)))
 _HIDING_TAG = re.compile(_TAG_TEMPLATE.format("|".join(sorted(_HIDDEN_ELEMENTS - {"svg"}))))
 
 
@@ -92,9 +92,7 @@ def html_content(html: str) -> Content:
     """
     page, left_out = _PageParser(), []
     page.feed(html)
-    if page.cdata_elem in _RAW_TEXT_ELEMENTS or (
-        not page.cdata_elem and page.rawdata.startswith("<")
-    ):
+    if page.cdata_elem in _RAW_TEXT or (not page.cdata_elem and page.rawdata.startswith("<")):
         opening = f"<{page.cdata_elem}>" if page.cdata_elem else page.rawdata[:20].split()[0]
         left_out.append(f"all after {opening}, which is never closed")
     else:

@@ -93,7 +93,7 @@ def read_xml(file: File, options: ReadOptions) -> Iterator[Item]:
         yield from _read_single_document(lambda *_: statute_content(laws), file, options)
 
 
-_SINGLE_DOCUMENT_READERS: dict[str, _ContentReader] = {
+_CONTENT_READERS: dict[str, _ContentReader] = {
     ".txt": _read_text,
     ".pdf": _read_pdf,
     **dict.fromkeys((".docx", ".docm"), _read_word),
@@ -109,7 +109,7 @@ _TABLE_READERS: dict[str, _ItemReader] = {
     ".tsv": _read_tsv,
     **dict.fromkeys((".xlsx", ".xlsm", ".xls"), read_excel),
 }
-_MULTI_DOCUMENT_READERS: dict[str, _ItemReader] = {
+_ITEM_READERS: dict[str, _ItemReader] = {
     **_TABLE_READERS,
     ".xml": read_xml,
     ".knp": lambda file, _: read_knp(file),
@@ -119,8 +119,8 @@ _MULTI_DOCUMENT_READERS: dict[str, _ItemReader] = {
 
 def is_standard(name: str) -> bool:
     """Return whether the file `name` has a suffix that is read in any corpus."""
-    return (suffix := suffix_of(name)) in _SINGLE_DOCUMENT_READERS or (
-        suffix in _MULTI_DOCUMENT_READERS and suffix != ".arrow"
+    return (suffix := suffix_of(name)) in _CONTENT_READERS or (
+        suffix in _ITEM_READERS and suffix != ".arrow"
     )
 
 
@@ -131,14 +131,14 @@ def is_table(name: str) -> bool:
 
 def standard_parts(file: File, options: ReadOptions) -> Iterator[Part]:
     """Yield the tasks that read `file` by its suffix, with the reading `options`."""
-    if read := _SINGLE_DOCUMENT_READERS.get(suffix_of(file.name)):
+    if read := _CONTENT_READERS.get(suffix_of(file.name)):
         yield Part(file.size, partial(_read_single_document, read, file, options))
     else:
         yield from part_or_parts(file.size, partial(_read_documents, file, options))
 
 
 def _read_documents(file: File, options: ReadOptions) -> Iterator[Item]:
-    for item in _MULTI_DOCUMENT_READERS[suffix_of(file.name)](file, options):
+    for item in _ITEM_READERS[suffix_of(file.name)](file, options):
         if isinstance(item, Document):  # text that was copied from a PDF has radicals too
             item.text = replace_radicals(item.text)
             item.text_pair = item.text_pair and replace_radicals(item.text_pair)

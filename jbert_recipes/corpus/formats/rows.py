@@ -26,11 +26,7 @@ from jbert_recipes.corpus.formats.text_column import guess_text_column
 from jbert_recipes.corpus.labels.cells import cell_text, parse_cell
 from jbert_recipes.corpus.labels.classes import ClassReader, needs_more_rows
 from jbert_recipes.corpus.labels.offset_units import UnresolvedDocument, resolve_offsets
-from jbert_recipes.corpus.labels.span_columns import (
-    convert_tagged_words,
-    read_row_spans,
-    span_columns,
-)
+from jbert_recipes.corpus.labels.span_columns import join_tagged_words, read_spans, span_columns
 from jbert_recipes.corpus.labels.spans import convert_offsets
 from jbert_recipes.corpus.read_tasks import Item, Skipped
 from jbert_recipes.corpus.row import Row
@@ -80,7 +76,7 @@ def _plain_rows(
     for row in rows:
         try:
             yield (
-                convert_tagged_words(convert_export_row(row, options), options)
+                join_tagged_words(convert_export_row(row, options), options)
                 if isinstance(row, Row)
                 else row
             )
@@ -136,7 +132,7 @@ class _TableReader:
         document = self._document(row, columns)
         if options.spans != "unused" and "entities" not in row.extras:
             class_columns = self._classes.class_columns
-            if found := read_row_spans(row, columns.spans, class_columns, options, document.notes):
+            if found := read_spans(row, columns.spans, class_columns, options, document.notes):
                 if found.spans:
                     record_column("entities", found.column)
                 offsets = options.offsets

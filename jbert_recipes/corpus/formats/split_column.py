@@ -28,17 +28,15 @@ class SplitColumn:
             for row in sample
             for name in columns_named(tuple(row.values), USUAL["split"])
         )
-        self._seen_splits = {
-            split for cell in cells if (split := split_named(cell_text(cell) or ""))
-        }
+        self._splits = {split for cell in cells if (split := split_named(cell_text(cell) or ""))}
         self._other_values: dict[str, str] = {}  # each value that names no split, and its first row
 
     def read(self, value: str, document: Document) -> None:
         """Set the split of `document` from the cell `value`, or raise if the split is unclear."""
         if split := split_named(value):
             document.split = split
-            if split not in self._seen_splits:
-                self._seen_splits.add(split)
+            if split not in self._splits:
+                self._splits.add(split)
                 self._check_earlier_rows()
         elif document.text.strip():
             if self._is_unclear(value):
@@ -51,9 +49,7 @@ class SplitColumn:
                 document.notes.append("values of a split column that names no split, not used")
 
     def _is_unclear(self, value: str) -> bool:
-        return self._uses_labels and (
-            bool(self._seen_splits) if value else "train" in self._seen_splits
-        )
+        return self._uses_labels and (bool(self._splits) if value else "train" in self._splits)
 
     def _check_earlier_rows(self) -> None:
         for value, origin in self._other_values.items():

@@ -14,7 +14,7 @@ from jbert_recipes.corpus.row import Row
 MIN_SENTENCE_LENGTH = 10  # Japanese characters
 # The text is a column of paragraphs or, if there is none, a column of sentences. Each pair is the
 # minimum mean length, and how many times longer than every other column it has to be.
-_LENGTH_THRESHOLDS = ((60, 4.0), (MIN_SENTENCE_LENGTH, 1.5))
+_THRESHOLDS = ((60, 4.0), (MIN_SENTENCE_LENGTH, 1.5))
 _TITLES = {"title", "subject", "headline", "件名", "題名", "表題", "タイトル", "見出し"}
 _LABELS = USUAL["label"]
 _SENTENCE_END = re.compile(r"[ぁ-ん。．.?？!！」]\s*\Z")
@@ -38,7 +38,7 @@ def guess_text_column(sample: Sequence[Row], options: ReadOptions) -> str | None
         sample, set() if named else reserved_names(options), bool(named)
     )
     lengths = {name: fmean(map(japanese_length, values)) for name, values in texts.items()}
-    record_fields = [
+    records = [
         name for name in lengths if name in in_lists and lengths[name] >= MIN_SENTENCE_LENGTH
     ]
 
@@ -46,12 +46,12 @@ def guess_text_column(sample: Sequence[Row], options: ReadOptions) -> str | None
         """Return the lists of records that hold more text than `column`."""
         cells = (cell for row in sample if isinstance(cell := row.values.get(column), str))
         total = sum(map(japanese_length, cells))
-        return [name for name in record_fields if lengths[name] * len(texts[name]) > total]
+        return [name for name in records if lengths[name] * len(texts[name]) > total]
 
     # A single row may be only a description, however long, around the list of the documents.
     is_single = len(sample) == 1
     if named:
-        same_name = [name for name in record_fields if fold(name).endswith(f".{fold(named[0])}")]
+        same_name = [name for name in records if fold(name).endswith(f".{fold(named[0])}")]
         larger = lists_larger_than(named[0])
         rivals = same_name + larger if is_single else [name for name in same_name if name in larger]
         candidates = list(dict.fromkeys([named[0], *rivals]))
@@ -61,7 +61,7 @@ def guess_text_column(sample: Sequence[Row], options: ReadOptions) -> str | None
         if columns := [
             name for name in longest if name not in in_lists and _is_column(name, sample)
         ]:
-            rivals = record_fields if is_single else lists_larger_than(columns[0])
+            rivals = records if is_single else lists_larger_than(columns[0])
             candidates += [name for name in longest if name not in in_lists] + rivals
         candidates = list(dict.fromkeys(candidates or longest))
     if len(candidates) > 1:
@@ -83,11 +83,9 @@ def _longest_columns(lengths: dict[str, float], texts: dict[str, list[str]]) -> 
         if fold(name) in _TITLES and length < max_length:
             return False
         is_prose = fmean(bool(_SENTENCE_END.search(text[-9:])) for text in texts[name]) > 0.5
-        return length >= min(
-            min_length, max_length / (ratio if is_prose else _LENGTH_THRESHOLDS[-1][1])
-        )
+        return length >= min(min_length, max_length / (ratio if is_prose else _THRESHOLDS[-1][1]))
 
-    for min_length, ratio in _LENGTH_THRESHOLDS:
+    for min_length, ratio in _THRESHOLDS:
         if max_length >= min_length:
             return [name for name in lengths if is_rival(name, min_length, ratio)]
     return []

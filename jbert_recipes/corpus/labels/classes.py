@@ -55,29 +55,27 @@ class ClassReader:
 
     def __init__(self, sample: Sequence[Row], options: ReadOptions) -> None:
         self._options = options
-        self._column_names = tuple(dict.fromkeys(name for row in sample for name in row.values))
+        self._header = tuple(dict.fromkeys(name for row in sample for name in row.values))
         cells = {
             column: [parse_cell(row.values.get(column)) for row in sample]
-            for column in self._label_columns(self._column_names)
+            for column in self._label_columns(self._header)
         }
         self.class_columns = {name for name in cells if any(map(_class_names, cells[name]))}
         self.other_columns = cells.keys() - self.class_columns
         all_cells = [cell for column in cells.values() for cell in column]
-        self._seen_classes = {name for cell in all_cells for name in _class_names(cell) or ()}
+        self._classes = {name for cell in all_cells for name in _class_names(cell) or ()}
         self._has_latin_names = any(
             name.isascii() and name[0].isalpha() and fold(name) not in _MISSING
-            for name in self._seen_classes.difference(_MAYBE_MISSING)
+            for name in self._classes.difference(_MAYBE_MISSING)
         )
-        self._uses_hash_separator = "Comments" in self._column_names or any(
-            map(self._looks_joined, self._seen_classes)
-        )
+        self._uses_hash = "Comments" in self._header or any(map(self._looks_joined, self._classes))
         self._is_multi_label = any(
             len(self._labels_in_cell(cell, []) or ()) > 1 for cell in all_cells
         )
         # A fast path: most cells are exactly one of these class names, and need no parsing.
         self._simple_cells = {
             name
-            for name in (() if self._is_multi_label else self._seen_classes.copy())
+            for name in (() if self._is_multi_label else self._classes.copy())
             if "#" not in name
             and name not in _MAYBE_MISSING
             and self._labels_in_cell(parse_cell(name), []) == [name]
@@ -91,7 +89,7 @@ class ClassReader:
         """
         for chosen in filter(None, (self._options.label_column, *self._options.label_columns)):
             # In JSON, a row that has no label may lack the field that the other rows have.
-            if not columns_for(self._column_names + names, chosen):
+            if not columns_for(self._header + names, chosen):
                 raise missing_column(origin, "label", chosen, names)
         return self._yes_no_columns or self._label_columns(names)
 
@@ -164,13 +162,13 @@ class ClassReader:
         return labels or None
 
     def _split_labels(self, name: str, notes: list[str]) -> list[str]:
-        if (parts := _SEPARATOR.split(name))[1:] and self._seen_classes.issuperset(parts):
+        if (parts := _SEPARATOR.split(name))[1:] and self._classes.issuperset(parts):
             return parts
         if "#" not in name or not _HASH_SEPARATOR.search(name):
-            self._seen_classes.add(name)
+            self._classes.add(name)
             return [name]
-        if self._uses_hash_separator or self._looks_joined(name):
-            self._uses_hash_separator = True
+        if self._uses_hash or self._looks_joined(name):
+            self._uses_hash = True
             return [
                 _normalise_class(part.strip())
                 for part in _HASH_SEPARATOR.split(name)
@@ -185,40 +183,34 @@ class ClassReader:
         An aspect such as `FOOD#PRICE` is one label.
         """
         parts = _HASH_SEPARATOR.split(name)
-        return len(parts) > 1 and any(part.strip() in self._seen_classes for part in parts)
+        return len(parts) > 1 and any(part.strip() in self._classes for part in parts)
 
     def _find_yes_no_columns(self, sample: Sequence[Row]) -> tuple[tuple[str, ...], bool]:
         """Return the yes/no columns, and whether a blank means no because no cell says no."""
         options = self._options
         if options.label_columns:
             names = [
-                n
-                for chosen in options.label_columns
-                for n in columns_for(self._column_names, chosen)
+                n for chosen in options.label_columns for n in columns_for(self._header, chosen)
             ]
-        elif not (names := _yes_no_candidates(self._column_names, options)):
+        elif not (names := _yes_no_candidates(self._header, options)):
             return (), False
-        marks = {
-            name: column_marks
+        marks_by_name = {
+            name: marks
             for name in names
-            if (column_marks := _column_marks(row.values.get(name) for row in sample)) is not None
+            if (marks := _column_marks(row.values.get(name) for row in sample)) is not None
         }
-        blank_is_no = not any(column_marks & _NO for column_marks in marks.values())
+        blank_is_no = not any(marks & _NO for marks in marks_by_name.values())
         if options.label_columns:
             return tuple(names), blank_is_no
         # A column that always says yes, such as a version of 1, is not a label.
-        varied = [
-            name
-            for name, column_marks in marks.items()
-            if column_marks & _YES and column_marks - _YES
-        ]
+        varied = [name for name, marks in marks_by_name.items() if marks & _YES and marks - _YES]
         if len(varied) < 2:
             return (), False
         # A rare label's column may have no yes in the sample.
         rare = [
             n
-            for n, column_marks in marks.items()
-            if not column_marks & _YES and (blank_is_no or column_marks & _NO)
+            for n, marks in marks_by_name.items()
+            if not marks & _YES and (blank_is_no or marks & _NO)
         ]
         return tuple(name for name in names if name in varied or name in rare), blank_is_no
 

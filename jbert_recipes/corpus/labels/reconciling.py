@@ -137,14 +137,12 @@ def label_names(table: pa.Table) -> Iterator[str]:
         yield from names.to_pylist()
 
 
-def _common_spellings(label_counts: Counter[str]) -> dict[str, str]:
+def _common_spellings(counts: Counter[str]) -> dict[str, str]:
     """Map each rarer spelling of a label to the commonest one."""
     best: dict[str, str] = {}
-    for name in sorted(
-        label_counts, key=lambda name: (-label_counts[name], name != nfkc(name), name)
-    ):
+    for name in sorted(counts, key=lambda name: (-counts[name], name != nfkc(name), name)):
         best.setdefault(_label_key(name), name)
-    return {name: chosen for name in label_counts if (chosen := best[_label_key(name)]) != name}
+    return {name: chosen for name in counts if (chosen := best[_label_key(name)]) != name}
 
 
 def _has_entities(tables: Iterable[pa.Table]) -> bool:
@@ -186,31 +184,25 @@ def _unannotated_stretches(examples: list[_Fingerprint]) -> Iterator[list[_Finge
     for example in examples if annotated else ():
         sequences[example.sequence].append(example)
     for sequence in sequences.values():
-        has_entities, end = [example.text in annotated for example in sequence], 0
-        annotated_count = sum(has_entities)
-        for is_annotated, group in groupby(has_entities):
+        flags, end = [example.text in annotated for example in sequence], 0
+        total = sum(flags)
+        for is_annotated, group in groupby(flags):
             length = len(list(group))
             start, end = end, end + length
-            if (
-                not annotated_count
-                or is_annotated
-                or length < _MIN_STRETCH_FRACTION * len(sequence)
-            ):
+            if not total or is_annotated or length < _MIN_STRETCH_FRACTION * len(sequence):
                 continue
-            before = sum(has_entities[:start])
+            before = sum(flags[:start])
             neighbours = (
-                has_entities[:start][-_NEIGHBOURS:]
-                if 2 * before > annotated_count
-                else has_entities[end : end + _NEIGHBOURS]
+                flags[:start][-_NEIGHBOURS:]
+                if 2 * before > total
+                else flags[end : end + _NEIGHBOURS]
             )
             annotated_fraction = (sum(neighbours) + 1) / (len(neighbours) + 2)  # smoothed
             if len(sequence) * (1 - annotated_fraction) ** length >= _MAX_STRETCH_PROBABILITY:
                 continue
             stretch = sequence[start:end]
-            is_at_an_end = (
-                min(before, annotated_count - before) <= _MIN_STRETCH_FRACTION * annotated_count
-            )
-            if is_at_an_end and not _is_separate_source(stretch, compress(sequence, has_entities)):
+            is_at_an_end = min(before, total - before) <= _MIN_STRETCH_FRACTION * total
+            if is_at_an_end and not _is_separate_source(stretch, compress(sequence, flags)):
                 yield stretch
             else:
                 for example in stretch:

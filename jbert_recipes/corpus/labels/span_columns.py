@@ -7,12 +7,7 @@ from typing import Any, NamedTuple
 
 from jbert_recipes.corpus.ambiguity import ambiguous
 from jbert_recipes.corpus.choices import record_column
-from jbert_recipes.corpus.column_names import (
-    SPAN_COLUMNS,
-    WORD_COLUMNS,
-    columns_for,
-    columns_named,
-)
+from jbert_recipes.corpus.column_names import SPAN_COLUMNS, WORD_COLUMNS, columns_for, columns_named
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.labels.bio import TaggedWord, parse_tag, require_tag, tagged_document
 from jbert_recipes.corpus.labels.cells import is_flat_list, parse_cell
@@ -23,7 +18,7 @@ from jbert_recipes.errors import JbertError
 NOT_SPANS = "lists that hold neither spans nor classes, not read"
 
 _TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner", "label")
-_SPAN_FIELD_NAMES = (
+_SPAN_KEYS = (
     ("start", "start_offset", "begin", "start_char"),
     ("end", "end_offset", "end_char"),
     ("label", "labels", "type", "tag", "entity_group", "hypertextlabels"),
@@ -39,7 +34,7 @@ class RowSpans(NamedTuple):
     has_python_keys: bool  # whether they have `start` and `label`, as Python programs write
 
 
-def convert_tagged_words(row: Row, options: ReadOptions) -> Row:
+def join_tagged_words(row: Row, options: ReadOptions) -> Row:
     """Give a `row` of words and tags, as `datasets` stores them, a text and entities.
 
     Any other row is returned unchanged. The reading `options` may name the column of tags.
@@ -115,7 +110,7 @@ def span_columns(
     return columns_for(names, chosen, SPAN_COLUMNS)
 
 
-def read_row_spans(
+def read_spans(
     row: Row,
     columns: tuple[str, ...],
     class_columns: Container[str],
@@ -167,7 +162,7 @@ def read_row_spans(
 
 def _looks_like_span(item: Any) -> bool:
     if isinstance(item, dict):
-        return any(key in item for key in (*_SPAN_FIELD_NAMES[0], "span"))
+        return any(key in item for key in (*_SPAN_KEYS[0], "span"))
     return isinstance(item, list | tuple) and bool(item) and _as_integer(item[0]) is not None
 
 
@@ -175,8 +170,7 @@ def _parse_span(item: Any) -> list[LabelledSpan]:
     """Return one span for each label of `item`, or an empty list if it is not a span."""
     if isinstance(item, dict):
         fields = [
-            next((item[key] for key in aliases if key in item), None)
-            for aliases in _SPAN_FIELD_NAMES
+            next((item[key] for key in aliases if key in item), None) for aliases in _SPAN_KEYS
         ]
         if isinstance(pair := item.get("span"), list) and len(pair) == 2:
             fields[:2] = pair
