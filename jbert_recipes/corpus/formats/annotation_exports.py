@@ -64,9 +64,8 @@ def _convert_label_studio(row: Row, options: ReadOptions) -> Row:
     if not options.label_column:  # spans that were imported with the text are not the annotation
         values = {k: v for k, v in values.items() if not _is_span_column(k, v)}
     annotations = task.get("annotations") or task.get("completions") or []
-    if not (
-        done := [annotation for annotation in annotations if not annotation.get("was_cancelled")]
-    ):
+    done = [annotation for annotation in annotations if not annotation.get("was_cancelled")]
+    if not done:
         return row._replace(values=_with_label(values, None, options), is_unlabelled=True)
     best = max(reversed(done), key=lambda annotation: bool(annotation.get("ground_truth")))
     notes = [DISAGREED] if len({_result_values(annotation) for annotation in done}) > 1 else []

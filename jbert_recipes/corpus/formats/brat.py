@@ -67,11 +67,8 @@ def _fragments(offsets: str, quote: str | None, label: str, origin: str) -> list
         return [LabelledSpan(*pairs[0], label, quote, origin)]
     spans, position = [], 0
     for start, end in pairs:
-        spans.append(
-            LabelledSpan(
-                start, end, label, quote and quote[position : position + end - start], origin
-            )
-        )
+        fragment = quote and quote[position : position + end - start]
+        spans.append(LabelledSpan(start, end, label, fragment, origin))
         position += end - start + 1
     return spans
 

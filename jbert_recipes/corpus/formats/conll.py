@@ -172,9 +172,8 @@ def _is_comment(line: str, cells: list[str]) -> bool:
 
 def _is_heading(cells: list[str], block_length: int) -> bool:
     is_header = any(cell.strip().lower() in _WORD_NAMES + _TAG_NAMES for cell in cells)
-    return not cells[0].startswith("-DOCSTART-") and (
-        len(cells) == 1 or block_length == 1 or is_header
-    )
+    is_alone = len(cells) == 1 or block_length == 1
+    return not cells[0].startswith("-DOCSTART-") and (is_alone or is_header)
 
 
 def _parse_word(

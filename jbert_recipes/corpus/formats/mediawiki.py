@@ -22,12 +22,8 @@ _PAGE_START, _PAGE_END = b"<page>", b"</page>"
 
 def is_wikitext(name: str) -> bool:
     """Return whether the file `name` is a dump, or may hold pages as rows of `title` and `text`."""
-    return bool(_DUMP_NAME.search(name)) or suffix_of(name) in (
-        ".jsonl",
-        ".ndjson",
-        ".json",
-        ".parquet",
-    )
+    is_table = suffix_of(name) in (".jsonl", ".ndjson", ".json", ".parquet")
+    return is_table or bool(_DUMP_NAME.search(name))
 
 
 def wikitext_parts(

@@ -67,10 +67,8 @@ def _rows(
                     list_columns.remove("entities")
                 for values in batch.rename_columns(unique_names(batch.schema.names)).to_pylist():
                     number += 1
-                    values |= {
-                        name: _ids_to_names(values[name], id2label)
-                        for name, id2label in classes.items()
-                    }
+                    for name, id2label in classes.items():
+                        values[name] = _ids_to_names(values[name], id2label)
                     extras = {name: values[name] or [] for name in list_columns}
                     if keeps_labels:
                         extras |= {name: values.get(name) for name in ("label", "labels")}
@@ -91,11 +89,9 @@ def _class_names(schema: pa.Schema) -> dict[str, dict[int, str]]:
 
 
 def _ids_to_names(value: Any, id2label: dict[int, str]) -> Any:
-    return (
-        [id2label.get(item, item) for item in value]
-        if isinstance(value, list)
-        else id2label.get(value)
-    )
+    if isinstance(value, list):
+        return [id2label.get(item, item) for item in value]
+    return id2label.get(value)
 
 
 def _dataset_folder_lists(schema: pa.Schema) -> list[str]:

@@ -119,9 +119,8 @@ _ITEM_READERS: dict[str, _ItemReader] = {
 
 def is_standard(name: str) -> bool:
     """Return whether the file `name` has a suffix that is read in any corpus."""
-    return (suffix := suffix_of(name)) in _CONTENT_READERS or (
-        suffix in _ITEM_READERS and suffix != ".arrow"
-    )
+    suffix = suffix_of(name)
+    return suffix in _CONTENT_READERS or (suffix in _ITEM_READERS and suffix != ".arrow")
 
 
 def is_table(name: str) -> bool:

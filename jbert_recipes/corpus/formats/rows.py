@@ -75,11 +75,9 @@ def _plain_rows(
     """Give each row its text and labels as columns, where its layout has them elsewhere."""
     for row in rows:
         try:
-            yield (
-                join_tagged_words(convert_export_row(row, options), options)
-                if isinstance(row, Row)
-                else row
-            )
+            if isinstance(row, Row):
+                row = join_tagged_words(convert_export_row(row, options), options)
+            yield row
         except JbertError as error:
             yield error
 
@@ -138,9 +136,8 @@ class _TableReader:
                 offsets = options.offsets
                 if offsets == "auto" and row.values.get("offsets") == "utf16":
                     offsets = "utf16"  # `jbert predict --format doccano` writes this
-                return UnresolvedDocument(
-                    document, convert_offsets(document, found.spans, offsets), found.has_python_keys
-                )
+                spans_by_unit = convert_offsets(document, found.spans, offsets)
+                return UnresolvedDocument(document, spans_by_unit, found.has_python_keys)
             if options.spans == "required" and document.text.strip():
                 document.notes.append("rows without a list of entities, taken to have none")
         if not options.verbatim:

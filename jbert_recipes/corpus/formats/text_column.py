@@ -34,9 +34,8 @@ def guess_text_column(sample: Sequence[Row], options: ReadOptions) -> str | None
     if options.text_column or not sample:
         return None
     named = [name for row in sample for name in text_columns(row.values, options)]
-    texts, in_lists = _collect_texts(
-        sample, set() if named else reserved_names(options), bool(named)
-    )
+    reserved = set() if named else reserved_names(options)
+    texts, in_lists = _collect_texts(sample, reserved, nested_only=bool(named))
     lengths = {name: fmean(map(japanese_length, values)) for name, values in texts.items()}
     records = [
         name for name in lengths if name in in_lists and lengths[name] >= MIN_SENTENCE_LENGTH
@@ -58,9 +57,8 @@ def guess_text_column(sample: Sequence[Row], options: ReadOptions) -> str | None
     else:
         candidates = [name for name in lengths if fold(name) in USUAL["text"]]
         longest = _longest_columns(lengths, texts)
-        if columns := [
-            name for name in longest if name not in in_lists and _is_column(name, sample)
-        ]:
+        columns = [name for name in longest if name not in in_lists and _is_column(name, sample)]
+        if columns:
             rivals = records if is_single else lists_larger_than(columns[0])
             candidates += [name for name in longest if name not in in_lists] + rivals
         candidates = list(dict.fromkeys(candidates or longest))

@@ -20,8 +20,6 @@ def label_with_attributes(
         options: The reading options, whose `attributes` are the ones to append.
         notes: Gets a note for each attribute, which says whether it was used.
     """
-    notes += [
-        (JOINED_ATTRIBUTE if key in options.attributes else IGNORED_ATTRIBUTE) + key
-        for key in attributes
-    ]
+    for key in attributes:
+        notes.append((JOINED_ATTRIBUTE if key in options.attributes else IGNORED_ATTRIBUTE) + key)
     return ":".join([name, *(attributes[k] for k in options.attributes if attributes.get(k))])

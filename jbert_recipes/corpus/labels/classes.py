@@ -169,11 +169,8 @@ class ClassReader:
             return [name]
         if self._uses_hash or self._looks_joined(name):
             self._uses_hash = True
-            return [
-                _normalise_class(part.strip())
-                for part in _HASH_SEPARATOR.split(name)
-                if part.strip()
-            ]
+            parts = [part.strip() for part in _HASH_SEPARATOR.split(name)]
+            return [_normalise_class(part) for part in parts if part]
         notes.append(KEPT_JOINED)
         return [name]
 

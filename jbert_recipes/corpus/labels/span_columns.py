@@ -43,9 +43,9 @@ def join_tagged_words(row: Row, options: ReadOptions) -> Row:
     if not (word_columns := columns_named(names, WORD_COLUMNS)) or options.text_column:
         return row
     text_columns = columns_named(names, ("text",))
-    if (text_columns and options.spans == "unused") or not is_flat_list(
-        words := parse_cell(values[word_columns[0]])
-    ):
+    if text_columns and options.spans == "unused":
+        return row
+    if not is_flat_list(words := parse_cell(values[word_columns[0]])):
         return row
     # The option may name a column of classes, unless only entities are wanted.
     chosen = columns_for(names, options.label_column)
@@ -53,11 +53,8 @@ def join_tagged_words(row: Row, options: ReadOptions) -> Row:
         options.spans != "required" and not is_flat_list(parse_cell(values[chosen[0]]))
     ):
         chosen = columns_named(names, _TAG_COLUMNS)
-    if not (
-        tag_lists := {
-            name: tags for name in chosen if is_flat_list(tags := parse_cell(values[name]))
-        }
-    ):
+    tag_lists = {name: tags for name in chosen if is_flat_list(tags := parse_cell(values[name]))}
+    if not tag_lists:
         return row
     column, tags = next(iter(tag_lists.items()))
     for other, other_tags in tag_lists.items() if options.spans != "unused" else ():
@@ -138,11 +135,9 @@ def read_spans(
             continue
         spans = [_parse_span(item) for item in items]
         if all(spans):
-            has_python_keys = (
-                bool(items) and isinstance(first := items[0], dict) and "label" in first
-            )
+            first = items[0] if items and isinstance(items[0], dict) else {}
             all_spans = [span for item_spans in spans for span in item_spans]
-            candidates.append(RowSpans(column, all_spans, has_python_keys and "start" in first))
+            candidates.append(RowSpans(column, all_spans, "start" in first and "label" in first))
         elif any(map(_looks_like_span, items)) or (options.spans == "required" and not candidates):
             shown = json.dumps(items[spans.index([])], ensure_ascii=False, default=str)[:80]
             raise JbertError(
@@ -152,10 +147,8 @@ def read_spans(
             notes.append(NOT_SPANS)
     for other in candidates[1:]:
         if {span[:3] for span in other.spans} != {span[:3] for span in candidates[0].spans}:
-            readings, advice = (
-                [candidates[0].column, other.column],
-                "choose one with --label-column",
-            )
+            readings = [candidates[0].column, other.column]
+            advice = "choose one with --label-column"
             raise ambiguous(row.origin, "the column of entities", readings, advice)
     return candidates[0] if candidates else None
 

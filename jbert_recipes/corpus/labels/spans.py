@@ -58,13 +58,9 @@ def convert_offsets(
     raw, text = document.text, document.text.replace("\r\n", "\n")
     is_quoted = any(span.quote is not None for span in spans)
     units_agree = not spans or not _UNIT_DEPENDENT.search(raw)
-    units = (
-        OFFSET_UNITS[:1]
-        if units_agree
-        else OFFSET_UNITS
-        if offsets == "auto" or is_quoted
-        else (offsets,)
-    )
+    units: Sequence[str] = OFFSET_UNITS if offsets == "auto" or is_quoted else (offsets,)
+    if units_agree:
+        units = OFFSET_UNITS[:1]
     attempts = [{unit: text if unit.endswith("_lf") else raw for unit in units}]
     if is_quoted and "\n" in text:  # the file may have lost its CRs after it was labelled
         attempts.append(dict.fromkeys(OFFSET_UNITS[:2], text.replace("\n", "\r\n")))
@@ -72,9 +68,8 @@ def convert_offsets(
     for attempt in attempts:
         for unit, counted_text in attempt.items():
             converted = _to_code_points(counted_text, spans, unit.removesuffix("_lf"))
-            if errors := [
-                f for p in zip(spans, converted, strict=True) if (f := _check_span(text, *p))
-            ]:
+            results = (_check_span(text, *pair) for pair in zip(spans, converted, strict=True))
+            if errors := [error for error in results if error]:
                 failures.append(errors)
             else:
                 by_unit[unit] = converted
@@ -126,10 +121,8 @@ def _check_span(
     if original.quote is not None and span_text not in (
         "".join(quote.split()) for quote in (original.quote, original.quote.replace("\\n", ""))
     ):
-        return (
-            original,
-            f"{name} holds 「{span_text[:40]}」, and not its quoted 「{original.quote[:40]}」",
-        )
+        quote = original.quote[:40]
+        return original, f"{name} holds 「{span_text[:40]}」, and not its quoted 「{quote}」"
     return None if span_text else (original, f"{name} holds no text")
 
 
