@@ -17,7 +17,7 @@ from jbert_recipes.modeling.loading import load_config, load_model
 from jbert_recipes.modeling.losses import COUNT, LOSS
 from jbert_recipes.modeling.masked_lm import UnpaddedMaskedLM, wrap_masked_lm
 from jbert_recipes.modeling.task_heads import NETWORKS
-from jbert_recipes.pretraining.auto_config import settle_model
+from jbert_recipes.pretraining.auto_config import resolve_lengths
 from jbert_recipes.pretraining.init.from_pretrained import load_masked_lm
 from jbert_recipes.pretraining.run import pretraining_recipe
 
@@ -242,5 +242,4 @@ def test_rinnas_roberta_and_what_is_saved_from_it_need_no_position_ids(tmp_path)
 def test_a_model_with_8192_positions_pretrains_at_1024_unless_told(asked, used):
     model = build("pretrain", MODERNBERT | {"max_position_embeddings": 8192})
     recipe = pretraining_recipe("further", {"init": "model", "phases.0.length": asked}, {})
-    settle_model(recipe, model, None, None)
-    assert [phase.length for phase in recipe.phases] == [used]
+    assert resolve_lengths(recipe, model) == [used]

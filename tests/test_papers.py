@@ -14,7 +14,7 @@ from transformers import BertConfig, BertForPreTraining
 from jbert_recipes import classify, ner, pretrain
 from jbert_recipes.config.loading import load_recipe
 from jbert_recipes.config.pretraining import PretrainRecipe
-from jbert_recipes.pretraining.schedule import peak_rate, rate_share
+from jbert_recipes.pretraining.schedule import learning_rate_factor, peak_learning_rate
 from jbert_recipes.training.optim.lamb import Lamb
 from jbert_recipes.training.optim.param_groups import make_optimizer
 
@@ -80,7 +80,7 @@ def test_lamb_on_a_bert_follows_the_formulas_through_a_restart():
 )
 def test_jlberts_schedule_restarts_in_phase_two(phase, step, rate):
     recipe = load_recipe(PretrainRecipe, "jlbert-sc", {})
-    ours = peak_rate(recipe, 0) * rate_share(recipe, phase, step - 1)
+    ours = peak_learning_rate(recipe, 0) * learning_rate_factor(recipe, phase, step - 1)
     assert ours == pytest.approx(rate, rel=5e-4)  # Table 9 rounds the warm-ups' shares
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -13,24 +13,24 @@ from jbert_recipes.config.base import FORMAT_VERSION, CardConfig, Recipe
 from jbert_recipes.corpus.files.file import File
 from jbert_recipes.errors import JbertError, suggestion
 
-R = TypeVar("R", bound=Recipe)
-M = TypeVar("M", bound=BaseModel)
+RecipeName = str | os.PathLike[str]  # a bundled recipe's name, or the path of a YAML file
 
 
 def load_recipe[R: Recipe](
-    kind: type[R],
-    name: str | os.PathLike[str],
-    overrides: Mapping[str, Any],
-    defaults: str | None = None,
+    kind: type[R], name: RecipeName, overrides: Mapping[str, Any], defaults: str | None = None
 ) -> R:
-    """A bundled recipe or a YAML file, with dotted keys such as `phases.0.length` overridden.
+    """Read a recipe, override some of its keys, and validate it.
 
-    Keys that it leaves out are taken from the bundled recipe `defaults`, if that has them.
+    Args:
+        kind: The class of the recipe.
+        name: A bundled recipe's name, or a YAML file.
+        overrides: Dotted keys, such as `phases.0.length`, with the values to give them.
+        defaults: A bundled recipe that gives the keys which `name` leaves out, if it has them.
     """
     task = kind.model_fields["task"].default
     path, written = read_recipe(name, task)
     if defaults:
-        written = _over(read_recipe(defaults, task)[1], written)
+        written = _merge(read_recipe(defaults, task)[1], written)
     values = validate(kind, written, f"{name}: ").model_dump()
     # A model folder's recipe names the dictionary that lies beside it.
     for key in ("dictionary", "user_dictionary"):
@@ -38,22 +38,22 @@ def load_recipe[R: Recipe](
             values["text"][key] = str(path.parent / dictionary)
     for key, value in overrides.items():
         *parents, last = (int(part) if part.isdecimal() else part for part in key.split("."))
+        section: Any = values
         try:
-            section = values
             for part in parents:
-                section = section[part]  # type: ignore[index]
+                section = section[part]
             if parents != ["trainer"]:  # whose names are checked against TrainingArguments
-                section[last]  # type: ignore[index]
+                section[last]
+            section[last] = value
         except KeyError, IndexError, TypeError:
             raise JbertError(_unknown_key(key, values)) from None
-        section[last] = value  # type: ignore[index]
-    return validate(kind, values, "")
+    return validate(kind, values)
 
 
-def read_recipe(name: str | os.PathLike[str], task: str) -> tuple[Path, dict[str, Any]]:
-    """The file, and its keys as they are written."""
+def read_recipe(name: RecipeName, task: str) -> tuple[Path, dict[str, Any]]:
+    """Return the file of the recipe `name` and its keys as written, if it is a recipe for `task`."""
     path = _find(name, Path(), task)
-    written = _resolved(path, task)
+    written = _read_with_bases(path, task)
     if written.get("task", task) != task:
         raise JbertError(f"{name} is a recipe for `jbert {written['task']}`, not `jbert {task}`")
     if written.get("format", FORMAT_VERSION) != FORMAT_VERSION:
@@ -61,46 +61,77 @@ def read_recipe(name: str | os.PathLike[str], task: str) -> tuple[Path, dict[str
     return path, written
 
 
-def task_of_recipe(name: str | os.PathLike[str], default: str) -> str:
-    return str(_resolved(_find(name, Path(), default), default).get("task", default))
+def task_of_recipe(name: RecipeName, default: str) -> str:
+    """Return the task that the recipe `name` is for, or `default` if it names none."""
+    return str(_read_with_bases(_find(name, Path(), default), default).get("task", default))
 
 
 def without_none(values: Mapping[str, Any]) -> dict[str, Any]:
-    """An option that is None was not given, and so overrides nothing."""
+    """Return `values` without those that are None. Such an option was not given."""
     return {key: value for key, value in values.items() if value is not None}
 
 
 def card_config(language: str | None, license: str | None) -> CardConfig:
-    return validate(Recipe, {"card": {"language": language, "license": license}}, "").card
+    """Validate a card's `language` and `license`, as the recipe keys of those names are."""
+    return validate(Recipe, {"card": {"language": language, "license": license}}).card
 
 
-def _find(name: str | os.PathLike[str], folder: Path, task: str) -> Path:
+def validate[M: BaseModel](kind: type[M], values: dict[str, Any], where: str = "") -> M:
+    """Build a pydantic model, or raise a `JbertError` of one line about its first bad key.
+
+    Args:
+        kind: The model's class.
+        values: Its keys and their values.
+        where: The start of the error message, such as the file's name and a colon.
+    """
+    try:
+        return kind.model_validate(values)
+    except ValidationError as failure:
+        errors = failure.errors()
+    first = errors[0]
+    if first["type"] == "extra_forbidden":
+        key = ".".join(map(str, first["loc"]))
+        raise JbertError(where + _unknown_key(key, kind.model_construct().model_dump()))
+    # A value that fits no member of a union has an error for each, under the member's name.
+    key = _key_at(first["loc"], values)
+    reasons = [error["msg"] for error in errors if _key_at(error["loc"], values) == key]
+    reason = " or ".join(r.removeprefix("Input should be ") for r in dict.fromkeys(reasons))
+    if first["type"] in ("value_error", "missing"):
+        raise JbertError(
+            f"{where}{reason.removeprefix('Value error, ')}" + (f" ({key})" if key else "")
+        )
+    raise JbertError(f"{where}{key} cannot be {first['input']!r}; expected {reason}")
+
+
+def _find(name: RecipeName, folder: Path, task: str) -> Path:
     pattern = "studies/*.yaml" if task == "study" else "*.yaml"
     recipes = {path.stem: path for path in bundled("recipes").glob(pattern)}
     path = recipes.get(name, folder / name) if isinstance(name, str) else folder / name
     if not path.is_file():
-        fitting = [stem for stem, file in recipes.items() if _resolved(file, task)["task"] == task]
+        fitting = [
+            stem for stem, file in recipes.items() if _read_with_bases(file, task)["task"] == task
+        ]
         raise JbertError(f"no such recipe or file, {name}: {suggestion(path.name, fitting)}")
     return path
 
 
-def _resolved(path: Path, task: str, above: tuple[Path, ...] = ()) -> dict[str, Any]:
-    """A file's keys, over those of the recipe that it is based on."""
+def _read_with_bases(path: Path, task: str, above: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """Return a file's keys, merged over those of the recipe that it is `based_on`."""
     if path.resolve() in above:
         raise JbertError(f"{path} is based on itself")
     written = _read(path)
     if (base := written.pop("based_on", None)) is None:
         return written
-    lower = _resolved(_find(str(base), path.parent, task), task, (*above, path.resolve()))
-    return dict(_over(lower, written))
+    lower = _read_with_bases(_find(str(base), path.parent, task), task, (*above, path.resolve()))
+    return dict(_merge(lower, written))
 
 
-def _over(lower: Any, upper: Any) -> Any:
-    """Sections merge, and so do a list and a section that has some of its numbers for keys."""
+def _merge(lower: Any, upper: Any) -> Any:
+    """Put `upper` over `lower`. A mapping with numbers for keys changes those items of a list."""
     if isinstance(lower, dict) and isinstance(upper, dict):
-        return lower | {key: _over(lower.get(key), value) for key, value in upper.items()}
+        return lower | {key: _merge(lower.get(key), value) for key, value in upper.items()}
     if isinstance(lower, list) and isinstance(upper, dict) and set(upper) <= {*range(len(lower))}:
-        return [_over(own, upper[n]) if n in upper else own for n, own in enumerate(lower)]
+        return [_merge(item, upper[n]) if n in upper else item for n, item in enumerate(lower)]
     return upper
 
 
@@ -114,29 +145,8 @@ def _read(path: Path) -> dict[str, Any]:
     return written
 
 
-def validate[M: BaseModel](kind: type[M], values: dict[str, Any], where: str) -> M:
-    try:
-        return kind.model_validate(values)
-    except ValidationError as failure:
-        errors = failure.errors()
-    first = errors[0]
-    if first["type"] == "extra_forbidden":
-        raise JbertError(
-            where
-            + _unknown_key(".".join(map(str, first["loc"])), kind.model_construct().model_dump())
-        )
-    # A value that fits no member of a union has an error for each, under the member's name.
-    key = _key_at(first["loc"], values)
-    reasons = [error["msg"] for error in errors if _key_at(error["loc"], values) == key]
-    reason = " or ".join(r.removeprefix("Input should be ") for r in dict.fromkeys(reasons))
-    if first["type"] in ("value_error", "missing"):
-        raise JbertError(
-            f"{where}{reason.removeprefix('Value error, ')}" + (f" ({key})" if key else "")
-        )
-    raise JbertError(f"{where}{key} cannot be {first['input']!r}; expected {reason}")
-
-
 def _key_at(location: tuple[Any, ...], values: Any) -> str:
+    """Return the dotted key that a pydantic error's `location` points to in `values`."""
     parts = []
     for part in location:
         if not isinstance(values, dict if isinstance(part, str) else list | tuple):
@@ -147,10 +157,10 @@ def _key_at(location: tuple[Any, ...], values: Any) -> str:
 
 
 def _unknown_key(key: str, values: dict[str, Any]) -> str:
-    known = list(_keys(values))
+    valid = list(_keys(values))
     # A right name in the wrong section is likelier than a misspelling of something else.
-    misplaced = [k for k in known if k.rpartition(".")[2] == key.rpartition(".")[2]]
-    return f"there is no key {key}: {suggestion(key, misplaced or known)}"
+    misplaced = [k for k in valid if k.rpartition(".")[2] == key.rpartition(".")[2]]
+    return f"there is no key {key}: {suggestion(key, misplaced or valid)}"
 
 
 def _keys(section: Any, prefix: str = "") -> Iterator[str]:

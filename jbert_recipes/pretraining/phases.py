@@ -1,7 +1,8 @@
 """The phases of pretraining: one Trainer each, over one model and one optimiser.
 
-All that has been done is in `State`, and each chore first looks there to see whether it is still
-to do. So a run can be stopped at any check, and a resumed run takes the same path.
+`PretrainingState` records all that has been done, and each piece of work first looks there to see
+whether it is still to do. So a run can be stopped at any check, and a resumed run takes the same
+path.
 """
 
 import math
@@ -12,19 +13,27 @@ from pathlib import Path
 from typing import Any
 
 from jbert_recipes.config.base import Checkpointing
-from jbert_recipes.config.pretraining import Phase, PretrainRecipe
+from jbert_recipes.config.pretraining import ResolvedPhase, ResolvedPretrainRecipe
 from jbert_recipes.errors import Interrupted, JbertError
 from jbert_recipes.modeling.dropout import set_dropout
 from jbert_recipes.modeling.loading import first_not_finite, save_model
 from jbert_recipes.modeling.masked_lm import MLM, NSP, UnpaddedMaskedLM, wrap_masked_lm
 from jbert_recipes.modeling.sampled_softmax import SampledSoftmax
-from jbert_recipes.pretraining.checkpointing import State, read_training, write_checkpoint
+from jbert_recipes.pretraining.checkpointing import (
+    PretrainingState,
+    restore_optimizer,
+    write_checkpoint,
+)
 from jbert_recipes.pretraining.data.collator import Instances
 from jbert_recipes.pretraining.data.prepare import PretrainingData
 from jbert_recipes.pretraining.evaluation.mlm import Scorer
-from jbert_recipes.pretraining.schedule import peak_rate, rate_share, run_share
-from jbert_recipes.pretraining.time_budget import Pacer, share_done
-from jbert_recipes.progress import say
+from jbert_recipes.pretraining.schedule import (
+    learning_rate_factor,
+    peak_learning_rate,
+    run_progress,
+)
+from jbert_recipes.pretraining.time_budget import Pacer, phase_progress
+from jbert_recipes.progress import say, warn
 from jbert_recipes.runs.output_dir import OutputDir
 from jbert_recipes.training.best import BestWeights
 from jbert_recipes.training.checkpoint_saver import CheckpointSaver
@@ -41,37 +50,47 @@ _VALIDATIONS, _VALIDATION_TOKENS = 20, 24_000
 
 
 class Pretraining:
-    """Trains `stock` in place by a settled recipe."""
+    """Trains a model in place, phase by phase, and scores it.
+
+    Args:
+        hf_model: The transformers model to train.
+        recipe: The resolved recipe. When the clock changes a phase's steps, the attribute `recipe`
+            is replaced with a recipe that has the change.
+        state: What the run has done so far, which is kept up to date.
+        data: The tokenized corpora.
+        hardware: What the run trains on.
+        folder: The run's folder, where its checkpoints and snapshots go.
+        options: The user's settings and callbacks for Trainer.
+    """
 
     def __init__(
         self,
         hf_model: Any,
-        recipe: PretrainRecipe,
-        state: State,
+        recipe: ResolvedPretrainRecipe,
+        state: PretrainingState,
         data: PretrainingData,
         hardware: Hardware,
         folder: OutputDir,
         options: TrainerOptions,
     ) -> None:
-        self._recipe, self._state, self._data = recipe, state, data
-        self._hardware, self._reporting = hardware, options
+        self.recipe, self._state, self._data = recipe, state, data
+        self._hardware, self._options = hardware, options
         self._model = wrap_masked_lm(hf_model).to(hardware.device)
-        set_dropout(hf_model, float(recipe.model.dropout), recipe.model.attention_dropout)
-        keys = recipe.optimizer
+        set_dropout(hf_model, recipe.model.dropout, recipe.model.attention_dropout)
         self._optimizer = make_optimizer(
             hf_model,
-            keys.name,
-            peak_rate(recipe, 0),
-            float(keys.weight_decay),
+            recipe.optimizer.name,
+            peak_learning_rate(recipe, 0),
+            recipe.optimizer.weight_decay,
             hardware.dtype,
-            float(keys.embedding_factor),
-            keys.beta2,
+            recipe.optimizer.embedding_factor,
+            recipe.optimizer.beta2,
         )
         can_validate = len(data.streams.validation.plain_tokens) > 0
         self._best = BestWeights() if recipe.keep_best and can_validate else None
-        self._stopper = SignalHandler(hardware)
+        self._signals = SignalHandler(hardware)
         self._last_phase = max(n for n, phase in enumerate(recipe.phases) if phase.steps)
-        self._backup: str | None = None  # the checkpoint of the last step
+        self._backup: str | None = None  # where the checkpoint of the last step is
         self._saver = CheckpointSaver(folder.checkpoints, recipe.checkpoint, self._write, hardware)
         write = partial(save_model, hf_model=hf_model, vocabulary=data.vocabulary)
         self._snapshots = CheckpointSaver(
@@ -83,19 +102,20 @@ class Pretraining:
             hardware,
             recipe.negatives if recipe.nsp else None,
             recipe.instances,
-            self._stopper.check,
+            self._signals.check,
         )
 
     def resume(self, checkpoint: Path) -> None:
-        self._best = read_training(checkpoint, self._optimizer)
+        """Load the optimiser's state and the best weights so far from `checkpoint`."""
+        self._best = restore_optimizer(checkpoint, self._optimizer)
 
     def run(self) -> dict[str, Any]:
         """Train what is left to train, and return the scores."""
-        with self._stopper.listening():
+        with self._signals.listening():
             try:
-                phases = [n for n, phase in enumerate(self._recipe.phases) if phase.steps]
-                for place, number in enumerate(phases):
-                    self._phase(place, number)
+                phases = [n for n, phase in enumerate(self.recipe.phases) if phase.steps]
+                for index, number in enumerate(phases):
+                    self._run_phase(index, number)
                 return self._final_scores()
             except Stop as stop:
                 if not (steps := self._state.steps):
@@ -111,29 +131,31 @@ class Pretraining:
                     )
                 raise
 
-    def _phase(self, place: int, number: int) -> None:
-        """`place` counts only the phases that have steps."""
-        recipe, state, phase = self._recipe, self._state, self._recipe.phases[number]
-        if len(state.phases) == place:
+    def _run_phase(self, index: int, number: int) -> None:
+        """Train and score phase `number`, whose `index` counts only the phases that have steps."""
+        recipe, state, phase = self.recipe, self._state, self.recipe.phases[number]
+        if len(state.phases) == index:
             record: dict[str, Any] = {"length": phase.length}
-            if place or recipe.init:
-                record["test_at_start"] = self._test(int(phase.length))
+            if index or recipe.init:
+                record["test_at_start"] = self._test(phase.length)
             state.phases.append(record)
-            state.done.append(Progress(scaler=state.done[-1].scaler if place else None))
-        if "test" in (record := state.phases[place]):
+            state.done.append(Progress(scaler=state.done[-1].scaler if index else None))
+        if "test" in (record := state.phases[index]):
             return
         restarts = recipe.optimizer.schedule == "square_root"
-        if restarts and isinstance(self._optimizer, Lamb) and not state.done[place].steps:
+        if restarts and isinstance(self._optimizer, Lamb) and not state.done[index].steps:
             self._optimizer.restart()
-        self._train(number, record, state.done[place])
-        record |= {"steps": phase.steps, "test": self._test(int(phase.length))}
+        self._train(number, record, state.done[index])
+        steps = self.recipe.phases[number].steps  # which the clock may have changed
+        record |= {"steps": steps, "test": self._test(phase.length)}
 
     def _train(self, number: int, record: dict[str, Any], done: Progress) -> None:
-        recipe, state, streams = self._recipe, self._state, self._data.streams
+        recipe, state, streams = self.recipe, self._state, self._data.streams
         phase = recipe.phases[number]
         instances = Instances.for_training(
             recipe,
-            phase,
+            phase.length,
+            phase.max_masks,
             streams.train_less_validation if self._best else streams.train,
             self._data.vocabulary.special,
             recipe.seed + (number + 1) * 2**33,
@@ -146,80 +168,88 @@ class Pretraining:
         self._model.candidates = candidates
         pacer = None
         if state.budget:
-            end = sum(each.share for each in recipe.phases[: number + 1])
-            pacer = Pacer(phase, state.budget * end, state.budget)
+            end = sum(earlier.share for earlier in recipe.phases[: number + 1])
+            pacer = Pacer(state.budget * end, state.budget)
         began = time.perf_counter() - state.seconds
 
         def after_step(step: int) -> dict[str, float]:
             state.seconds = time.perf_counter() - began
-            if pacer and pacer.is_due(step):
-                pacer.check(step, self._hardware.broadcast(state.seconds))
-                stage.steps = int(phase.steps)
-            self._snapshot(run_share(recipe, number, step))
-            if step >= stage.steps and number == self._last_phase:
-                stage.catch_up()
+            if pacer:
+                plan.steps = self._keep_on_time(pacer, number, step)
+            self._snapshot(run_progress(self.recipe, number, step))
+            if step >= plan.steps and number == self._last_phase:
+                plan.catch_up()
                 self._back_up()
-            scores = self._watch(number, record, step)
+            scores = self._score_if_due(number, record, step)
             if self._saver.is_due(state.steps):
-                stage.catch_up()
+                plan.catch_up()
                 self._saver.save(state.steps)
-            self._stopper.check()
+            self._signals.check()
             return scores
 
-        stage = TrainingPlan(
+        plan = TrainingPlan(
             name=f"Phase {number + 1} ({phase.length} tokens)",
             make_batch=instances.batch,
             objectives=(MLM, replace(NSP, weight=recipe.nsp_weight)),
             length=instances.longest,
-            batch_size=int(phase.batch_size),
-            steps=int(phase.steps),
-            rate_at=lambda step: rate_share(recipe, number, step),
+            batch_size=phase.batch_size,
+            steps=phase.steps,
+            rate_at=lambda step: learning_rate_factor(self.recipe, number, step),
             after_step=after_step,
             before_step=candidates.draw if candidates else lambda step: None,
-            within_step=self._stopper.check,
+            within_step=self._signals.check,
             share=phase.share,
             steps_before=state.steps - done.steps,
-            compiles=self._compiles(int(phase.steps) - done.steps, phase),
+            compiles=self._compiles(phase.steps - done.steps, phase),
             done=done,
         )
         if done.steps:  # the run may have been stopped while it was scoring
-            self._watch(number, record, done.steps)
-        train(self._model, self._optimizer, stage, self._hardware, recipe.seed, self._reporting)
+            self._score_if_due(number, record, done.steps)
+        train(self._model, self._optimizer, plan, self._hardware, recipe.seed, self._options)
+
+    def _keep_on_time(self, pacer: Pacer, number: int, step: int) -> int:
+        """Let `pacer` change the steps of phase `number` in the recipe, and return them."""
+        if pacer.is_due(self.recipe.phases[number], step):
+            phases, now = [*self.recipe.phases], self._hardware.broadcast(self._state.seconds)
+            phases[number] = pacer.replan(phases[number], step, now)
+            self.recipe = self.recipe.replace(phases=phases)
+        return self.recipe.phases[number].steps
 
     def _back_up(self) -> None:
         """Save the last step before it is scored, so that a failure there loses no training."""
         self._check_weights()
-        if self._recipe.checkpoint.keep != "all":
+        if self.recipe.checkpoint.keep != "all":
             self._optimizer.state.clear()  # most of a checkpoint's size, and no longer needed
         try:
             self._backup = self._saver.save(self._state.steps)
         except JbertError as error:  # there may still be room for the model folder
-            say(f"Going on without a backup: {error}")
+            warn(f"Going on without a backup: {error}")
 
-    def _compiles(self, steps: int, phase: Phase) -> bool:
-        if (asked := self._recipe.compile) != "auto":
+    def _compiles(self, steps: int, phase: ResolvedPhase) -> bool:
+        if (asked := self.recipe.compile) != "auto":
             return asked
-        tokens = int(phase.batch_size) * int(phase.length)
+        tokens = phase.batch_size * phase.length
         is_unpadded = isinstance(self._model, UnpaddedMaskedLM)
         return is_unpadded and repays(self._model, steps, tokens, self._hardware)
 
-    def _snapshot(self, share: float) -> None:
-        state, wanted = self._state, self._recipe.snapshots
-        if share < 1 - 1e-6 and int(share * (wanted + 1) + 1e-9) > len(state.snapshots):
+    def _snapshot(self, progress: float) -> None:
+        """Save a snapshot if one is due at this fraction of the run."""
+        state, wanted = self._state, self.recipe.snapshots
+        if progress < 1 - 1e-6 and int(progress * (wanted + 1) + 1e-9) > len(state.snapshots):
             self._snapshots.save(state.steps)
             state.snapshots.append({"step": state.steps, "seconds": round(state.seconds, 1)})
 
-    def _watch(self, number: int, record: dict[str, Any], step: int) -> dict[str, float]:
+    def _score_if_due(self, number: int, record: dict[str, Any], step: int) -> dict[str, float]:
         """Take whichever held-out scores are due, and return them for the trackers."""
-        recipe, state, phase = self._recipe, self._state, self._recipe.phases[number]
+        recipe, state, phase = self.recipe, self._state, self.recipe.phases[number]
         reported: dict[str, float] = {}
-        at_end = step >= int(phase.steps)
-        due = math.floor(run_share(recipe, number, step) * _VALIDATIONS)
+        at_end = step >= phase.steps
+        due = math.floor(run_progress(recipe, number, step) * _VALIDATIONS)
         if self._best and (due > state.validations or at_end):
             # Always at the final length, so that every score is of the same instances. A small
-            # validation split is passed over several times, with other masks.
-            length, validation = int(recipe.phases[-1].length), self._data.streams.validation
-            scores = self._scorer.score(validation, length, _VALIDATION_TOKENS, passes=4)
+            # validation split is scored several times, with different masks.
+            length, validation = recipe.phases[-1].length, self._data.streams.validation
+            scores = self._scorer.score(validation, length, _VALIDATION_TOKENS, epochs=4)
             note = {"step": state.steps, "validation": scores}
             self._best.offer(self._model, (-scores["mlm_loss"],), note)
             state.validations = due
@@ -227,15 +257,17 @@ class Pretraining:
 
         along = record.get("test_along", [])
         parts, last = phase.tests_along + 1, along[-1]["step"] if along else 0
-        crossed = int(share_done(phase, step) * parts) > int(share_done(phase, last) * parts)
+        crossed = int(phase_progress(phase, step) * parts) > int(
+            phase_progress(phase, last) * parts
+        )
         if crossed and not at_end:
-            scores = self._test(int(phase.length))
+            scores = self._test(phase.length)
             record["test_along"] = [*along, {"step": step, **scores}]
             reported |= {f"test_{name}": score for name, score in scores.items()}
         return reported
 
     def _final_scores(self) -> dict[str, Any]:
-        recipe, state, streams = self._recipe, self._state, self._data.streams
+        recipe, state, streams = self.recipe, self._state, self._data.streams
         length, kept = state.phases[-1]["length"], self._best.note if self._best else None
         scores = {"test": state.phases[-1]["test"], "phases": state.phases, "kept": kept}
         if self._best and kept and kept["step"] < state.steps:
@@ -254,10 +286,10 @@ class Pretraining:
         return scores
 
     def _test(self, length: int) -> dict[str, float]:
-        return self._scorer.score(self._data.streams.test, length, self._recipe.test_tokens)
+        return self._scorer.score(self._data.streams.test, length, self.recipe.test_tokens)
 
     def _check_weights(self) -> None:
-        """The loss shows a bad update only at the next step."""
+        """Refuse weights that are not finite. The loss would show them only at the next step."""
         if first_not_finite(self._model):
             raise JbertError(
                 f"the weights are not finite at step {self._state.steps}; lower the learning rate"
@@ -269,7 +301,7 @@ class Pretraining:
             folder,
             self._model.hf_model,
             self._data.vocabulary,
-            self._recipe,
+            self.recipe,
             self._state,
             self._optimizer,
             self._best,

@@ -1,29 +1,37 @@
 """The learning rate at each step of each phase."""
 
-from jbert_recipes.config.pretraining import PretrainRecipe
-from jbert_recipes.pretraining.time_budget import share_done
+from jbert_recipes.config.pretraining import PretrainRecipe, ResolvedPretrainRecipe
+from jbert_recipes.pretraining.time_budget import phase_progress
 from jbert_recipes.training.optim.schedules import warm_up_and_decay, warm_up_and_root
 
 
-def run_share(recipe: PretrainRecipe, number: int, step: float) -> float:
-    """How much of the whole run lies before this step of phase `number`, counted from 0."""
+def run_progress(recipe: ResolvedPretrainRecipe, number: int, step: float) -> float:
+    """Return the fraction of `recipe`'s whole run that lies before `step` of phase `number`."""
     before = 0.0
     for phase in recipe.phases[:number]:
         before += phase.share
-    return before + recipe.phases[number].share * share_done(recipe.phases[number], step)
+    return before + recipe.phases[number].share * phase_progress(recipe.phases[number], step)
 
 
-def peak_rate(recipe: PretrainRecipe, number: int) -> float:
+def peak_learning_rate(recipe: PretrainRecipe, number: int) -> float:
+    """Return the highest learning rate in phase `number` of `recipe`, counted from 0."""
     return recipe.phases[number].learning_rate or float(recipe.optimizer.learning_rate)
 
 
-def rate_share(recipe: PretrainRecipe, number: int, steps_taken: int) -> float:
-    """The next step's learning rate, as a share of the first phase's peak."""
-    keys, phase = recipe.optimizer, recipe.phases[number]
-    if keys.schedule == "square_root":
-        # NVIDIA's counts steps from 1, so that a phase's last step has a rate of zero.
-        share = warm_up_and_root(share_done(phase, steps_taken + 1), phase.warmup or keys.warmup)
+def learning_rate_factor(recipe: ResolvedPretrainRecipe, number: int, steps_taken: int) -> float:
+    """Return the next step's learning rate, as a multiple of the first phase's peak.
+
+    Args:
+        recipe: The run's recipe.
+        number: The phase, counted from 0.
+        steps_taken: The steps that this phase has taken so far.
+    """
+    optimizer, phase = recipe.optimizer, recipe.phases[number]
+    if optimizer.schedule == "square_root":
+        # NVIDIA counts steps from 1, so that a phase's last step has a learning rate of zero.
+        progress = phase_progress(phase, steps_taken + 1)
+        factor = warm_up_and_root(progress, phase.warmup or optimizer.warmup)
     else:
-        progress = run_share(recipe, number, steps_taken + 0.5)
-        share = warm_up_and_decay(progress, keys.warmup, keys.decay)
-    return share * (peak_rate(recipe, number) / peak_rate(recipe, 0))
+        progress = run_progress(recipe, number, steps_taken + 0.5)
+        factor = warm_up_and_decay(progress, optimizer.warmup, optimizer.decay)
+    return factor * (peak_learning_rate(recipe, number) / peak_learning_rate(recipe, 0))

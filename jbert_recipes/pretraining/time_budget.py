@@ -7,46 +7,57 @@ the recipe, so that running it again takes exactly the same steps without a cloc
 
 from collections import deque
 
-from jbert_recipes.config.pretraining import Phase
+from jbert_recipes.config.pretraining import ResolvedPhase
 
-_CHECKS = 50
-_TOLERANCE = 0.01  # of the whole budget
+_CHECKS = 50  # in a phase
+_TOLERANCE = 0.01  # as a fraction of the whole budget
 
 
-def share_done(phase: Phase, step: float) -> float:
-    """How much of the phase's schedule lies before this step."""
-    start, share = 0, 0.0
+def phase_progress(phase: ResolvedPhase, step: float) -> float:
+    """Return the fraction of `phase`'s schedule that lies before `step`."""
+    start, done = 0, 0.0
     for changed_at, planned in phase.pace:
         if step <= changed_at:
             break
-        start, share = changed_at, share + (1 - share) * (changed_at - start) / (planned - start)
+        start, done = changed_at, done + (1 - done) * (changed_at - start) / (planned - start)
     else:
-        planned = int(phase.steps)
-    return share + (1 - share) * (step - start) / (planned - start)
+        planned = phase.steps
+    return done + (1 - done) * (step - start) / (planned - start)
 
 
 class Pacer:
-    """Ends `phase` at `deadline`. All times are seconds of training since the run began."""
+    """Changes a phase's number of steps so that it ends on time.
 
-    def __init__(self, phase: Phase, deadline: float, budget: float) -> None:
-        self._phase, self._deadline, self._budget = phase, deadline, budget
-        self._recent: deque[tuple[int, float]] = deque(maxlen=6)
+    Args:
+        deadline: When the phase should end. All times are seconds of training since the run began.
+        budget: The time for the whole run.
+    """
 
-    def is_due(self, step: int) -> bool:
-        steps = int(self._phase.steps)
-        return step < steps and (
-            len(self._recent) < 2 or step >= self._recent[-1][0] + steps // _CHECKS
+    def __init__(self, deadline: float, budget: float) -> None:
+        self._deadline, self._budget = deadline, budget
+        self._recent: deque[tuple[int, float]] = deque(maxlen=6)  # steps, and when they ended
+
+    def is_due(self, phase: ResolvedPhase, step: int) -> bool:
+        """Return whether to look at the clock after this `step` of `phase`."""
+        return step < phase.steps and (
+            len(self._recent) < 2 or step >= self._recent[-1][0] + phase.steps // _CHECKS
         )
 
-    def check(self, step: int, now: float) -> None:
+    def replan(self, phase: ResolvedPhase, step: int, now: float) -> ResolvedPhase:
+        """Return the phase with the steps that fit the time left, or as it is if it is on time.
+
+        Args:
+            phase: The phase as it has been planned so far.
+            step: The steps that it has taken.
+            now: The time at which the last of them ended.
+        """
         self._recent.append((step, now))
         then_step, then = self._recent[0]
         if step == then_step:  # the first step includes warming up, so it only starts the clock
-            return
-        each = max(now - then, 1e-9) / (step - then_step)
+            return phase
+        step_seconds = max(now - then, 1e-9) / (step - then_step)
         # The rest of the schedule always gets a step, so that it ends where it should.
-        steps = step + max(1, round((self._deadline - now) / each))
-        planned = int(self._phase.steps)
-        if abs(steps - planned) * each > _TOLERANCE * self._budget:
-            self._phase.pace.append((step, planned))
-            self._phase.steps = steps
+        steps = step + max(1, round((self._deadline - now) / step_seconds))
+        if abs(steps - phase.steps) * step_seconds <= _TOLERANCE * self._budget:
+            return phase
+        return phase.replace(steps=steps, pace=[*phase.pace, (step, phase.steps)])

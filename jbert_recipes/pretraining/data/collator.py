@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from jbert_recipes.config.pretraining import Phase, PretrainRecipe
+from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.pretraining.data.masking import Masks
 from jbert_recipes.pretraining.data.nsp_pairs import Pairing, Pairs
 from jbert_recipes.pretraining.data.packing import Packing
@@ -41,7 +41,8 @@ class Instances:
     def for_training(
         cls,
         recipe: PretrainRecipe,
-        phase: Phase,
+        length: int,
+        max_masks: int | None,
         stream: TokenStream,
         special: SpecialIds,
         seed: int,
@@ -49,12 +50,12 @@ class Instances:
         return cls(
             stream,
             special,
-            int(phase.length),
+            length,
             recipe.mask_rate,
             seed,
             recipe.negatives if recipe.nsp else None,
             recipe.instances,
-            phase.max_masks,
+            max_masks,
             recipe.whole_words,
             recipe.weights,
         )

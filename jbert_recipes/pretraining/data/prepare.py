@@ -1,6 +1,7 @@
 """From a run's corpora to its vocabulary and its streams of ids.
 
-This runs before the processes meet, since a large corpus would outlast their timeout.
+This runs before the processes of a distributed run connect to each other, because a large corpus
+would take longer than their timeout.
 """
 
 from dataclasses import dataclass, replace
@@ -10,7 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from jbert_recipes.config.base import Text
 from jbert_recipes.config.pretraining import PretrainRecipe, VocabularyConfig
+from jbert_recipes.corpus.ambiguity import MissingColumn
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import Source
@@ -18,7 +21,7 @@ from jbert_recipes.corpus.splits.contamination import overlapping
 from jbert_recipes.corpus.splits.grouped import Split
 from jbert_recipes.corpus.splits.minhash import near_duplicate_sets
 from jbert_recipes.errors import JbertError
-from jbert_recipes.progress import say
+from jbert_recipes.progress import say, warn
 from jbert_recipes.storage.hashing import Hashes
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.handling import Handling
@@ -31,19 +34,34 @@ from jbert_recipes.tokens.shared_words import count_words, shared_words
 from jbert_recipes.tokens.statistics import check_unknown_rate
 from jbert_recipes.tokens.stream import Streams, to_streams
 from jbert_recipes.tokens.tokenize import to_ids, to_word_starts, to_words
-from jbert_recipes.tokens.vocabulary import Vocabulary
+from jbert_recipes.tokens.vocabulary import SpecialIds, Vocabulary
 
 
 @dataclass(frozen=True)
 class PretrainingData:
+    """A run's corpora, split and tokenized.
+
+    Attributes:
+        documents: The corpora as they were read.
+        vocabulary: The vocabulary, as it was given or learnt.
+        text_config: The recipe's `text` keys, as the model folder records them.
+        streams: The token ids of each split.
+        figures: Counts of tokens and documents, for metrics.json.
+        splits: The ids of each split's documents.
+        training_texts: The hashes of the training documents.
+        trained: For each document, whether any of it is in the training or validation split.
+        cuts_documents: Whether passages are held out, and not whole documents.
+    """
+
     documents: Shards
     vocabulary: Vocabulary
+    text_config: Text
     streams: Streams
     figures: dict[str, Any]
-    splits: dict[str, list[str]]  # the documents' ids
-    training_texts: Hashes  # their hashes
-    trained: NDArray[np.bool_]  # for each document, whether any of it is on the training side
-    cuts_documents: bool  # whether passages are held out, and not whole documents
+    splits: dict[str, list[str]]
+    training_texts: Hashes
+    trained: NDArray[np.bool_]
+    cuts_documents: bool
 
 
 def prepare_corpus(
@@ -51,20 +69,28 @@ def prepare_corpus(
     sources: list[Source],
     excluded: list[Source],
     options: ReadOptions,
-    given: Vocabulary | None,
+    base_vocabulary: Vocabulary | None,
     workers: int | None,
     checkpoint: Path | None = None,
 ) -> PretrainingData:
-    """`given` is used as it is, unless the recipe transfers the model away from it.
+    """Read and split the corpora, learn a vocabulary if one is needed, and tokenize them.
 
-    A run that resumes from a `checkpoint` takes its vocabulary from there, and learns none.
+    Args:
+        recipe: The run's recipe.
+        sources: The corpora.
+        excluded: Labelled data. Documents that overlap it are left out.
+        options: How the corpora are read.
+        base_vocabulary: An existing vocabulary, which is used as it is unless the recipe has
+            `vocabulary.transfer`. None learns a new one.
+        workers: How many processes share the work, or None to choose.
+        checkpoint: The checkpoint that the run resumes from. Its vocabulary is not learnt again.
     """
-    keys, rules = recipe.vocabulary, recipe.text.rules
-    if given and (keys.transfer == "none" or _is_extended_by_words(keys, given)):
-        given = recipe.text.apply_to(given)
-        handling = given.handling
+    config, rules, base = recipe.vocabulary, recipe.text.rules, base_vocabulary
+    if base and (config.transfer == "none" or _is_extended_by_words(config, base)):
+        base = recipe.text.apply_to(base)
+        handling = base.handling
     else:
-        handling = recipe.text.handling((given and given.handling) or Handling())
+        handling = recipe.text.handling((base and base.handling) or Handling())
     if handling:
         handling.versions()  # a missing analyser is reported before any text is read
     documents = Shards.joined(read_documents(source, options, workers) for source in sources)
@@ -72,88 +98,103 @@ def prepare_corpus(
     words = to_words(documents, rules, handling, workers)
     overlaps = overlapping(documents, labelled, workers) if excluded else None
     thinning = Thinning(recipe.deduplicate, recipe.drop_near_duplicates, overlaps, recipe.fraction)
-    alike = near_duplicate_sets(documents, workers)
-    selection = select(words, recipe.split.test, recipe.split.seed, alike, thinning)
-    if given and keys.transfer == "none":
-        vocabulary = given
+    near_duplicates = near_duplicate_sets(documents, workers)
+    selection = select(words, recipe.split.test, recipe.split.seed, near_duplicates, thinning)
+    if base and config.transfer == "none":
+        vocabulary = base
     elif checkpoint:
         vocabulary = load_vocabulary(str(checkpoint)).with_handling(handling)
     else:
-        vocabulary = _learn(keys, given, handling, documents, rules, selection, workers)
-    if keys.sha256 not in (None, vocabulary.sha256):
-        say("The vocabulary differs from the recorded one.")
-    keys.sha256, recipe.text = vocabulary.sha256, recipe.text.settled(handling)
+        vocabulary = _learn(config, base, handling, documents, rules, selection, workers)
+    if config.sha256 not in (None, vocabulary.sha256):
+        warn("The vocabulary differs from the recorded one.")
+    streams = _tokenize(recipe, words, vocabulary, selection, workers)
 
-    special = vocabulary.special
+    table = words.columns("id", "raw_key")
+    rows = {split: np.unique(selection.documents[selection.splits == split]) for split in Split}
+    trained = np.isin(np.arange(len(table)), selection.documents[selection.splits < Split.TEST])
+    return PretrainingData(
+        documents,
+        vocabulary,
+        recipe.text.settled(handling),
+        streams,
+        _report(streams, vocabulary.special, selection, bool(excluded)),
+        {split.name.lower(): table["id"].take(rows[split]).to_pylist() for split in Split},
+        table["raw_key"].to_numpy()[trained],
+        trained,
+        cuts_documents=bool(trained[rows[Split.TEST]].any()),
+    )
+
+
+def _tokenize(
+    recipe: PretrainRecipe,
+    words: Shards,
+    vocabulary: Vocabulary,
+    selection: Selection,
+    workers: int | None,
+) -> Streams:
+    """Return the ids of each split, after checking that every corpus is fit to train on."""
     ids = to_ids(words, vocabulary, workers)
     # One by one, or a large corpus would hide a small garbled one.
     for number, folder in enumerate(ids.folders, 1):
-        whose = f" of corpus {number}" if len(sources) > 1 else ""
-        check_unknown_rate(Shards(folder), special.unk, recipe.max_unknown_rate, whose)
+        whose = f" of corpus {number}" if len(ids.folders) > 1 else ""
+        check_unknown_rate(Shards(folder), vocabulary.special.unk, recipe.max_unknown_rate, whose)
     starts = to_word_starts(words, vocabulary, workers) if recipe.whole_words else None
     streams = to_streams(ids, selection, starts)
     for stream in (streams.train_less_validation, streams.test):
-        if len(np.unique(stream.corpora)) < len(sources):
+        if len(np.unique(stream.corpora)) < len(ids.folders):
             raise JbertError("a corpus has too little text for a training and a test split")
+    return streams
 
+
+def _report(
+    streams: Streams, special: SpecialIds, selection: Selection, has_excluded: bool
+) -> dict[str, Any]:
+    """Say how much text there is and what was left out, and return the figures for metrics.json."""
     train, test = (
-        own.statistics(special) | own.count_long_sentences()
-        for own in (streams.train, streams.test)
+        stream.statistics(special) | stream.count_long_sentences()
+        for stream in (streams.train, streams.test)
     )
     figures: dict[str, Any] = {"vocabulary": special.size, **selection.left_out}
     figures |= {"train": train, "test": test}
-    if len(sources) > 1:
+    if len(streams.train.corpus_tokens) > 1:
         counts = zip(streams.train.corpus_tokens, streams.test.corpus_tokens, strict=True)
         figures["corpora"] = [{"train_tokens": int(a), "test_tokens": int(b)} for a, b in counts]
     reasons = [
         f"{count:,} {reason.replace('_', ' ')}"
         for reason, count in selection.left_out.items()
-        if count or reason == "duplicates" or (reason == "excluded" and excluded)
+        if count or reason == "duplicates" or (reason == "excluded" and has_excluded)
     ]
     say(
         f"Tokens: {train['tokens']:,} to train on, {test['tokens']:,} held out. "
         f"Vocabulary: {special.size:,}. Documents left out: {', '.join(reasons)}."
     )
-
-    table = words.columns("id", "raw_key")
-    rows = {split: np.unique(selection.documents[selection.splits == split]) for split in Split}
-    splits = {split.name.lower(): table["id"].take(own).to_pylist() for split, own in rows.items()}
-    trained = np.isin(np.arange(len(table)), selection.documents[selection.splits < Split.TEST])
-    is_cut = bool(trained[rows[Split.TEST]].any())
-    return PretrainingData(
-        documents,
-        vocabulary,
-        streams,
-        figures,
-        splits,
-        table["raw_key"].to_numpy()[trained],
-        trained,
-        is_cut,
-    )
+    return figures
 
 
 def _read_labelled(source: Source, options: ReadOptions, workers: int | None) -> Shards:
-    """The column options describe the corpus, and the labelled set need not have those columns."""
+    """Read labelled data, which need not have the columns that `options` name for the corpus."""
     while True:
         try:
             return read_documents(source, options, workers)
-        except JbertError as error:
-            if options.text_column and f"no column {options.text_column}" in str(error):
+        except MissingColumn as missing:
+            if missing.field == "text" and options.text_column:
                 options = replace(options, text_column=None)
-            elif options.group_column and f"no column {options.group_column}" in str(error):
-                say(f"The excluded set has no column {options.group_column}; only its text counts.")
+            elif missing.field == "group" and (column := options.group_column):
+                warn(f"The excluded set has no column {column}; only its text counts.")
                 options = replace(options, group_column=None)
             else:
                 raise
 
 
-def _is_extended_by_words(keys: VocabularyConfig, given: Vocabulary) -> bool:
-    return keys.transfer == "extend" and not takes_entries(given)
+def _is_extended_by_words(config: VocabularyConfig, base: Vocabulary) -> bool:
+    """Whether `base` is extended with whole words, because it cannot take new subwords."""
+    return config.transfer == "extend" and not takes_entries(base)
 
 
 def _learn(
-    keys: VocabularyConfig,
-    given: Vocabulary | None,
+    config: VocabularyConfig,
+    base: Vocabulary | None,
     handling: Handling | None,
     documents: Shards,
     rules: SentenceRules,
@@ -163,9 +204,9 @@ def _learn(
     # A tokenizer with no analyser is extended with MeCab's words, spelt as the text has them.
     finder = handling or Handling(normalise="none")
     words = to_words(documents, rules, finder, workers)
-    if given and _is_extended_by_words(keys, given):
+    if base and _is_extended_by_words(config, base):
         counts = count_words(words, selection)
-        shared = shared_words(documents, words, selection, counts, keys.min_groups)
-        return with_words(given, {word: counts[word] for word in shared}, keys.size, handling)
-    learnt = learn_vocabulary(documents, words, selection, finder, keys.size, keys.min_groups)
-    return with_entries(given, learnt) if given and keys.transfer == "extend" else learnt
+        shared = shared_words(documents, words, selection, counts, config.min_groups)
+        return with_words(base, {word: counts[word] for word in shared}, config.size, handling)
+    learnt = learn_vocabulary(documents, words, selection, finder, config.size, config.min_groups)
+    return with_entries(base, learnt) if base and config.transfer == "extend" else learnt

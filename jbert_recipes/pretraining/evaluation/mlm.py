@@ -35,7 +35,7 @@ class Scorer:
     between_rounds: Callable[[], None] = lambda: None
 
     def score(
-        self, stream: TokenStream, length: int, tokens: int, passes: int = 1
+        self, stream: TokenStream, length: int, tokens: int, epochs: int = 1
     ) -> dict[str, float]:
         """On about `tokens` tokens, or all there are. The processes share the work."""
         hardware = self.hardware
@@ -44,7 +44,7 @@ class Scorer:
         )
         # Few documents fill a context of thousands.
         each = max(min(length, MAX_LENGTH), instances.mean_length())
-        count = min(passes * instances.per_pass, math.ceil(tokens / each))
+        count = min(epochs * instances.per_pass, math.ceil(tokens / each))
         rows = max(1, hardware.micro_batch_tokens // instances.longest)
         size = rows * hardware.processes * _MICRO_BATCHES_PER_ROUND
         total = torch.zeros(len(OBJECTIVES), 3, dtype=torch.float64, device=hardware.device)
