@@ -1,4 +1,8 @@
-"""The keys that every recipe has."""
+"""The keys that every recipe has.
+
+The docstring under a key is its description. `make docs` copies it into docs/recipes.md, so its
+links are relative to that page.
+"""
 
 import hashlib
 from pathlib import Path
@@ -7,17 +11,18 @@ from typing import Annotated, Any, Literal, Self
 import yaml
 from pydantic import (
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     PositiveFloat,
     PositiveInt,
     StrictBool,
+    field_validator,
 )
 
+from jbert_recipes.config.trainer_keys import Trackers, check_trainer_keys, result_keys
 from jbert_recipes.corpus.sources.resolve import Source
 from jbert_recipes.errors import JbertError
-from jbert_recipes.progress import say
+from jbert_recipes.progress import warn
 from jbert_recipes.storage.disk import file_digest
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.mecab import DEFAULT_DICTIONARY, PACKAGES
@@ -31,28 +36,39 @@ FORMAT_VERSION = 1
 Auto = Literal["auto"]
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Trackers = Annotated[
-    list[str],
-    BeforeValidator(lambda v: [] if v in ("none", None) else [v] if isinstance(v, str) else v),
-]
 
 
 class Section(BaseModel):
+    """A recipe, or a group of its keys. Unknown keys are refused, and values cannot be assigned."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
     def replace(self, **changes: Any) -> Self:
-        """Return a copy with these keys changed."""
+        """Return a copy in which the keys in `changes` have new values, which are not validated."""
         return self.model_copy(update=changes)
 
 
 class Text(Section):
+    """The `text.*` keys: how text is normalised, and split into sentences and words."""
+
     unwrap: bool = True
+    """Join hard-wrapped lines, and drop page numbers."""
     split_at_stops: bool = True
+    """End sentences at full stops, as well as at line breaks."""
     normalise: Auto | Literal["nfkc", "full_width", "none"] = "auto"
+    """How characters are normalised. `auto` follows the [text handling](text.md) of a model that
+    the run is given, and is otherwise NFKC."""
     analyser: Auto | Literal["mecab", "jumanpp", "kytea", "spaces", "none"] = "auto"
+    """What splits sentences into words. `auto` follows a model that the run is given, and is
+    otherwise MeCab. `none` is for a model whose tokenizer needs no analyser."""
     dictionary: str | None = None
+    """MeCab's dictionary, as a package or a folder, or KyTea's model. Without it, the dictionary is
+    that of a model that the run is given, or else unidic-lite."""
     user_dictionary: str | None = None
+    """A compiled MeCab user dictionary, or `none` to go without the one that a model has."""
     split_at_scripts: Auto | bool = "auto"
+    """[Cut the text where the script changes](checkpoints.md#named-entities), for a tokenizer that
+    finds no words. `auto` does so for NER."""
 
     @property
     def chosen(self) -> set[str]:
@@ -61,43 +77,48 @@ class Text(Section):
 
     @property
     def rules(self) -> SentenceRules:
+        """The rules by which these keys split text into sentences."""
         return SentenceRules(self.unwrap, self.split_at_stops)
 
-    def handling(self, own: Handling | None) -> Handling | None:
-        """A vocabulary's own handling, with whatever these keys change. None has no analyser."""
-        analyser = self.analyser if self.analyser != "auto" else own.analyser if own else "none"
+    def handling(self, base: Handling | None) -> Handling | None:
+        """Return a vocabulary's text handling, `base`, with whatever these keys change in it.
+
+        None, as the argument or the result, stands for a tokenizer that uses no analyser.
+        """
+        analyser = self.analyser if self.analyser != "auto" else base.analyser if base else "none"
         if self.dictionary and analyser not in ("mecab", "kytea"):
             raise JbertError("text.dictionary is for text.analyser=mecab or kytea")
         if self.user_dictionary not in (None, "none") and analyser != "mecab":
             raise JbertError("text.user_dictionary is for text.analyser=mecab")
         if analyser == "none":
-            if own or self.normalise not in ("auto", "none"):
+            if base or self.normalise not in ("auto", "none"):
                 raise JbertError(
                     "these settings need an analyser; text.analyser=spaces takes segmented text"
                 )
             return None
         dictionary = self.dictionary
-        if dictionary is None and own and own.analyser == analyser:
-            dictionary = own.dictionary
+        if dictionary is None and base and base.analyser == analyser:
+            dictionary = base.dictionary
         elif dictionary is None:
             dictionary = DEFAULT_DICTIONARY if analyser == "mecab" else None
         elif dictionary.replace("_", "-") in PACKAGES:
             dictionary = dictionary.replace("_", "-")
         else:
             dictionary = str(Path(dictionary).expanduser().absolute())
-        normalise = self.normalise if self.normalise != "auto" else own.normalise if own else "none"
+        base_normalise = base.normalise if base else "none"
+        normalise = base_normalise if self.normalise == "auto" else self.normalise
         user = self.user_dictionary or (
-            own.user_dictionary if own and analyser == "mecab" else None
+            base.user_dictionary if base and analyser == "mecab" else None
         )
         user = str(Path(user).expanduser().absolute()) if user and user != "none" else None
         return Handling(normalise, analyser, dictionary, user)
 
     def apply_to(self, vocabulary: Vocabulary) -> Vocabulary:
-        """A model's vocabulary under these keys, which normally leave it as it is."""
+        """Return a model's `vocabulary` as these keys change it. The defaults change nothing."""
         handling = self.handling(vocabulary.handling)
         if str(handling) != str(vocabulary.handling):
-            own = vocabulary.handling or "its tokenizer alone"
-            say(f"The model's text handling is {own}; the recipe replaces it with {handling}.")
+            before = vocabulary.handling or "its tokenizer alone"
+            warn(f"The model's text handling is {before}; the recipe replaces it with {handling}.")
         vocabulary = vocabulary.with_handling(handling)
         if self.split_at_scripts is not True:
             return vocabulary
@@ -106,101 +127,152 @@ class Text(Section):
         return split_at_script_changes(vocabulary)
 
     def for_entities(self, vocabulary: Vocabulary) -> Text:
-        """These keys with NER's default: a tokenizer that finds no words cuts between scripts."""
+        """Resolve `split_at_scripts` for NER, which turns it on if `vocabulary` finds no words."""
         if self.split_at_scripts != "auto":
             return self
         has_no_words = isinstance(vocabulary, FastTokenizer) and not vocabulary.handling
-        return self.model_copy(
-            update={"split_at_scripts": has_no_words and self.analyser == "auto"}
-        )
+        return self.replace(split_at_scripts=has_no_words and self.analyser == "auto")
 
     def settled(self, handling: Handling | None) -> Text:
-        """These keys as a model folder records them, with no path."""
+        """Return these keys as a model folder records them: from `handling`, and with no path."""
         record = handling.record() if handling else {"normalise": "none", "analyser": "none"}
-        return self.model_copy(update={**record, "split_at_scripts": self.split_at_scripts is True})
+        return self.replace(**record, split_at_scripts=self.split_at_scripts is True)
 
 
 class CorpusRecord(Section):
-    """Names a corpus without giving away where it is."""
+    """Identifies a corpus without saying where its files are."""
 
     script: str | None
+    """The bundled dataset script that read it, if any."""
     sha256: str
+    """The hash of its content."""
     hub: str | None = None
+    """Its Hub id, if it was pulled from there."""
 
     @classmethod
     def of(cls, source: Source) -> CorpusRecord:
+        """Return the record of `source`."""
         return cls(script=source.script_name, sha256=source.sha256, hub=source.hub)
 
 
 class Reading(Section):
-    """The options with which a corpus was read."""
+    """The `reading.*` keys: the options with which a corpus was read."""
 
     text_column: str | None = None
+    """Written by the run: its `--text-column`. Each `reading` key applies again when the recipe is
+    run on the same corpus."""
     label_column: str | None = None
+    """Written by the run: its `--label-column`."""
     group_column: str | None = None
+    """Written by the run: its `--group-column`."""
     skip_bad: bool = False
+    """Written by the run: whether it had `--skip-bad`."""
     encoding: str | None = None
+    """Written by the run: its `--encoding`."""
     pair_column: str | None = None
+    """Written by the run: its second `--text-column`."""
 
 
 class Checkpointing(Section):
+    """The `checkpoint.*` keys: when a run saves what it needs to resume."""
+
     minutes: PositiveFloat | None = 10
+    """The time between [checkpoints](long-runs.md), or `null` to save none by the clock."""
     steps: PositiveInt | None = None
+    """Also save a checkpoint at every multiple of this many steps."""
     keep: PositiveInt | Literal["all"] = 2
+    """How many checkpoints to keep while the run lasts. `all` keeps every one, even afterwards."""
 
 
 class CardConfig(Section):
+    """The `card.*` keys: choices for the model card."""
+
     language: Literal["en", "ja"] | None = None
+    """The language of the [model card](publishing.md#cards). A new card is in English."""
     license: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.-]*$")] | None = None
+    """The model's licence, as the Hub names it, such as `apache-2.0`."""
 
 
 class PushConfig(Section):
+    """The `push.*` keys: publishing the model when the run ends."""
+
     repo: str | None = None
+    """The Hub repository to [push](publishing.md#at-the-end-of-a-run) to when the run ends."""
     public: StrictBool = False
+    """Whether anyone may read that repository."""
 
 
 def name_model(model: str) -> str:
-    """A Hub id as it is, and a folder by the hash of its weights, since its path is private."""
+    """Return the name by which a recipe records `model`, a Hub id or a folder.
+
+    A Hub id is kept as it is. A folder is named by the hash of its weights, as its path is private.
+    """
     if not Path(model).is_dir():
         return model
-    total = hashlib.sha256()
+    digest = hashlib.sha256()
     for path in sorted(Path(model).iterdir()):
         if path.suffix in (".safetensors", ".bin"):
-            total.update(file_digest(path))
-    return f"sha256:{total.hexdigest()}"
+            digest.update(file_digest(path))
+    return f"sha256:{digest.hexdigest()}"
 
 
 class Recipe(Section):
-    """The keys that every task has. docs/recipes.md describes them all."""
+    """The keys that every task has."""
 
     format: Literal[1] = 1
+    """The version of the file's format."""
     task: str = ""
+    """The command that the recipe is for, such as `pretrain` or `ner`. Any other refuses it."""
     seed: Seed = 0
+    """The random seed for the weights, the order of the examples and the masks."""
     precision: Auto | Literal["bf16", "fp16", "fp32"] = "auto"
+    """The precision of the arithmetic. `auto` is `bf16` where the hardware has it, or else `fp16`
+    on a GPU and `fp32` on a CPU."""
     micro_batch_tokens: Auto | PositiveInt = "auto"
+    """The tokens in one forward pass, which sets the memory use and not the result. `auto` is 4,096
+    on a CPU, and on a GPU as many as fit, up to 65,536."""
     max_unknown_rate: float = Field(default=0.05, ge=0, le=1)
+    """The run stops before training if a larger fraction of the tokens is `[UNK]`."""
     text: Text = Text()
     checkpoint: Checkpointing = Checkpointing()
     report_to: Trackers = Field(default_factory=list)
+    """The trackers that get the run's losses and scores, such as `tensorboard` or `wandb`."""
     trainer: dict[str, Any] = Field(default_factory=dict)
-    """Arguments for transformers' `TrainingArguments`, such as `trainer.logging_steps=10`."""
+    """[Arguments for `TrainingArguments`](python.md), such as `trainer.logging_steps=10`. One that
+    cannot take effect is refused by name."""
     corpus: CorpusRecord | list[CorpusRecord] | None = None
+    """Written by the run: each corpus's dataset script or Hub id, and the hash of its content."""
     reading: Reading = Reading()
     versions: dict[str, str] = Field(default_factory=dict)
+    """Written by the run: the versions of the libraries."""
     card: CardConfig = CardConfig()
     push: PushConfig = PushConfig()
 
+    @field_validator("trainer")
+    @classmethod
+    def _can_take_effect(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return check_trainer_keys(values, cls.model_fields["task"].default)
+
     @property
     def records(self) -> list[CorpusRecord]:
-        return (
-            self.corpus if isinstance(self.corpus, list) else [self.corpus] if self.corpus else []
-        )
+        """The records in `corpus`, as a list."""
+        if isinstance(self.corpus, list):
+            return self.corpus
+        return [self.corpus] if self.corpus else []
 
     def choices(self) -> dict[str, Any]:
-        """What differs from the defaults, which a release that adds keys leaves as it is."""
-        return {"task": self.task, **self.model_dump(exclude_defaults=True)}
+        """Return the keys that differ from their defaults, which identify a run.
+
+        The defaults are left out so that a release can add keys without changing the result.
+        """
+        recorded = self.replace(trainer=result_keys(self.trainer))
+        return {"task": self.task, **recorded.model_dump(exclude_defaults=True)}
 
     def to_yaml(self) -> str:
-        """Without `push`, or whoever repeats a run would publish theirs unasked."""
-        keys = self.model_dump(mode="json", exclude={"push"})
-        return yaml.safe_dump(keys, allow_unicode=True, sort_keys=False)
+        """Return the recipe as a model folder stores it.
+
+        `push` is left out, or whoever repeats a run would publish their model without asking to.
+        """
+        recorded = self.replace(trainer=result_keys(self.trainer))
+        values = recorded.model_dump(mode="json", exclude={"push"})
+        return yaml.safe_dump(values, allow_unicode=True, sort_keys=False)

@@ -51,7 +51,7 @@ def load_recipe[R: Recipe](
 
 
 def read_recipe(name: RecipeName, task: str) -> tuple[Path, dict[str, Any]]:
-    """Return the file of the recipe `name` and its keys as written, if it is a recipe for `task`."""
+    """Return the file of the recipe `name`, which must be for `task`, and its keys as written."""
     path = _find(name, Path(), task)
     written = _read_with_bases(path, task)
     if written.get("task", task) != task:

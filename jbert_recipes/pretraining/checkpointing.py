@@ -104,7 +104,7 @@ def read_checkpoint(
         )
     path = folder / "recipe.yaml"
     values = yaml.safe_load(path.read_bytes())
-    values |= asked.model_dump(include={*CONDUCT_KEYS, "precision"})
+    values |= asked.model_dump(include={*CONDUCT_KEYS, "precision", "trainer"})
     return validate(ResolvedPretrainRecipe, values, f"{path}: "), state
 
 

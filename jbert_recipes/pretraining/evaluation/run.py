@@ -63,7 +63,9 @@ def masked_scores(
         overlap = int(seen.has_copy(texts).sum())
         figures["trained_on_documents"] = overlap
         if overlap:
-            warn(f"The model was trained on {overlap:,} of these documents, so it scores too well.")
+            warn(
+                f"The model was trained on {overlap:,} of these documents, so scores are too high."
+            )
     with quiet_transformers():
         scores = _score(model, recipe, vocabulary, documents, stream, tokens, length, workers)
     return scores | figures | {"synthetic": source.is_synthetic}
