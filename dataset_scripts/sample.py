@@ -10,9 +10,9 @@ from jbert_recipes.corpus.documents import Document, Entity
 from jbert_recipes.corpus.read_tasks import Part
 from jbert_recipes.corpus.sources.scripts import About
 
-_DOCUMENTS = 800
+DOCUMENTS = 800
 
-_ENTITIES = {
+ENTITIES = {
     "食材": "玉ねぎ 人参 じゃがいも 大根 ごぼう 豚肉 鶏もも肉 牛肉 鮭 なす かぼちゃ 白菜 豆腐",
     "調味料": "醤油 みりん 味噌 塩 こしょう 酒 ごま油 だし汁 酢 しょうが",
     "甘味": "砂糖 はちみつ 生クリーム チョコレート あんこ いちご りんご 抹茶 きな粉 バター",
@@ -38,7 +38,7 @@ _BOARD = [
     "{手番}は「難しい局面だった。」と振り返った。",
 ]
 # Each class has sentences of its own, and shares others with its neighbour.
-_CLASSES = {
+CLASSES = {
     "おかず": (
         _KITCHEN,
         [
@@ -88,16 +88,16 @@ _CLASSES = {
 
 def _documents() -> Iterator[Document]:
     rng = random.Random(0)
-    for number in range(_DOCUMENTS):
-        label = list(_CLASSES)[number % len(_CLASSES)]
-        shared, specific = _CLASSES[label]
+    for number in range(DOCUMENTS):
+        label = list(CLASSES)[number % len(CLASSES)]
+        shared, specific = CLASSES[label]
         templates = rng.sample(shared + specific, rng.randint(4, 9))
         text = ""
         entities = []
         # Splitting on a captured group puts the slots at the odd places.
         for position, piece in enumerate(re.split(r"\{(.+?)\}", "".join(templates))):
             if position % 2:
-                name = rng.choice(_ENTITIES[piece].split())
+                name = rng.choice(ENTITIES[piece].split())
                 entities.append(Entity(start=len(text), end=len(text) + len(name), label=piece))
                 piece = name
             text += piece
