@@ -2,6 +2,9 @@
 
 import hashlib
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -64,6 +67,22 @@ class Source:
         return bool(self.script and getattr(self.script.kind, "SYNTHETIC_ID", None))
 
 
+_named_sources = ContextVar[Mapping[str, Source] | None]("named_sources", default=None)
+
+
+@contextmanager
+def naming_sources(sources: Mapping[str, Source]) -> Iterator[None]:
+    """Let `find_source` find each of `sources` by its name inside this block.
+
+    A study's recipe can hold only strings, so a name stands in for a Dataset there.
+    """
+    token = _named_sources.set(sources)
+    try:
+        yield
+    finally:
+        _named_sources.reset(token)
+
+
 def find_source(corpus: CorpusInput, labelled: bool = False) -> Source:
     """Find a corpus, and hash its content.
 
@@ -72,6 +91,8 @@ def find_source(corpus: CorpusInput, labelled: bool = False) -> Source:
             Dataset, a DatasetDict or a DataFrame.
         labelled: Whether it is labelled data, so that files in the label formats are read too.
     """
+    if isinstance(corpus, str) and (named := (_named_sources.get() or {}).get(corpus)):
+        return replace(named, labelled=labelled)
     if is_in_memory(corpus):
         tables = InMemoryTables.of(corpus, read_twice=True)
         return Source(None, None, tables.sha256(), labelled=labelled, tables=tables)
