@@ -12,8 +12,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from tqdm import tqdm
-
 from jbert_recipes.errors import printable
 from jbert_recipes.host import is_command
 
@@ -62,6 +60,8 @@ def bar(description: str, total: int | None, unit: str, **options: Any) -> Any:
         unit: The name of what is counted.
         options: Further arguments for tqdm.
     """
+    from tqdm import tqdm  # here, so that `jbert --help` does not wait for it
+
     if sys.stderr.isatty() or _is_notebook():
         style: dict[str, Any] = {"delay": 0.5, "mininterval": 0.2, "dynamic_ncols": True}
     else:
@@ -94,6 +94,8 @@ def _log(level: int, message: str) -> None:
     if _host_has_handlers():
         _logger.log(level, printable(message), stacklevel=3)
     else:
+        from tqdm import tqdm
+
         tqdm.write(printable(message), file=sys.stderr)
 
 

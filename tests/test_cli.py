@@ -131,9 +131,9 @@ def test_a_run_that_the_first_release_finished_is_still_finished(pretrained, tmp
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, jbert_recipes.cli.main as m; m.main(['pretrain']); print(*sys.modules)"
+    code = "import sys, jbert_recipes.cli.main as m; m.main(['ner', '-h']); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"torch", "numpy", "pyarrow", "pydantic"} & set(modules)
+    assert not {"torch", "numpy", "pyarrow", "pydantic", "rich", "yaml", "tqdm"} & set(modules)
 
 
 KINDS = {"pretrain": PretrainRecipe, "classify": ClassifyRecipe, "ner": NerRecipe}

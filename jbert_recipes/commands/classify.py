@@ -1,37 +1,61 @@
 """`jbert classify`."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from jbert_recipes.config.finetuning import ClassifyRecipe
-from jbert_recipes.corpus.documents import Columns, ReadOptions
-from jbert_recipes.finetuning.run import Place, finetune
+from jbert_recipes.commands.arguments import (
+    Callbacks,
+    Data,
+    Encoding,
+    Epochs,
+    Folds,
+    GroupColumn,
+    LabelColumns,
+    Model,
+    ModelOut,
+    Recipe,
+    Seed,
+    Seeds,
+    Settings,
+    SkipBad,
+    TextColumns,
+    Workers,
+    chosen_keys,
+)
+from jbert_recipes.commands.declaring import command
 
 
+@command
 def classify(
-    recipe: Place = "classify",
+    recipe: Recipe = "classify",
     *,
-    model: Place,
-    data: Place,
-    out: Place,
-    epochs: int | None = None,
-    seed: int | None = None,
-    seeds: int | None = None,
-    folds: int | None = None,
-    settings: Mapping[str, Any] | None = None,
-    text_column: Columns = None,
-    label_column: Columns = None,
-    group_column: str | None = None,
-    encoding: str | None = None,
-    skip_bad: bool = False,
-    workers: int | None = None,
+    model: Model,
+    data: Data,
+    out: ModelOut,
+    epochs: Epochs | None = None,
+    seed: Seed | None = None,
+    seeds: Seeds | None = None,
+    folds: Folds | None = None,
+    settings: Settings | None = None,
+    callbacks: Callbacks = (),
+    text_column: TextColumns | None = None,
+    label_column: LabelColumns | None = None,
+    group_column: GroupColumn | None = None,
+    encoding: Encoding | None = None,
+    skip_bad: SkipBad = False,
+    workers: Workers | None = None,
 ) -> dict[str, Any]:
-    """Fine-tune `model` on the labelled `data`, write it to `out`, and return its metrics.
+    """Fine-tune and score a document classifier.
 
-    `recipe` is a bundled name or a YAML file, and `settings` overrides its dotted keys. `seeds` and
-    `folds` repeat the training, for steadier scores. A run that has already finished in `out` is
-    not repeated.
+    Args:
+        recipe: classify, livedoor-paper, or a YAML file.
+
+    Returns:
+        The contents of the model folder's metrics.json.
     """
-    chosen = {"epochs": epochs, "seed": seed, "seeds": seeds, "folds": folds}
+    from jbert_recipes.config.finetuning import ClassifyRecipe
+    from jbert_recipes.corpus.documents import ReadOptions
+    from jbert_recipes.finetuning.run import finetune
+
+    chosen = chosen_keys(epochs=epochs, seed=seed, seeds=seeds, folds=folds)
     options = ReadOptions.of(text_column, label_column, group_column, skip_bad, encoding)
     return finetune(ClassifyRecipe, recipe, settings, chosen, model, data, out, options, workers)

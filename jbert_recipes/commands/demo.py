@@ -2,15 +2,27 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from jbert_recipes.commands.classify import classify
+from jbert_recipes.commands.declaring import Argument, command
 from jbert_recipes.commands.pretrain import pretrain
-from jbert_recipes.progress import say
+
+type _Out = Annotated[str | os.PathLike[str], Argument("DIR", flag="--out")]
 
 
-def demo(out: str | os.PathLike[str] = "runs/demo") -> dict[str, Any]:
-    """Pretrain on the synthetic sample, fine-tune the result, and return both runs' metrics."""
+@command
+def demo(out: _Out = "runs/demo") -> dict[str, Any]:
+    """Pretrain and fine-tune on a built-in synthetic sample.
+
+    Args:
+        out: The folder that gets both models.
+
+    Returns:
+        The metrics of both runs, under `pretrained` and `classifier`.
+    """
+    from jbert_recipes.progress import say
+
     pretrained, classifier = Path(out, "pretrained"), Path(out, "classifier")
     say("The demo's text is synthetic, so its scores say nothing about real text.")
     return {

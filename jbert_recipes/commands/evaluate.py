@@ -2,43 +2,65 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from jbert_recipes.config.finetuning import task_of
-from jbert_recipes.corpus.documents import Columns, Offsets, ReadOptions
-from jbert_recipes.corpus.in_memory import DataInput
+from jbert_recipes.commands.arguments import (
+    Count,
+    DataOrRows,
+    Encoding,
+    File,
+    GroupColumn,
+    LabelColumns,
+    Model,
+    Offsets,
+    Precision,
+    SkipBad,
+    TextColumns,
+    Workers,
+)
+from jbert_recipes.commands.declaring import command
 from jbert_recipes.errors import JbertError
-from jbert_recipes.inference.evaluation import file_scores, model_scores
-from jbert_recipes.pretraining.evaluation.run import masked_scores
-from jbert_recipes.tasks.error_page import is_error_page
-from jbert_recipes.tokens.model_files import check_model, model_json
+from jbert_recipes.inputs import CorpusInput, is_in_memory
 
 
+@command
 def evaluate(
-    model: str | os.PathLike[str],
-    data: DataInput,
+    model: Model,
+    data: DataOrRows,
     *,
-    errors: str | os.PathLike[str] | None = None,
+    errors: File | None = None,
     offsets: Offsets = "auto",
-    precision: str = "auto",
-    tokens: int = 250_000,
-    length: int = 512,
-    text_column: Columns = None,
-    label_column: Columns = None,
-    group_column: str | None = None,
-    encoding: str | None = None,
-    skip_bad: bool = False,
-    workers: int | None = None,
+    precision: Precision = "auto",
+    tokens: Count = 250_000,
+    length: Count = 512,
+    text_column: TextColumns | None = None,
+    label_column: LabelColumns | None = None,
+    group_column: GroupColumn | None = None,
+    encoding: Encoding | None = None,
+    skip_bad: SkipBad = False,
+    workers: Workers | None = None,
 ) -> dict[str, Any]:
-    """The scores of a model on `data`, or those of a file of any system's predictions for it.
+    """Score a model, or a file of any system's predictions.
 
-    A fine-tuned model is scored on every document of labelled files or rows, and `errors` is an
-    HTML page of its mistakes to write.
+    A fine-tuned model is scored on every labelled document. A pretrained model is scored on a
+    fixed sample of the text, and only its whole_word_accuracy can be compared between vocabularies.
 
-    A pretrained model is scored on a fixed sample of about `tokens` tokens, in instances of
-    `length` tokens or the model's limit if that is lower. Of its scores, only
-    `whole_word_accuracy` can be compared between vocabularies.
+    Args:
+        model: A model folder, a Hub id, or a file of predictions for the data.
+        errors: Write an HTML page of a fine-tuned model's mistakes to this file.
+        tokens: For a pretrained model, about how many tokens the sample has.
+        length: For a pretrained model, the tokens in a sequence, up to the model's limit.
+
+    Returns:
+        The scores, by name.
     """
+    from jbert_recipes.config.finetuning import task_of
+    from jbert_recipes.corpus.documents import ReadOptions
+    from jbert_recipes.inference.evaluation import file_scores, model_scores
+    from jbert_recipes.pretraining.evaluation.run import masked_scores
+    from jbert_recipes.tasks.error_page import is_error_page
+    from jbert_recipes.tokens.model_files import check_model, model_json
+
     model, page = os.fspath(model), None if errors is None else Path(errors)
     options = ReadOptions.of(
         text_column, label_column, group_column, skip_bad, encoding, offsets=offsets
@@ -50,6 +72,7 @@ def evaluate(
     check_model(model)
     if task_of(model_json(model, "config.json") or {}):
         return model_scores(model, data, options, precision, page)
-    if page or not isinstance(data, str | os.PathLike):
-        raise JbertError(f"{model} is not fine-tuned, so it takes a corpus's path and no --errors")
-    return masked_scores(model, data, tokens, length, options, precision, workers)
+    if page or not (isinstance(data, str | os.PathLike) or is_in_memory(data)):
+        raise JbertError(f"{model} is not fine-tuned, so it takes a corpus and no --errors")
+    corpus = cast(CorpusInput, data)
+    return masked_scores(model, corpus, tokens, length, options, precision, workers)

@@ -3,15 +3,29 @@
 import os
 from typing import TYPE_CHECKING
 
-from jbert_recipes.logs import quiet_transformers
-from jbert_recipes.tokens.model_files import check_model
+from jbert_recipes.commands.arguments import (
+    Model,
+    Precision,
+)
+from jbert_recipes.commands.declaring import command
 
 if TYPE_CHECKING:
     from jbert_recipes.inference.predictor import Predictor
 
+type LoadedModel = Predictor
 
-def load(model: str | os.PathLike[str], *, precision: str = "auto") -> Predictor:
-    """A function from a text, a list of texts or a `Path` to what `jbert predict` gives for it."""
+
+@command
+def load(model: Model, *, precision: Precision = "auto") -> LoadedModel:
+    """Load a fine-tuned model for prediction.
+
+    Returns:
+        A `Predictor`. Call it with a text, a list of texts or a `Path`, to get what
+        `jbert predict` gives.
+    """
+    from jbert_recipes.logs import quiet_transformers
+    from jbert_recipes.tokens.model_files import check_model
+
     check_model(model := os.fspath(model))
     with quiet_transformers():
         from jbert_recipes.inference.predictor import Predictor

@@ -1,39 +1,66 @@
 """`jbert ner`."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jbert_recipes.config.finetuning import NerRecipe
-from jbert_recipes.corpus.documents import Columns, Offsets, ReadOptions
-from jbert_recipes.finetuning.run import Place, finetune
+from jbert_recipes.commands.arguments import (
+    Attributes,
+    Callbacks,
+    Data,
+    Encoding,
+    Epochs,
+    Folds,
+    GroupColumn,
+    LabelColumns,
+    Model,
+    ModelOut,
+    Offsets,
+    Recipe,
+    Seed,
+    Seeds,
+    Settings,
+    SkipBad,
+    TextColumns,
+    Workers,
+    chosen_keys,
+)
+from jbert_recipes.commands.declaring import command
 
 
+@command
 def ner(
-    recipe: Place = "ner",
+    recipe: Recipe = "ner",
     *,
-    model: Place,
-    data: Place,
-    out: Place,
-    attributes: Sequence[str] | None = None,
+    model: Model,
+    data: Data,
+    out: ModelOut,
+    attributes: Attributes | None = None,
     offsets: Offsets | None = None,
-    epochs: int | None = None,
-    seed: int | None = None,
-    seeds: int | None = None,
-    folds: int | None = None,
-    settings: Mapping[str, Any] | None = None,
-    text_column: Columns = None,
-    label_column: Columns = None,
-    group_column: str | None = None,
-    encoding: str | None = None,
-    skip_bad: bool = False,
-    workers: int | None = None,
+    epochs: Epochs | None = None,
+    seed: Seed | None = None,
+    seeds: Seeds | None = None,
+    folds: Folds | None = None,
+    settings: Settings | None = None,
+    callbacks: Callbacks = (),
+    text_column: TextColumns | None = None,
+    label_column: LabelColumns | None = None,
+    group_column: GroupColumn | None = None,
+    encoding: Encoding | None = None,
+    skip_bad: SkipBad = False,
+    workers: Workers | None = None,
 ) -> dict[str, Any]:
-    """Fine-tune `model` to find the entities of `data`, write it to `out`, and return its metrics.
+    """Fine-tune and score a named entity recogniser.
 
-    `attributes` are those of XML or brat entities that join the label, such as a negation.
-    `offsets` says how spans that quote no text are counted. The rest is as for `classify`.
+    Args:
+        recipe: ner, ner-paper, or a YAML file.
+
+    Returns:
+        The contents of the model folder's metrics.json.
     """
-    chosen: dict[str, Any] = {"attributes": attributes, "offsets": offsets, "epochs": epochs}
-    chosen |= {"seed": seed, "seeds": seeds, "folds": folds}
+    from jbert_recipes.config.finetuning import NerRecipe
+    from jbert_recipes.corpus.documents import ReadOptions
+    from jbert_recipes.finetuning.run import finetune
+
+    chosen = chosen_keys(epochs=epochs, seed=seed, seeds=seeds, folds=folds)
+    chosen |= chosen_keys(attributes=attributes, offsets=offsets)
     options = ReadOptions.of(text_column, label_column, group_column, skip_bad, encoding)
     return finetune(NerRecipe, recipe, settings, chosen, model, data, out, options, workers)

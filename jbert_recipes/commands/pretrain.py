@@ -1,61 +1,91 @@
 """`jbert pretrain`."""
 
 import os
-from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jbert_recipes.config.loading import without_none
-from jbert_recipes.corpus.documents import Columns, ReadOptions
-from jbert_recipes.pretraining.run import pretrain_model
+from jbert_recipes.commands.arguments import (
+    Callbacks,
+    Corpora,
+    Count,
+    DataSets,
+    Encoding,
+    GroupColumn,
+    Model,
+    ModelOut,
+    Recipe,
+    Seed,
+    Settings,
+    Size,
+    SkipBad,
+    TextColumns,
+    UsageError,
+    Workers,
+    chosen_budget,
+    chosen_keys,
+)
+from jbert_recipes.commands.declaring import command
+from jbert_recipes.inputs import as_list
 
-Place = str | os.PathLike[str]
 
-
+@command
 def pretrain(
-    recipe: Place | None = None,
+    recipe: Recipe | None = None,
     *,
-    corpus: Place | Sequence[Place] = (),
-    out: Place,
-    init: Place | None = None,
-    vocab: Place | None = None,
-    exclude: Place | Sequence[Place] = (),
-    size: str | None = None,
+    corpus: Corpora = (),
+    out: ModelOut,
+    init: Model | None = None,
+    vocab: Model | None = None,
+    exclude: DataSets = (),
+    size: Size | None = None,
     minutes: float | None = None,
-    steps: int | None = None,
+    steps: Count | None = None,
     epochs: float | None = None,
-    seed: int | None = None,
-    settings: Mapping[str, Any] | None = None,
-    callbacks: Sequence[Any] = (),
-    text_column: Columns = None,
-    group_column: str | None = None,
-    encoding: str | None = None,
-    skip_bad: bool = False,
-    workers: int | None = None,
+    seed: Seed | None = None,
+    settings: Settings | None = None,
+    callbacks: Callbacks = (),
+    text_column: TextColumns | None = None,
+    group_column: GroupColumn | None = None,
+    encoding: Encoding | None = None,
+    skip_bad: SkipBad = False,
+    workers: Workers | None = None,
 ) -> dict[str, Any]:
-    """Pretrain on one corpus or several, write the model folder to `out`, and return its metrics.
+    """Pretrain a model on a corpus.
 
-    `recipe` is a bundled name or a YAML file, and `settings` overrides its dotted keys. `init` is
-    a masked LM to start from. `vocab` is a model whose tokenizer to use, instead of learning one or
-    keeping that of `init`. Documents that overlap the labelled sets `exclude` are left out.
+    Give at most one of minutes, steps and epochs. A finished run's recipe.yaml needs no corpus if
+    its corpus is public.
 
-    Give at most one of `minutes`, `steps` and `epochs`. A run that was
-    stopped in `out` is resumed, and one that has finished there is not repeated. A finished
-    run's recipe.yaml needs no `corpus` if that is public.
+    Args:
+        recipe: fast, further, plain, jlbert-sc, jlbert-fp, jlbert-fp-50, jlbert-fp-25, wikitext-ja,
+            or a YAML file. By default fast, or further if there is a model to start from.
+        init: A masked LM to pretrain further: a model folder or a Hub id.
+        vocab: Use this model's tokenizer, and neither learn one nor keep the starting model's.
+        exclude: Leave out the documents that overlap this labelled data. In Python, several
+            sets are a list.
+        size: tiny, mini, small or base. By default it suits the corpus and the hardware.
+        minutes: Pretrain for this long.
+        steps: Pretrain for this many steps, over all phases.
+        epochs: Pretrain for this many epochs. By default 10.
+
+    Returns:
+        The contents of the model folder's metrics.json.
     """
-    chosen = {"init": None if init is None else os.fspath(init), "size": size, "seed": seed}
+    corpora, budget = as_list(corpus), chosen_budget(minutes=minutes, steps=steps, epochs=epochs)
+    if recipe is None and not corpora:
+        raise UsageError("give at least one corpus, with --corpus")
+
+    from jbert_recipes.corpus.documents import ReadOptions
+    from jbert_recipes.pretraining.run import pretrain_model
+
+    chosen = chosen_keys(init=None if init is None else os.fspath(init), size=size, seed=seed)
     return pretrain_model(
         recipe,
-        overrides={**(settings or {}), **without_none(chosen)},
-        budget=without_none({"minutes": minutes, "steps": steps, "epochs": epochs}),
-        corpora=_several(corpus),
-        exclude=_several(exclude),
+        overrides={**(settings or {}), **chosen},
+        budget=budget,
+        corpora=corpora,
+        exclude=as_list(exclude),
         out=out,
         vocab=vocab,
         options=ReadOptions.of(text_column, None, group_column, skip_bad, encoding),
         workers=workers,
         callbacks=callbacks,
     )
-
-
-def _several(places: Place | Sequence[Place]) -> list[Place]:
-    return [places] if isinstance(places, str | os.PathLike) else list(places)

@@ -1,26 +1,40 @@
 """`jbert push`."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from jbert_recipes.publishing.release import push_folder
+from jbert_recipes.commands.arguments import Folder
+from jbert_recipes.commands.declaring import Argument, command
+
+type AllowedText = Annotated[str | Sequence[str], Argument("TEXT", parsed_as=list[str])]
 
 
+@command
 def push(
-    folder: str | os.PathLike[str],
+    folder: Folder,
     repo_id: str,
     *,
     public: bool = False,
     dry_run: bool = False,
-    allow: str | Sequence[str] = (),
+    allow: AllowedText = (),
 ) -> dict[str, Any]:
-    """Check a model or dataset folder, and push it to the Hub in one commit, privately by default.
+    """Check a model or dataset folder, and publish it on the Hub.
 
-    A `dry_run` uses no network. `allow` is text that the check takes for a path or for corpus text,
-    and that may leave; `"vocabulary"` allows every entry of the vocabulary. The result lists the
-    files, and has the `url` and the `commit`.
+    The files go in one commit.
+
+    Args:
+        folder: A model folder or a dataset folder.
+        repo_id: The repository, as owner/name.
+        public: Let anyone read it. By default it is private.
+        dry_run: Only check the folder and list its files, with no network.
+        allow: Text that the check took for a path or for corpus text, and that may be
+            published. The word vocabulary allows every token of the vocabulary.
+
+    Returns:
+        The `files` and their sizes, and after a real push the `url` and the `commit`.
     """
+    from jbert_recipes.publishing.release import push_folder
+
     allowed = [allow] if isinstance(allow, str) else allow
     return push_folder(Path(folder), repo_id, public, dry_run, allowed)

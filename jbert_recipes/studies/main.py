@@ -1,15 +1,14 @@
-"""`jbert study`."""
+"""Runs a study, from reading its recipe to writing its report."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from jbert_recipes.config.loading import without_none
-from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.report import not_reporting, reporting_once
+from jbert_recipes.corpus.sources.resolve import Source, find_source, naming_sources
 from jbert_recipes.errors import JbertError
-from jbert_recipes.finetuning.run import Place
+from jbert_recipes.inputs import as_list
 from jbert_recipes.progress import say
 from jbert_recipes.studies.arms import BUDGETS, Arms, blaming
 from jbert_recipes.studies.labelled import read_task
@@ -22,64 +21,74 @@ from jbert_recipes.studies.store import Store
 
 
 @reporting_once()
-def study(
-    recipe: Place = "domain",
+def run_study(
+    recipe: str | os.PathLike[str],
     *,
-    out: Place,
-    corpus: Place | Sequence[Place] | None = None,
-    data: Place | None = None,
-    inputs: Mapping[str, Place | Sequence[Place]] | None = None,
-    size: str | None = None,
-    minutes: float | None = None,
-    steps: int | None = None,
-    seed: int | None = None,
-    seeds: int | None = None,
-    settings: Mapping[str, Any] | None = None,
-    dry_run: bool = False,
-    text_column: str | None = None,
-    label_column: str | None = None,
-    group_column: str | None = None,
-    encoding: str | None = None,
-    skip_bad: bool = False,
-    workers: int | None = None,
+    out: Path,
+    inputs: Mapping[str, Any],
+    overrides: dict[str, Any],
+    pretraining: dict[str, Any],
+    fine_tuning: dict[str, Any],
+    budget: dict[str, Any],
+    dry_run: bool,
+    workers: int | None,
 ) -> dict[str, Any]:
-    """Compare the recipe's arms on its tasks, write the report to `out`, and return report.json.
+    """Run the jobs that are left in a study, write its report, and return that.
 
-    `corpus`, `data` and `inputs` fill the recipe's inputs, and `settings` overrides its keys.
-    `minutes` or `steps` replaces every arm's budget. Work that `out` already holds is not repeated.
-    `dry_run` stops at the plan and the exported splits, and returns those.
+    Args:
+        recipe: A bundled study's name, or a YAML file.
+        out: The study folder.
+        inputs: One or several paths or in-memory tables for each of the recipe's inputs.
+        overrides: New values for the recipe's dotted keys.
+        pretraining: New values for keys of its `pretraining` section.
+        fine_tuning: New values for keys of its `fine_tuning` section.
+        budget: The `minutes` or `steps` that replaces every arm's budget, if any.
+        dry_run: Stop after exporting the splits, and return the plan.
+        workers: How many processes read and tokenize.
     """
     if int(os.environ.get("WORLD_SIZE", "1")) > 1:
         raise JbertError("a study takes no launcher; start it once for each GPU, with one --out")
-    given = without_none({"corpus": corpus, "data": data, **(inputs or {})})
-    places = {
-        name: os.fspath(own) if isinstance(own, str | os.PathLike) else list(map(os.fspath, own))
-        for name, own in given.items()
-    }
-    keys = load_study(
-        recipe, places, {**(settings or {}), **without_none({"seed": seed, "seeds": seeds})}
-    )
-    columns = {
-        "text_column": text_column,
-        "group_column": group_column,
-        "encoding": ReadOptions.of(encoding=encoding).encoding,
-        "skip_bad": skip_bad or None,
-    }
-    keys.fine_tuning |= without_none(columns | {"label_column": label_column})
-    keys.pretraining |= without_none(columns | {"size": size})
-    _replace_budgets(keys, without_none({"minutes": minutes, "steps": steps}))
+    input_names, in_memory = _named_inputs(inputs)
+    study = load_study(recipe, input_names, overrides)
+    study.fine_tuning |= fine_tuning
+    study.pretraining |= pretraining
+    _replace_budgets(study, budget)
+    with naming_sources(in_memory):
+        return _run_plan(_make_plan(study, Store(out), workers), dry_run)
 
-    store, tasks = Store(Path(out)), []
-    for name, own in keys.tasks.items():
+
+def _named_inputs(inputs: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Source]]:
+    """Return the inputs as strings, which a recipe can hold, and the table behind each new name."""
+    names, in_memory = {}, {}
+    for name, value in inputs.items():
+        items = as_list(value)
+        for index, item in enumerate(items):
+            if isinstance(item, str | os.PathLike):
+                items[index] = os.fspath(item)
+            else:
+                items[index] = f"{name} {index + 1} (in memory)"
+                in_memory[items[index]] = find_source(item)
+        is_single = len(items) == 1 and not isinstance(value, list | tuple)
+        names[name] = items[0] if is_single else items
+    return names, in_memory
+
+
+def _make_plan(study: StudyRecipe, store: Store, workers: int | None) -> Plan:
+    tasks = []
+    for name, config in study.tasks.items():
         with blaming(f"tasks.{name}"):
-            tasks.append(read_task(name, own, keys.fine_tuning, workers))
-    arms = Arms(keys, tasks, workers)
-    for source in [t.source for t in tasks] + [
-        c.source for a in arms.pretrained for c in a.corpora
-    ]:
+            tasks.append(read_task(name, config, study.fine_tuning, workers))
+    arms = Arms(study, tasks, workers)
+    sources = [task.source for task in tasks]
+    sources += [corpus.source for arm in arms.pretrained for corpus in arm.corpora]
+    for source in sources:
         if source.path and store.path.resolve().is_relative_to(source.path.resolve()):
-            raise JbertError(f"{out} is inside {source.path}, and would be read with it")
-    plan = Plan(keys, tasks, arms, store, workers)
+            raise JbertError(f"{store.path} is inside {source.path}, and would be read with it")
+    return Plan(study, tasks, arms, store, workers)
+
+
+def _run_plan(plan: Plan, dry_run: bool) -> dict[str, Any]:
+    store, tasks = plan.store, plan.tasks
     results, left = Results(plan), left_to_do(plan)
 
     store.create()
@@ -94,17 +103,17 @@ def study(
         say(line)
 
     def report() -> dict[str, Any]:
-        write_report(store.path, found := results.gather())
-        return found
+        write_report(store.path, contents := results.gather())
+        return contents
 
     with not_reporting():  # planning has read the user's files, and jobs also read their own
         run_jobs(plan, left, report)
     return report()
 
 
-def _replace_budgets(keys: StudyRecipe, budget: dict[str, Any]) -> None:
+def _replace_budgets(study: StudyRecipe, budget: dict[str, Any]) -> None:
     if budget:
-        for section in (keys.pretraining, *(arm.model_extra or {} for arm in keys.arms.values())):
+        for section in (study.pretraining, *(arm.model_extra or {} for arm in study.arms.values())):
             for name in BUDGETS:
                 section.pop(name, None)
-        keys.pretraining |= budget
+        study.pretraining |= budget
