@@ -4,6 +4,6 @@ from pathlib import Path
 
 
 def bundled(folder: str) -> Path:
-    """They sit inside the package in a wheel, and beside it in a checkout."""
+    """Return the path of `folder`, which is inside an installed package or beside a checkout's."""
     package = Path(__file__).parent
     return package / folder if (package / folder).is_dir() else package.parent / folder

@@ -1,4 +1,4 @@
-"""The one kind of error that is the user's to fix, and a run that was told to stop."""
+"""The errors that are the user's to fix, and helpers for their messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -11,31 +11,32 @@ class JbertError(Exception):
 
 
 class Interrupted(KeyboardInterrupt):
-    """Training was stopped by this signal, and has saved its work."""
+    """Training was stopped by the signal numbered `signal`, and has saved its work."""
 
     def __init__(self, message: str, signal: int) -> None:
         super().__init__(message)
         self.signal = signal
 
 
-def suggestion(wrong: str, known: Iterable[str]) -> str:
-    """The end of a message about a misspelt name: the likely one, or else all of them."""
-    names = sorted(known)
+def suggestion(wrong: str, choices: Iterable[str]) -> str:
+    """Return a hint for the misspelt name `wrong`: the nearest of `choices`, or else all."""
+    names = sorted(choices)
     close = get_close_matches(wrong, names, n=1)
     return f"did you mean {close[0]}?" if close else f"choose from {', '.join(names)}"
 
 
 def printable(text: str) -> str:
-    """A control character in a file's name or text must not reach the terminal as one."""
+    """Return `text` with control characters escaped, so that they cannot act on a terminal."""
     return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text)
 
 
 def first_line(error: BaseException) -> str:
+    """Return the first line of the message of `error`."""
     return str(error).strip().partition("\n")[0]
 
 
 def require(module: str, packages: str) -> Any:
-    """An optional module, or an error that says what to install for it."""
+    """Import the optional `module`, or raise an error that says to install `packages`."""
     try:
         return import_module(module)
     except ImportError as error:

@@ -1,4 +1,4 @@
-"""Keeping other libraries' messages out of ours."""
+"""Keeps other libraries' messages out of ours."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,9 +8,10 @@ from jbert_recipes.garbage import collecting_rarely
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """Its loading reports and bars would bury ours; what matters in them is checked in code.
+    """Hide transformers' warnings and bars within the block, and then put its settings back.
 
-    Import torch and the model classes inside this, where that is quicker.
+    Its loading reports would hide our messages, and the code checks what matters in them. Import
+    torch and the model classes inside the block, where garbage is collected rarely.
     """
     from transformers.utils import logging
 

@@ -1,6 +1,6 @@
-"""`accelerate launch recipes/further_pretrain.py --init MODEL ARGS` is `jbert pretrain` likewise.
+"""`accelerate launch recipes/further_pretrain.py ARGS` is `jbert pretrain ARGS` on many processes.
 
-Unlike recipes/pretrain.py, it never starts from scratch.
+Unlike recipes/pretrain.py, it requires `--init MODEL`, and so never starts from scratch.
 """
 
 import sys

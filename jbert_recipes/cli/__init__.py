@@ -1,1 +1,1 @@
-"""Argument parsing and printing, and nothing else."""
+"""Parses the command line and prints results. It does nothing else."""

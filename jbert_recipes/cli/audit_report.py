@@ -4,7 +4,7 @@ from typing import Any
 
 from jbert_recipes.errors import printable
 
-_NAMED = 10
+_MOST_LISTED = 10
 _COUNTS = ("documents", "sentences", "words", "characters", "lines", "sentences_over_4096_bytes")
 _PROBLEMS = {
     "blank": "",
@@ -16,18 +16,18 @@ _PROBLEMS = {
 
 
 def describe_audit(figures: dict[str, Any]) -> str:
+    """Return `figures`, the result of `audit`, as a table and lists."""
     lines = [_row(name, [figures[name]]) for name in _COUNTS] + [""]
     for name, note in _PROBLEMS.items():
-        lines.append(
-            _row(name, [figures[name]]) + (f"  ({note})" if figures[name] and note else "")
-        )
-    lines += [f"  {printable(origin)}" for origin in figures["garbled_documents"][:_NAMED]]
-    if figures["garbled"] > _NAMED:
+        row = _row(name, [figures[name]])
+        lines.append(f"{row}  ({note})" if figures[name] and note else row)
+    lines += [f"  {printable(origin)}" for origin in figures["garbled_documents"][:_MOST_LISTED]]
+    if figures["garbled"] > _MOST_LISTED:
         lines.append("  and more, which --json lists")
 
     if splits := figures.get("splits"):
         lines += ["", _row("", list(splits))]
-        lines += [_row(name, [own[name] for own in splits.values()]) for name in splits["all"]]
+        lines += [_row(name, [split[name] for split in splits.values()]) for name in splits["all"]]
     if unknown := figures.get("unknown_words"):
         words = (f"{printable(word)} ({count:,})" for word, count in unknown.items())
         lines += ["", f"Commonest unknown words: {', '.join(words)}"]

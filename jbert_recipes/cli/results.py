@@ -10,62 +10,88 @@ from jbert_recipes.publishing.verdict import verdict_on
 
 
 def describe(command: str, result: Any, out: str) -> str:
-    if command == "card":
-        return f"Card: {result}"
-    if command == "push":
-        return "\n".join(map(printable, _push(result)))
-    if command == "study":
-        return "\n".join(map(printable, _study(result, out)))
-    if command == "demo":
-        return "\n".join(
-            describe(step, result[name], str(Path(out, name)))
-            for step, name in (("pretrain", "pretrained"), ("classify", "classifier"))
-        )
-    if command == "tokenize":
-        return "".join(f"{name}: {count:,}\n" for name, count in result.items()) + f"Dataset: {out}"
-    if command == "dataset":
-        counts = (f"{name}: {result[name]:,}\n" for name in ("documents", "characters"))
-        return "".join(counts) + f"Dataset: {result['folder']}"
-    if command == "audit":
-        return describe_audit(result)
-    if command == "evaluate" and "per_class" in result:
-        return "\n".join(describe_evaluation(result))
-    if command == "evaluate":
-        return "\n".join(
-            f"{name:<21}{value:{',' if isinstance(value, int) else '.4f'}}"
-            for name, value in result.items()
-            if name != "synthetic"
-        ) + ("\nThe text is synthetic." if result["synthetic"] else "")
+    """Return the text that a command prints when it ends.
 
-    lines = [f"Held-out scores{' (synthetic text)' if result['synthetic'] else ''}:"]
-    if command != "pretrain":
-        page = [f"Errors: {Path(out, 'local', 'errors.html')}"] * ("per_class" in result)
-        lines += [*describe_training(result), *page, f"Model: {out}"]
-        if verdict := verdict_on(result):
-            lines.append(f"Warning: {verdict.english}")
-        return "\n".join(lines)
-    first, *later = result.get("phases", [{}])
+    Args:
+        command: The command's name.
+        result: What its function returned.
+        out: Its `--out` folder, if it has one.
+    """
+    match command:
+        case "audit":
+            return describe_audit(result)
+        case "card":
+            lines = [f"Card: {result}"]
+        case "dataset":
+            lines = [f"{name}: {result[name]:,}" for name in ("documents", "characters")]
+            lines.append(f"Dataset: {result['folder']}")
+        case "tokenize":
+            lines = [*(f"{name}: {count:,}" for name, count in result.items()), f"Dataset: {out}"]
+        case "demo":
+            lines = _pretraining(result["pretrained"], str(Path(out, "pretrained")))
+            lines += _fine_tuning(result["classifier"], str(Path(out, "classifier")))
+        case "evaluate":
+            lines = describe_evaluation(result) if "per_class" in result else _masked_lm(result)
+        case "pretrain":
+            lines = _pretraining(result, out)
+        case "push":
+            lines = list(map(printable, _push(result)))
+        case "study":
+            lines = list(map(printable, _study(result, out)))
+        case _:
+            lines = _fine_tuning(result, out)
+    return "\n".join(lines)
+
+
+def _heading(metrics: dict[str, Any]) -> str:
+    return f"Held-out scores{' (synthetic text)' if metrics['synthetic'] else ''}:"
+
+
+def _masked_lm(scores: dict[str, Any]) -> list[str]:
+    lines = [
+        f"{name:<21}{value:{',' if isinstance(value, int) else '.4f'}}"
+        for name, value in scores.items()
+        if name != "synthetic"
+    ]
+    return [*lines, "The text is synthetic."] if scores["synthetic"] else lines
+
+
+def _fine_tuning(metrics: dict[str, Any], out: str) -> list[str]:
+    lines = [_heading(metrics), *describe_training(metrics)]
+    if "per_class" in metrics:
+        lines.append(f"Errors: {Path(out, 'local', 'errors.html')}")
+    lines.append(f"Model: {out}")
+    if verdict := verdict_on(metrics):
+        lines.append(f"Warning: {verdict.english}")
+    return lines
+
+
+def _pretraining(metrics: dict[str, Any], out: str) -> list[str]:
+    lines = [_heading(metrics)]
+    first_phase, *later_phases = metrics.get("phases", [{}])
     # Scores at another length are not comparable.
-    before = {} if later else first.get("test_at_start", {})
-    for name, score in result["test"].items():
-        beside = f"  (at the start {before[name]:.4f})" if name in before else ""
-        lines.append(f"  {name:<13}{score:.4f}{beside}")
-    for number, scores in enumerate(result.get("test_by_corpus", []), 1):
+    at_start = {} if later_phases else first_phase.get("test_at_start", {})
+    for name, score in metrics["test"].items():
+        note = f"  (at the start {at_start[name]:.4f})" if name in at_start else ""
+        lines.append(f"  {name:<13}{score:.4f}{note}")
+    for number, scores in enumerate(metrics.get("test_by_corpus", []), 1):
         figures = ", ".join(f"{name} {score:.4f}" for name, score in scores.items())
         lines.append(f"  corpus {number}: {figures}")
-    return "\n".join([*lines, f"Model: {out}"])
+    return [*lines, f"Model: {out}"]
 
 
 def _study(result: dict[str, Any], out: str) -> list[str]:
     if "plan" in result:
-        return [*result["plan"], *(f"Splits of {a}: {b}" for a, b in result["splits"].items())]
+        splits = (f"Splits of {task}: {folder}" for task, folder in result["splits"].items())
+        return [*result["plan"], *splits]
     lines = []
     for name, task in result["tasks"].items():
-        lines.append(f"{name}: mean {task['score']}, and standard deviation over the seeds")
-        for arm, own in task["arms"].items():
-            spread = f" ± {own['deviation'][task['score']]:.4f}" if "deviation" in own else ""
-            lines.append(f"  {own['mean'][task['score']]:.4f}{spread:<9}  {arm}")
-        lines += [own["sentence"] for own in task["comparisons"]]
+        metric = task["score"]
+        lines.append(f"{name}: mean {metric}, and standard deviation over the seeds")
+        for arm, scores in task["arms"].items():
+            spread = f" ± {scores['deviation'][metric]:.4f}" if "deviation" in scores else ""
+            lines.append(f"  {scores['mean'][metric]:.4f}{spread:<9}  {arm}")
+        lines += [comparison["sentence"] for comparison in task["comparisons"]]
     return [*lines, *result["notes"], f"Report: {Path(out, 'report.html')}"]
 
 
@@ -79,6 +105,6 @@ def _push(result: dict[str, Any]) -> list[str]:
         return [*lines, result["url"]]
     if count := len(result["left_out"]):
         lines.append(f"The folder's {count:,} other file(s) and folder(s) stay here.")
-    for kind, entries in result.get("vocabulary", {}).items():
-        lines.append(f"The {kind} entries of the learnt vocabulary: {' '.join(entries)}")
+    for kind, tokens in result.get("vocabulary", {}).items():
+        lines.append(f"The {kind} tokens of the learnt vocabulary: {' '.join(tokens)}")
     return [*lines, "The release check passed. Nothing was sent."]
