@@ -41,7 +41,11 @@ def parse(words: list[str]) -> tuple[Command, dict[str, Any]] | None:
         help=jbert.__doc__,
         add_completion=False,
         rich_markup_mode=None,  # importing rich would double the time that help takes
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        context_settings={
+            "help_option_names": ["-h", "--help"],
+            "max_content_width": 100,
+            "default_map": {"help": False},  # Typer would import pydantic to check None
+        },
     )
     app.callback()(_top_options)
     for function in COMMANDS:
