@@ -6,7 +6,7 @@ from inspect import Parameter
 from typing import Annotated, Any, get_origin, override
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperOption
 
 import jbert_recipes as jbert
 from jbert_recipes.commands.arguments import UsageError
@@ -129,7 +129,7 @@ class _StrictCommand(TyperCommand):
 
     @override
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        options = [param for param in self.get_params(ctx) if param.param_type_name == "option"]
+        options = [param for param in self.get_params(ctx) if isinstance(param, TyperOption)]
         flags = {flag for option in options for flag in option.opts}
         try:
             values, _, used = self.make_parser(ctx).parse_args(list(args))
