@@ -66,7 +66,7 @@ def test_every_instance_is_a_well_formed_pair_or_segment(documents):
 
 
 def test_an_instance_depends_only_on_its_position(ordinary):
-    positions = np.arange(ordinary.per_pass - 4, ordinary.per_pass + 4)
+    positions = np.arange(ordinary.per_epoch - 4, ordinary.per_epoch + 4)
     together = ordinary.batch(positions)
     for n in reversed(range(8)):
         for key, alone in ordinary.batch(positions[n : n + 1]).items():
@@ -94,5 +94,5 @@ def test_masks_and_labels_come_at_berts_rates(ordinary):
 
 def test_repeated_passes_reach_every_token_even_in_long_sentences():
     instances = instances_of([[500, 3, 90], [7], [40, 40, 2]])
-    seen = unmasked(instances.batch(np.arange(60 * instances.per_pass)))
+    seen = unmasked(instances.batch(np.arange(60 * instances.per_epoch)))
     assert set(instances.stream.tokens) <= set(seen.flat)

@@ -79,7 +79,7 @@ def test_the_statistics_are_the_papers(length, most, negatives):
 
 def test_a_pass_puts_back_what_negatives_leave_and_one_document_in_ten_is_short():
     instances = instances_of([[5] * 500] * 400, 128, layout="packed")
-    batch = instances.batch(np.arange(instances.per_pass))
+    batch = instances.batch(np.arange(instances.per_epoch))
     pairs = list(segments(batch))
     short = {first[0] // 2500 for first, second, _ in pairs if len(first) + len(second) < 125}
     full = {first[0] // 2500 for first, second, _ in pairs if len(first) + len(second) == 125}

@@ -65,10 +65,12 @@ class Instances:
         corpora = self.stream.corpora
         parts = [corpora == n for n in range(len(self.weights))] if self.weights else [corpora >= 0]
         self._pairings = [self._pairing(part, number) for number, part in enumerate(parts)]
-        self.per_pass = sum(pairing.per_pass for pairing in self._pairings)
+        self.per_epoch = sum(pairing.per_epoch for pairing in self._pairings)
         # Weights are shares of tokens, and a corpus of short documents has short instances.
-        sizes = [(p.first + p.second).mean() for p in (each[_SAMPLE] for each in self._pairings)]
-        self._shares = np.divide(self.weights or [1], sizes)
+        sizes = [
+            (p.first + p.second).mean() for p in (pairing[_SAMPLE] for pairing in self._pairings)
+        ]
+        self._frequencies = np.divide(self.weights or [1], sizes)
 
     @cached_property
     def longest(self) -> int:
@@ -125,9 +127,9 @@ class Instances:
         """Deal the positions out evenly: each corpus's rows, and their places in its sequence."""
         rows = np.arange(len(positions))
         for number, pairing in enumerate(self._pairings):
-            share = self._shares[number] / self._shares[number:].sum()
-            before = (positions * share).astype(np.int64)
-            own = ((positions + 1) * share).astype(np.int64) > before
-            if own.any():
-                yield pairing, rows[own], before[own]
-            rows, positions = rows[~own], (positions - before)[~own]
+            fraction = self._frequencies[number] / self._frequencies[number:].sum()
+            before = (positions * fraction).astype(np.int64)
+            is_taken = ((positions + 1) * fraction).astype(np.int64) > before
+            if is_taken.any():
+                yield pairing, rows[is_taken], before[is_taken]
+            rows, positions = rows[~is_taken], (positions - before)[~is_taken]

@@ -16,8 +16,8 @@ Flags = NDArray[np.bool_]
 class Masks:
     special: SpecialIds
     seed: int
-    rate: float
-    most: int | None
+    mask_rate: float
+    max_masks: int | None
 
     def apply(
         self, ids: Ints, maskable: Flags, lengths: Ints, positions: Ints, starts: Flags | None
@@ -27,34 +27,38 @@ class Masks:
         A row gets `rate` of its `lengths`, and at least one. With the `starts` of words, it gets
         whole words, as many as come nearest to that.
         """
-        most = np.minimum(maskable.sum(1), self.most or ids.shape[1])
-        counts = np.rint(self.rate * lengths).astype(np.int64).clip(1, most)
-        keys = np.where(maskable, uniform(self.seed, Purpose.MASKING, positions, ids.shape[1]), 2)
+        most = np.minimum(maskable.sum(1), self.max_masks or ids.shape[1])
+        counts = np.rint(self.mask_rate * lengths).astype(np.int64).clip(1, most)
+        priorities = np.where(
+            maskable, uniform(self.seed, Purpose.MASKING, positions, ids.shape[1]), 2
+        )
         if starts is None:
-            order = keys.argsort(1)
+            order = priorities.argsort(1)
         else:
-            order, counts = _whole_words(keys, starts | ~np.roll(maskable, 1, 1), counts, most)
+            order, counts = _whole_words(
+                priorities, starts | ~np.roll(maskable, 1, 1), counts, most
+            )
         row, rank = np.nonzero(np.arange(counts.max()) < counts[:, None])
         column = order[row, rank]
         labels = np.full_like(ids, IGNORE)
         labels[row, column] = original = ids[row, column]
 
-        draw = uniform(self.seed, Purpose.REPLACING, positions, int(counts.max()))[row, rank]
+        random = uniform(self.seed, Purpose.REPLACING, positions, int(counts.max()))[row, rank]
         ordinary = self.special.ordinary
-        random = ordinary[below(draw * 10 % 1, len(ordinary))]
+        random_ids = ordinary[below(random * 10 % 1, len(ordinary))]
         ids[row, column] = np.select(
-            [draw < 0.8, draw < 0.9], [self.special.mask, random], original
+            [random < 0.8, random < 0.9], [self.special.mask, random_ids], original
         )
         return labels
 
 
 def _whole_words(
-    keys: NDArray[np.float64], starts: Flags, counts: Ints, most: Ints
+    priorities: NDArray[np.float64], starts: Flags, counts: Ints, most: Ints
 ) -> tuple[Ints, Ints]:
     """The columns with whole words in random order, and for each row a count that ends a word."""
-    column = np.arange(keys.shape[1])
-    word = np.maximum.accumulate(np.where(starts | (keys > 1), column, 0), 1)
-    order = np.take_along_axis(keys, word, 1).argsort(1, kind="stable")
+    column = np.arange(priorities.shape[1])
+    word = np.maximum.accumulate(np.where(starts | (priorities > 1), column, 0), 1)
+    order = np.take_along_axis(priorities, word, 1).argsort(1, kind="stable")
     ends = np.diff(np.take_along_axis(word, order, 1), append=-1) != 0
     allowed = ends & (column < most[:, None])
     # Ties go to either side by turns, so that the rate is kept on average.

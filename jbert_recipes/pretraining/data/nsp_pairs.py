@@ -35,7 +35,7 @@ class Pairing(ABC):
 
     @property
     @abstractmethod
-    def per_pass(self) -> int: ...
+    def per_epoch(self) -> int: ...
 
     @abstractmethod
     def __getitem__(self, positions: Ints) -> Pairs: ...
@@ -45,7 +45,7 @@ class Pairing(ABC):
         return self.negatives == "same_document" or bool(self.negatives and len(self.opening) > 1)
 
     def elsewhere_in(
-        self, documents: Ints, first: Ints, cut: Ints, draw: Floats
+        self, documents: Ints, first: Ints, cut: Ints, random: Floats
     ) -> tuple[Ints, Ints]:
         """Where in the same document a negative starts, and the sentence that it must end before.
 
@@ -54,6 +54,6 @@ class Pairing(ABC):
         """
         opening, closing = self.opening[documents], self.closing[documents]
         before, after = first - opening, np.maximum(0, closing - cut - 1)
-        chosen = below(draw, before + after)
+        chosen = below(random, before + after)
         start = np.where(chosen < before, opening + chosen, cut + 1 + chosen - before)
         return np.minimum(start, closing), np.where(chosen < before, first, closing)

@@ -10,11 +10,11 @@ from jbert_recipes.pretraining.data.nsp_pairs import CONSECUTIVE, RANDOM, Pairin
 from jbert_recipes.pretraining.data.rng import Floats, Purpose, below, uniform
 from jbert_recipes.storage.arrays import IGNORE, Ints
 
-_SHORT_SHARE = 0.1  # of documents, which get a random target length
+_SHORT_FRACTION = 0.1  # of documents, which get a random target length
 # Documents are packed side by side, a chunk at a time, so a very long one is packed in sections.
 _SECTION_SENTENCES = 2000
 
-Table = NDArray[np.int32]
+_Chunks = NDArray[np.int32]
 
 
 @dataclass
@@ -31,32 +31,32 @@ class Packing(Pairing):
     single_sentences: bool = False  # each segment is one sentence
 
     def __post_init__(self) -> None:
-        self._pass, self._table = 0, self._pack(0)
-        self._per_pass = len(self._table)
+        self._epoch, self._table = 0, self._pack(0)
+        self._per_epoch = len(self._table)
 
     @property
-    def per_pass(self) -> int:
-        return self._per_pass
+    def per_epoch(self) -> int:
+        return self._per_epoch
 
     def __getitem__(self, positions: Ints) -> Pairs:
-        passes, places = np.divmod(positions, self.per_pass)
+        epochs, places = np.divmod(positions, self.per_epoch)
         chunks = np.empty((len(positions), self._table.shape[1]), np.int64)
-        for number in np.unique(passes).tolist():
-            if self._pass != number:
-                self._pass, self._table = number, self._pack(number)
+        for number in np.unique(epochs).tolist():
+            if self._epoch != number:
+                self._epoch, self._table = number, self._pack(number)
             # Passes differ a little in their number of chunks, and all are given the first one's.
-            chunks[passes == number] = self._table[places[passes == number] % len(self._table)]
+            chunks[epochs == number] = self._table[places[epochs == number] % len(self._table)]
         first, cut, end, label = chunks[:, 0], chunks[:, 1], chunks[:, 2], chunks[:, 4]
-        at, draws = self.sentences, uniform(self.seed, Purpose.PAIRING, positions, 4).T
+        at, randoms = self.sentences, uniform(self.seed, Purpose.PAIRING, positions, 4).T
 
         documents = self.opening.searchsorted(first, "right") - 1
         if self.negatives == "same_document":
-            start, limit = self.elsewhere_in(documents, first, cut, draws[0])
+            start, limit = self.elsewhere_in(documents, first, cut, randoms[0])
         else:
             count = len(self.opening)
-            others = (documents + 1 + below(draws[0], count - 1)) % count
+            others = (documents + 1 + below(randoms[0], count - 1)) % count
             limit = self.closing[others]
-            start = self.opening[others] + below(draws[1], limit - self.opening[others])
+            start = self.opening[others] + below(randoms[1], limit - self.opening[others])
         enough = at.searchsorted(at[start] + chunks[:, 3] - (at[cut] - at[first]))
         second = np.where(label == RANDOM, start, cut)
         end = np.where(label == RANDOM, np.minimum(np.maximum(enough, start + 1), limit), end)
@@ -65,18 +65,20 @@ class Packing(Pairing):
         kept_a = np.minimum(a, np.maximum(self.room - b, (self.room + 1) // 2))
         kept_b = np.minimum(b, self.room - kept_a)
         return Pairs(
-            at[first] + _heads(a - kept_a, draws[2]),
+            at[first] + _heads(a - kept_a, randoms[2]),
             kept_a,
-            at[second] + _heads(b - kept_b, draws[3]),
+            at[second] + _heads(b - kept_b, randoms[3]),
             kept_b,
             label,
         )
 
-    def _pack(self, number: int) -> Table:
+    def _pack(self, number: int) -> _Chunks:
         """A pass's chunks, shuffled: first sentence, cut, end, target length and label."""
-        at, keys = self.sentences, number * len(self.sentences)
-        draws = uniform(self.seed, Purpose.TARGETS, keys + self.opening, 2).T
-        targets = np.where(draws[0] < _SHORT_SHARE, 2 + below(draws[1], self.room - 1), self.room)
+        at, offset = self.sentences, number * len(self.sentences)
+        randoms = uniform(self.seed, Purpose.TARGETS, offset + self.opening, 2).T
+        targets = np.where(
+            randoms[0] < _SHORT_FRACTION, 2 + below(randoms[1], self.room - 1), self.room
+        )
         if self.single_sentences:
             targets[:] = 0
 
@@ -97,11 +99,11 @@ class Packing(Pairing):
             last = alone & (end == closing)
             first, end = first - last, end + (alone & ~last)
 
-            draws = uniform(self.seed, Purpose.PACKING, keys + following, 2).T
-            cut = np.where(paired, first + 1 + below(draws[0], end - first - 1), end)
+            randoms = uniform(self.seed, Purpose.PACKING, offset + following, 2).T
+            cut = np.where(paired, first + 1 + below(randoms[0], end - first - 1), end)
             if self.negatives == "same_document":  # which needs a sentence to spare
                 cut -= paired & (first == opening) & (cut == closing - 1)
-            label = np.where(paired, np.where(draws[1] < 0.5, RANDOM, CONSECUTIVE), IGNORE)
+            label = np.where(paired, np.where(randoms[1] < 0.5, RANDOM, CONSECUTIVE), IGNORE)
             chunks.append(np.stack([first, cut, end, target, label], 1).astype(np.int32))
 
             following = np.where((label == RANDOM) & ~last, cut, end)
@@ -111,7 +113,7 @@ class Packing(Pairing):
         return table[np.random.default_rng([self.seed, number]).permutation(len(table))]
 
 
-def _heads(tosses: Ints, draw: Floats) -> Ints:
+def _heads(tosses: Ints, random: Floats) -> Ints:
     """How many of these tosses of a coin came up heads, by the normal approximation."""
-    heads = tosses / 2 + np.sqrt(tosses) / 2 * ndtri(draw.clip(1e-9))
+    heads = tosses / 2 + np.sqrt(tosses) / 2 * ndtri(random.clip(1e-9))
     return np.asarray(np.rint(heads).clip(0, tosses), np.int64)

@@ -27,6 +27,6 @@ def uniform(seed: int, purpose: Purpose, positions: Ints, count: int) -> Floats:
     return (bits >> 11).astype(np.float64) * 2.0**-53
 
 
-def below(draw: Floats, count: Ints | int) -> Ints:
+def below(random: Floats, count: Ints | int) -> Ints:
     """Whole numbers from 0 to `count` less one."""
-    return (draw * count).astype(np.int64)
+    return (random * count).astype(np.int64)

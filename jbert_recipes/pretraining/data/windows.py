@@ -31,40 +31,42 @@ class WindowPairing(Pairing):
         self._begin, self._end = self.sentences[self.opening], self.sentences[self.closing]
         per_document = -((self._begin - self._end) // self.room)
         self._first_window = np.concatenate([[0], per_document.cumsum()])
-        self._order = Shuffled(self.per_pass, self.seed)
+        self._order = Shuffled(self.per_epoch, self.seed)
 
     @property
-    def per_pass(self) -> int:
+    def per_epoch(self) -> int:
         return int(self._first_window[-1])
 
     def __getitem__(self, positions: Ints) -> Pairs:
-        draws = uniform(self.seed, Purpose.PAIRING, positions, 6).T
-        own = self._windows(self._order[positions], draws[0], draws[1])
+        randoms = uniform(self.seed, Purpose.PAIRING, positions, 6).T
+        window = self._windows(self._order[positions], randoms[0], randoms[1])
         if self.negatives == "same_document":
-            first, cut = self.sentences.searchsorted([own.start, own.cut], "right") - 1
-            place = self.elsewhere_in(own.document, first, cut, draws[2])
+            first, cut = self.sentences.searchsorted([window.start, window.cut], "right") - 1
+            place = self.elsewhere_in(window.document, first, cut, randoms[2])
             other_start, other_end = self.sentences[np.stack(place)]
         else:
-            other = self._windows(self._elsewhere(own.document, draws[2]), draws[3], draws[4])
+            other = self._windows(
+                self._elsewhere(window.document, randoms[2]), randoms[3], randoms[4]
+            )
             other_start, other_end = other.cut, other.document_end
-        paired = (own.cut > own.start) & (other_end > other_start) & self.has_negatives
-        swapped = paired & (draws[5] < 0.5)
+        paired = (window.cut > window.start) & (other_end > other_start) & self.has_negatives
+        swapped = paired & (randoms[5] < 0.5)
 
-        first = np.where(paired, own.cut, own.document_end) - own.start
+        first = np.where(paired, window.cut, window.document_end) - window.start
         first = np.minimum(first, self.room + 1)
         # Both kinds of second segment start at a boundary and end by the same rule, so that their
         # shape does not give the label away.
-        second_start = np.where(swapped, other_start, own.cut)
-        second_end = np.where(swapped, other_end, own.document_end)
+        second_start = np.where(swapped, other_start, window.cut)
+        second_end = np.where(swapped, other_end, window.document_end)
         second = np.minimum(second_end - second_start, self.room - first) * paired
         label = np.where(paired, np.where(swapped, RANDOM, CONSECUTIVE), IGNORE)
-        return Pairs(own.start, first, second_start, second, label)
+        return Pairs(window.start, first, second_start, second, label)
 
-    def _elsewhere(self, documents: Ints, draw: Floats) -> Ints:
+    def _elsewhere(self, documents: Ints, random: Floats) -> Ints:
         """For each document, a random window of any other."""
         after = self._first_window[documents + 1]
-        others = self.per_pass - (after - self._first_window[documents])
-        return np.asarray((after + below(draw, others)) % self.per_pass)
+        others = self.per_epoch - (after - self._first_window[documents])
+        return np.asarray((after + below(random, others)) % self.per_epoch)
 
     def _windows(self, windows: Ints, shift: Floats, choice: Floats) -> _Windows:
         sentences = self.sentences

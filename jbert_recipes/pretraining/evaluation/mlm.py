@@ -43,8 +43,8 @@ class Scorer:
             stream, self.special, length, _MASK_RATE, _SEED, self.negatives, self.layout
         )
         # Few documents fill a context of thousands.
-        each = max(min(length, MAX_LENGTH), instances.mean_length())
-        count = min(epochs * instances.per_pass, math.ceil(tokens / each))
+        per_instance = max(min(length, MAX_LENGTH), instances.mean_length())
+        count = min(epochs * instances.per_epoch, math.ceil(tokens / per_instance))
         rows = max(1, hardware.micro_batch_tokens // instances.longest)
         size = rows * hardware.processes * _MICRO_BATCHES_PER_ROUND
         total = torch.zeros(len(OBJECTIVES), 3, dtype=torch.float64, device=hardware.device)
@@ -55,8 +55,8 @@ class Scorer:
             for start in range(0, count, size):
                 self.between_rounds()
                 positions = np.arange(start, min(start + size, count))
-                own = positions[hardware.rank :: hardware.processes]
-                for sums in infer(self.model, instances.batch, own, instances.longest, hardware):
+                part = positions[hardware.rank :: hardware.processes]
+                for sums in infer(self.model, instances.batch, part, instances.longest, hardware):
                     total += sums
                 progress.update(len(positions))
         total = hardware.all_reduce(total)

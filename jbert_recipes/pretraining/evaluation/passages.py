@@ -32,15 +32,15 @@ def _best(count: int, documents: pa.Table) -> pa.Table:
 
 
 def _passages(text: str) -> Iterator[str]:
-    own: Passage = []
+    passage: Passage = []
     for sentence in split_sentences(text, SentenceRules()):
         for piece in cut(sentence, PASSAGE_CHARACTERS, "、， "):
-            if sum(map(len, own)) + len(piece) > PASSAGE_CHARACTERS:
-                yield "\n".join(own)
-                own = []
-            own.append(piece)
-    if own:
-        yield "\n".join(own)
+            if sum(map(len, passage)) + len(piece) > PASSAGE_CHARACTERS:
+                yield "\n".join(passage)
+                passage = []
+            passage.append(piece)
+    if passage:
+        yield "\n".join(passage)
 
 
 def hidden_spans(passage: Passage) -> list[list[Span]]:
@@ -53,4 +53,6 @@ def hidden_spans(passage: Passage) -> list[list[Span]]:
     text = "".join(passage)
     count = max(1, round(_WORD_RATE * len(words)))
     chosen = sorted(heapq.nsmallest(count, set(words), lambda word: hash_text(f"{word}{text}")))
-    return [[span for own, span in chosen if own == number] for number in range(len(passage))]
+    return [
+        [span for sentence, span in chosen if sentence == number] for number in range(len(passage))
+    ]

@@ -40,21 +40,21 @@ def whole_word_scores(
             batch, rows = rows[:size], rows[size:]
             ids = np.full((len(batch), width), special.pad)
             real, labels = np.zeros_like(ids), np.full_like(ids, IGNORE)
-            for n, (tokens, places) in enumerate(batch):
-                own = [special.cls, *tokens[: width - 2], special.sep]
-                ids[n, : len(own)], real[n, : len(own)] = own, 1
-                masked = [1 + place for word in places for place in word if place < width - 2]
+            for n, (tokens, word_columns) in enumerate(batch):
+                row = [special.cls, *tokens[: width - 2], special.sep]
+                ids[n, : len(row)], real[n, : len(row)] = row, 1
+                masked = [1 + place for word in word_columns for place in word if place < width - 2]
                 labels[n, masked] = ids[n, masked]
             ids[labels != IGNORE] = special.mask
             inputs = {"input_ids": ids, "attention_mask": real, "labels": labels}
             guesses = model.guess(**to_inputs(inputs, hardware.device)).cpu().numpy()
             # Restoring [UNK] is not knowing the word.
             hits = (guesses == labels) & (labels != special.unk)
-            for own_hits, (_, places) in zip(hits, batch, strict=True):
-                words += len(places)
+            for row_hits, (_, word_columns) in zip(hits, batch, strict=True):
+                words += len(word_columns)
                 right += sum(
-                    bool(word) and word[-1] < width - 2 and own_hits[1:][word].all()
-                    for word in places
+                    bool(word) and word[-1] < width - 2 and row_hits[1:][word].all()
+                    for word in word_columns
                 )
             progress.update(len(batch))
     return {"whole_word_accuracy": float(right / max(1, words)), "whole_words": words}
@@ -63,11 +63,11 @@ def whole_word_scores(
 def _row(passage: Passage, vocabulary: Vocabulary) -> tuple[list[int], list[list[int]]]:
     """A passage's ids, and the places among them of each hidden word."""
     tokens = locate_sentences(passage, vocabulary)
-    places = [
+    word_columns = [
         np.flatnonzero((tokens.starts < before + end) & (before + start < tokens.ends)).tolist()
         for before, spans in zip(
             accumulate(map(len, passage), initial=0), hidden_spans(passage), strict=False
         )
         for start, end in spans
     ]
-    return tokens.ids.tolist(), places
+    return tokens.ids.tolist(), word_columns

@@ -32,21 +32,21 @@ def load_masked_lm(
         raise JbertError(f"{model}'s tokenizer has more entries than the model has embeddings")
     is_bert = config.model_type == "bert"
     if config.model_type == "deberta-v2":
-        hf_model, fresh = _load_deberta(model, config, to_train)
+        hf_model, missing = _load_deberta(model, config, to_train)
     elif config.model_type == "luke":
-        hf_model, fresh = _load_luke(model, config)
+        hf_model, missing = _load_luke(model, config)
     else:
         kind = BertForPreTraining if is_bert else AutoModelForMaskedLM
-        hf_model, fresh = load_model(kind, model, config)
-    if headless := [key for key in fresh if not key.startswith(_NSP)]:
+        hf_model, missing = load_model(kind, model, config)
+    if headless := [key for key in missing if not key.startswith(_NSP)]:
         raise JbertError(f"{model} is not a masked language model: it has no {headless[0]}")
 
     can_pair = is_bert and config.type_vocab_size > 1
     if nsp is True and not can_pair:
         raise JbertError(f"{model} cannot take NSP, which only BERTs have; --set nsp=false")
     if nsp == "auto":
-        nsp = can_pair and not fresh and not _was_trained_without_nsp(model)
-    if is_bert and fresh and not nsp:  # a random head must not be saved as if it were trained
+        nsp = can_pair and not missing and not _was_trained_without_nsp(model)
+    if is_bert and missing and not nsp:  # a random head must not be saved as if it were trained
         hf_model, _ = load_model(BertForMaskedLM, model, config)
     return hf_model, bool(nsp)
 
@@ -61,13 +61,13 @@ def _load_deberta(model: str, config: Any, to_train: bool) -> tuple[Any, list[st
     )
     for legacy in (config.legacy, not config.legacy):
         config.legacy = legacy
-        hf_model, fresh = load_model(AutoModelForMaskedLM, model, config)
-        if not fresh:
-            return hf_model, fresh
+        hf_model, missing = load_model(AutoModelForMaskedLM, model, config)
+        if not missing:
+            return hf_model, missing
     if to_train and not is_fine_tuned:  # V3 learns to detect replaced tokens, and needs no head
         say(f"{model} has no masked-LM head, so a new one is trained.")
         return hf_model, []
-    return hf_model, fresh
+    return hf_model, missing
 
 
 def _load_luke(model: str, config: Any) -> tuple[Any, list[str]]:
@@ -76,11 +76,11 @@ def _load_luke(model: str, config: Any) -> tuple[Any, list[str]]:
     That is the word embeddings, which a safetensors file stores once. transformers 5 no longer
     ties the two, and would leave the output layer random.
     """
-    hf_model, fresh = load_model(AutoModelForMaskedLM, model, config)
-    if (name := "lm_head.decoder.weight") in fresh and config.tie_word_embeddings:
+    hf_model, missing = load_model(AutoModelForMaskedLM, model, config)
+    if (name := "lm_head.decoder.weight") in missing and config.tie_word_embeddings:
         hf_model.get_parameter(name).data.copy_(hf_model.get_input_embeddings().weight.data)
-        fresh.remove(name)
-    return hf_model, [key for key in fresh if not key.startswith(_UNUSED_IN_LUKE)]
+        missing.remove(name)
+    return hf_model, [key for key in missing if not key.startswith(_UNUSED_IN_LUKE)]
 
 
 def _was_trained_without_nsp(model: str) -> bool:

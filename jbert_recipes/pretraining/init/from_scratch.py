@@ -14,7 +14,7 @@ from jbert_recipes.tokens.vocabulary import SpecialIds
 # A word embedding's starting length, at any size. BERT's own, 0.02 a dimension, is too short for
 # the tied output layer to be confident of anything until training has stretched it.
 _EMBEDDING_LENGTH = 1.0
-_COUNTED_SHARE = 0.97  # of that length; the rest is noise, which tells like words apart
+_COUNTED_FRACTION = 0.97  # of that length; the rest is noise, which tells like words apart
 
 
 def bert_config(size: str, special: SpecialIds) -> BertConfig:
@@ -44,8 +44,8 @@ def initial_model(
 
         words = model.bert.embeddings.word_embeddings.weight[:, RESERVED if neighbours else 0 :]
         counted = cooccurrence_vectors(stream, special.size, words.shape[1], recipe.seed)
-        noise = torch.nn.functional.normalize(words) * math.sqrt(1 - _COUNTED_SHARE**2)
-        words.copy_(_EMBEDDING_LENGTH * (_COUNTED_SHARE * torch.from_numpy(counted) + noise))
+        noise = torch.nn.functional.normalize(words) * math.sqrt(1 - _COUNTED_FRACTION**2)
+        words.copy_(_EMBEDDING_LENGTH * (_COUNTED_FRACTION * torch.from_numpy(counted) + noise))
     if neighbours:
         attend_to_neighbours(model.bert)
     return model

@@ -15,7 +15,7 @@ from jbert_recipes.config.pretraining import HEAD_SIZE
 
 RESERVED = 32  # hidden dimensions that start with the position in them, and nothing else
 _FASTEST, _SLOWEST = 2.0, 0.02  # radians for each position
-_LOUDNESS = 2.0  # of a position's dimensions against a word's
+_POSITION_SCALE = 2.0  # of a position's dimensions against a word's
 _OFFSETS = (-1, 1, -2, 2)
 
 
@@ -27,7 +27,7 @@ def attend_to_neighbours(bert: BertModel) -> None:
     table = embeddings.position_embeddings.weight
     angles = torch.arange(len(table))[:, None] * frequencies
     words = embeddings.word_embeddings.weight
-    amplitude = _LOUDNESS * math.sqrt(2) * words[:, RESERVED:].std()
+    amplitude = _POSITION_SCALE * math.sqrt(2) * words[:, RESERVED:].std()
     table.zero_()
     table[:, :RESERVED] = amplitude * torch.cat([angles.cos(), angles.sin()], 1)
     # Training would move only the first 128 rows, and leave the rest behind for phase 2.
@@ -36,7 +36,9 @@ def attend_to_neighbours(bert: BertModel) -> None:
     embeddings.token_type_embeddings.weight[:, :RESERVED] = 0
 
     # With this gain, the logit is the sum of cos(frequency * distance from the head's offset).
-    pair_after_norm = 2 * _LOUDNESS**2 * hidden / (hidden + RESERVED * (_LOUDNESS**2 - 1))
+    pair_after_norm = (
+        2 * _POSITION_SCALE**2 * hidden / (hidden + RESERVED * (_POSITION_SCALE**2 - 1))
+    )
     gain = math.sqrt(math.sqrt(HEAD_SIZE) / pair_after_norm)
     layer: Any
     for layer in bert.encoder.layer:

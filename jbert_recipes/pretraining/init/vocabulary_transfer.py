@@ -59,4 +59,6 @@ def _vocabulary_tables(hf_model: Any) -> list[str]:
     config.vocab_size += 1
     with torch.device("meta"):
         grown = type(hf_model)(config).state_dict()
-    return [name for name, own in hf_model.state_dict().items() if own.shape != grown[name].shape]
+    return [
+        name for name, weight in hf_model.state_dict().items() if weight.shape != grown[name].shape
+    ]
