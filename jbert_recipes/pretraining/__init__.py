@@ -1,1 +1,1 @@
-"""Instances, masks, the model, initial weights, the optimiser and the phases."""
+"""Pretraining a masked language model: its data, initial weights, phases and scores."""

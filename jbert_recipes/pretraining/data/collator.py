@@ -1,4 +1,4 @@
-"""Instances, made a batch at a time.
+"""Training instances for BERT, made a batch at a time.
 
 An instance is a function of the seed and its position alone, so it is the same at any batch size,
 on any number of processes, and after a resume.
@@ -24,14 +24,23 @@ _SAMPLE = np.arange(256)
 
 @dataclass
 class Instances:
-    """An endless sequence of instances. The recipe's keys of the same names describe the fields."""
+    """An endless sequence of masked instances, which covers the stream once in each epoch.
+
+    The fields that are not listed here are the recipe keys of the same names.
+
+    Attributes:
+        stream: The tokens that the instances are cut from.
+        special: The vocabulary's size and special tokens.
+        negatives: The recipe key `negatives`, or None for no NSP.
+        layout: The recipe key `instances`.
+    """
 
     stream: TokenStream
     special: SpecialIds
     length: int
     mask_rate: float
     seed: int
-    negatives: str | None = "other_document"  # None for no NSP
+    negatives: str | None = "other_document"
     layout: str = "windows"
     max_masks: int | None = None
     whole_words: bool = False
@@ -47,6 +56,16 @@ class Instances:
         special: SpecialIds,
         seed: int,
     ) -> Instances:
+        """Return the instances that one phase of a run trains on.
+
+        Args:
+            recipe: The run's recipe, with `nsp` resolved.
+            length: The phase's most tokens in an instance.
+            max_masks: The phase's most masks in an instance, or None for no limit.
+            stream: The training tokens.
+            special: The vocabulary's size and special tokens.
+            seed: The seed for the order, the pairs and the masks.
+        """
         return cls(
             stream,
             special,
@@ -66,7 +85,7 @@ class Instances:
         parts = [corpora == n for n in range(len(self.weights))] if self.weights else [corpora >= 0]
         self._pairings = [self._pairing(part, number) for number, part in enumerate(parts)]
         self.per_epoch = sum(pairing.per_epoch for pairing in self._pairings)
-        # Weights are shares of tokens, and a corpus of short documents has short instances.
+        # Weights are proportions of tokens, and a corpus of short documents has short instances.
         sizes = [
             (p.first + p.second).mean() for p in (pairing[_SAMPLE] for pairing in self._pairings)
         ]
@@ -74,15 +93,16 @@ class Instances:
 
     @cached_property
     def longest(self) -> int:
-        """No instance has more tokens."""
+        """An upper bound on the tokens in an instance."""
         segments = 2 if self.negatives else 1
         return min(self.length, segments * int(self.stream.document_tokens.max()) + 8)
 
     def mean_length(self) -> float:
+        """Return the mean number of tokens in an instance, estimated from a sample."""
         return float(self.batch(_SAMPLE)["attention_mask"].sum(1).mean())
 
     def batch(self, positions: Ints) -> dict[str, Ints]:
-        """The instances at these positions, as the padded batch that `BertForPreTraining` takes."""
+        """Return the instances at `positions`, as the padded batch of `BertForPreTraining`."""
         table = np.empty((len(Pairs._fields), len(positions)), np.int64)
         for pairing, rows, places in self._divide(positions):
             table[:, rows] = pairing[places]
@@ -104,7 +124,7 @@ class Instances:
         if self.whole_words:
             assert self.stream.word_starts is not None
             starts = self.stream.word_starts.take(source, mode="clip") > 0
-        # The original BERT counts [CLS] and [SEP] in the length that the rate applies to.
+        # The original BERT counts [CLS] and [SEP] in the length that the mask rate applies to.
         counted = (maskable if self.layout == "windows" else real).sum(1)
         labels = self._masks.apply(ids, maskable, counted, positions, starts)
         return {
@@ -124,7 +144,7 @@ class Instances:
         return Packing(*place, self.length - 3, seed, self.negatives, self.layout != "packed")
 
     def _divide(self, positions: Ints) -> Iterator[tuple[Pairing, Ints, Ints]]:
-        """Deal the positions out evenly: each corpus's rows, and their places in its sequence."""
+        """Spread positions evenly over the corpora. Yield each one's rows and its positions."""
         rows = np.arange(len(positions))
         for number, pairing in enumerate(self._pairings):
             fraction = self._frequencies[number] / self._frequencies[number:].sum()

@@ -14,6 +14,8 @@ Flags = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Masks:
+    """BERT's masking. The fields are those of `Instances`."""
+
     special: SpecialIds
     seed: int
     mask_rate: float
@@ -22,10 +24,17 @@ class Masks:
     def apply(
         self, ids: Ints, maskable: Flags, lengths: Ints, positions: Ints, starts: Flags | None
     ) -> Ints:
-        """Mask `ids` in place, 80/10/10, and return the labels.
+        """Choose tokens to predict, hide them in place, and return the labels.
 
-        A row gets `rate` of its `lengths`, and at least one. With the `starts` of words, it gets
-        whole words, as many as come nearest to that.
+        Of the chosen tokens, 80% become `[MASK]`, 10% become a random token, and 10% stay.
+
+        Args:
+            ids: The batch's token ids.
+            maskable: Which of them may be chosen.
+            lengths: The length of each row. `mask_rate` of it is chosen, and at least one token.
+            positions: Each row's position in the sequence of instances, which seeds its masks.
+            starts: Which tokens begin a word. With these, whole words are chosen, as many as come
+                nearest to the number of tokens. None chooses single tokens.
         """
         most = np.minimum(maskable.sum(1), self.max_masks or ids.shape[1])
         counts = np.rint(self.mask_rate * lengths).astype(np.int64).clip(1, most)
@@ -55,13 +64,13 @@ class Masks:
 def _whole_words(
     priorities: NDArray[np.float64], starts: Flags, counts: Ints, most: Ints
 ) -> tuple[Ints, Ints]:
-    """The columns with whole words in random order, and for each row a count that ends a word."""
+    """Return the columns with the words shuffled, and for each row a count that ends a word."""
     column = np.arange(priorities.shape[1])
     word = np.maximum.accumulate(np.where(starts | (priorities > 1), column, 0), 1)
     order = np.take_along_axis(priorities, word, 1).argsort(1, kind="stable")
     ends = np.diff(np.take_along_axis(word, order, 1), append=-1) != 0
     allowed = ends & (column < most[:, None])
-    # Ties go to either side by turns, so that the rate is kept on average.
+    # Ties go to either side by turns, so that the mask rate is kept on average.
     aim = counts + np.where(order[:, 0] % 2, 0.25, -0.25)
     nearest = np.where(allowed, abs(column + 1 - aim[:, None]), np.inf).argmin(1) + 1
     return order, np.where(allowed.any(1), nearest, most)

@@ -1,4 +1,4 @@
-"""Which stretches of the stream make up an instance."""
+"""Choosing the two segments of the token stream that make up an instance."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -9,11 +9,19 @@ import numpy as np
 from jbert_recipes.pretraining.data.rng import Floats, below
 from jbert_recipes.storage.arrays import Ints
 
-CONSECUTIVE, RANDOM = 0, 1
+CONSECUTIVE, RANDOM = 0, 1  # the labels of next sentence prediction (NSP)
 
 
 class Pairs(NamedTuple):
-    """Places and sizes in tokens. A single segment has a `second` of zero and no NSP label."""
+    """The two segments of each of some instances.
+
+    Attributes:
+        first_start: Where the first segment starts in the stream.
+        first: Its number of tokens.
+        second_start: Where the second segment starts.
+        second: Its number of tokens, which is zero if the instance is a single segment.
+        label: The NSP label, or `IGNORE` for a single segment.
+    """
 
     first_start: Ints
     first: Ints
@@ -24,7 +32,7 @@ class Pairs(NamedTuple):
 
 @dataclass
 class Pairing(ABC):
-    """An endless sequence of pairs that passes over some documents again and again."""
+    """An endless sequence of pairs that covers some documents once in each epoch."""
 
     sentences: Ints  # where each starts in the stream
     opening: Ints  # each document's first sentence
@@ -35,22 +43,31 @@ class Pairing(ABC):
 
     @property
     @abstractmethod
-    def per_epoch(self) -> int: ...
+    def per_epoch(self) -> int:
+        """The number of pairs in an epoch."""
 
     @abstractmethod
     def __getitem__(self, positions: Ints) -> Pairs: ...
 
     @property
     def has_negatives(self) -> bool:
+        """Whether NSP is on, and there is somewhere to take a negative's second segment from."""
         return self.negatives == "same_document" or bool(self.negatives and len(self.opening) > 1)
 
     def elsewhere_in(
         self, documents: Ints, first: Ints, cut: Ints, random: Floats
     ) -> tuple[Ints, Ints]:
-        """Where in the same document a negative starts, and the sentence that it must end before.
+        """Place each negative in its own document, neither overlapping nor right after segment one.
 
-        It neither overlaps the first segment, sentences `first` to `cut`, nor follows it. Where
-        the document has no such place, the two are equal.
+        Args:
+            documents: The document of each pair.
+            first: The first sentence of each first segment.
+            cut: The sentence after its last.
+            random: A random number in [0, 1) for each pair.
+
+        Returns:
+            The sentence at which each negative starts, and the one that it must end before. They
+            are equal if the document has no such place.
         """
         opening, closing = self.opening[documents], self.closing[documents]
         before, after = first - opening, np.maximum(0, closing - cut - 1)

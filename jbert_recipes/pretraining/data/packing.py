@@ -1,6 +1,7 @@
 """Pairs of whole sentences, gathered as the original BERT and NVIDIA's gather them."""
 
 from dataclasses import dataclass
+from typing import override
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,10 +23,11 @@ class Packing(Pairing):
     """Sentences are gathered up to a target length, and cut in two at a random boundary.
 
     Half the time the second part comes from elsewhere, and the sentences that it replaces are put
-    back. Too long a pair loses tokens from random ends of its longer side.
+    back. A pair that is too long loses tokens from random ends of its longer side.
 
-    The original makes every chunk of one sentence a negative, so that long sentences give well
-    over half. Here such a chunk takes in its neighbour, and the half that the papers state holds.
+    The original code makes every chunk of one sentence a negative, so with long sentences well over
+    half of the pairs are negatives. Here such a chunk is joined to its neighbour, and half are
+    negatives, as the papers state.
     """
 
     single_sentences: bool = False  # each segment is one sentence
@@ -35,6 +37,7 @@ class Packing(Pairing):
         self._per_epoch = len(self._table)
 
     @property
+    @override
     def per_epoch(self) -> int:
         return self._per_epoch
 
@@ -44,7 +47,7 @@ class Packing(Pairing):
         for number in np.unique(epochs).tolist():
             if self._epoch != number:
                 self._epoch, self._table = number, self._pack(number)
-            # Passes differ a little in their number of chunks, and all are given the first one's.
+            # Epochs differ a little in their number of chunks, and all are given the first one's.
             chunks[epochs == number] = self._table[places[epochs == number] % len(self._table)]
         first, cut, end, label = chunks[:, 0], chunks[:, 1], chunks[:, 2], chunks[:, 4]
         at, randoms = self.sentences, uniform(self.seed, Purpose.PAIRING, positions, 4).T
@@ -73,7 +76,7 @@ class Packing(Pairing):
         )
 
     def _pack(self, number: int) -> _Chunks:
-        """A pass's chunks, shuffled: first sentence, cut, end, target length and label."""
+        """Return an epoch's chunks, shuffled: first sentence, cut, end, target length and label."""
         at, offset = self.sentences, number * len(self.sentences)
         randoms = uniform(self.seed, Purpose.TARGETS, offset + self.opening, 2).T
         targets = np.where(
@@ -114,6 +117,6 @@ class Packing(Pairing):
 
 
 def _heads(tosses: Ints, random: Floats) -> Ints:
-    """How many of these tosses of a coin came up heads, by the normal approximation."""
+    """Return how many of so many coin tosses come up heads, by the normal approximation."""
     heads = tosses / 2 + np.sqrt(tosses) / 2 * ndtri(random.clip(1e-9))
     return np.asarray(np.rint(heads).clip(0, tosses), np.int64)

@@ -12,6 +12,8 @@ Floats = NDArray[np.float64]
 
 
 class Purpose(IntEnum):
+    """What random numbers are for. Each purpose has its own sequence."""
+
     PAIRING = 0
     MASKING = 1
     REPLACING = 2
@@ -20,7 +22,14 @@ class Purpose(IntEnum):
 
 
 def uniform(seed: int, purpose: Purpose, positions: Ints, count: int) -> Floats:
-    """`count` numbers in [0, 1) for each position."""
+    """Return a row of random numbers in [0, 1) for each position.
+
+    Args:
+        seed: The seed of the whole sequence.
+        purpose: What the numbers are for.
+        positions: The positions in the sequence, such as those of a batch's instances.
+        count: The numbers in a row.
+    """
     key = mix(np.array([seed * 3 + purpose], np.uint64))
     state = mix(key + positions.astype(np.uint64))
     bits = mix(np.add.outer(state, np.arange(count, dtype=np.uint64)))
@@ -28,5 +37,5 @@ def uniform(seed: int, purpose: Purpose, positions: Ints, count: int) -> Floats:
 
 
 def below(random: Floats, count: Ints | int) -> Ints:
-    """Whole numbers from 0 to `count` less one."""
+    """Turn the numbers `random`, in [0, 1), into integers from 0 to `count` - 1."""
     return (random * count).astype(np.int64)

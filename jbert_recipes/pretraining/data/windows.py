@@ -1,7 +1,7 @@
 """Pairs cut from windows that are always full, unless their document is short."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, override
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class _Windows(NamedTuple):
 
 @dataclass
 class WindowPairing(Pairing):
-    """Windows cover each document, move from pass to pass, and start at a sentence if one is near.
+    """Windows cover each document, move in each epoch, and start at a sentence if one is near.
 
     A window is cut in two at a sentence boundary, and half the time its second part comes from
     elsewhere. A window with no boundary inside it is a single segment.
@@ -34,6 +34,7 @@ class WindowPairing(Pairing):
         self._order = Shuffled(self.per_epoch, self.seed)
 
     @property
+    @override
     def per_epoch(self) -> int:
         return int(self._first_window[-1])
 
@@ -55,15 +56,15 @@ class WindowPairing(Pairing):
         first = np.where(paired, window.cut, window.document_end) - window.start
         first = np.minimum(first, self.room + 1)
         # Both kinds of second segment start at a boundary and end by the same rule, so that their
-        # shape does not give the label away.
+        # shape does not reveal the label.
         second_start = np.where(swapped, other_start, window.cut)
         second_end = np.where(swapped, other_end, window.document_end)
-        second = np.minimum(second_end - second_start, self.room - first) * paired
+        second = np.where(paired, np.minimum(second_end - second_start, self.room - first), 0)
         label = np.where(paired, np.where(swapped, RANDOM, CONSECUTIVE), IGNORE)
         return Pairs(window.start, first, second_start, second, label)
 
     def _elsewhere(self, documents: Ints, random: Floats) -> Ints:
-        """For each document, a random window of any other."""
+        """Return, for each document, a random window of any other document."""
         after = self._first_window[documents + 1]
         others = self.per_epoch - (after - self._first_window[documents])
         return np.asarray((after + below(random, others)) % self.per_epoch)

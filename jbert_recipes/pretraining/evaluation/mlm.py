@@ -20,13 +20,24 @@ from jbert_recipes.tokens.vocabulary import SpecialIds
 from jbert_recipes.training.auto_batch_size import within_gpu_memory
 from jbert_recipes.training.hardware import Hardware
 
-# BERT's rate, single subwords and one fixed draw, whatever a run trained with.
+# Scores use BERT's mask rate, single subwords and one fixed seed, whatever a run trained with.
 _MASK_RATE, _SEED = 0.15, 2**32
 _MICRO_BATCHES_PER_ROUND = 4
 
 
 @dataclass
 class Scorer:
+    """Scores a model on fixed instances, so that scores compare between steps and between runs.
+
+    Attributes:
+        model: A model from `wrap_masked_lm`.
+        special: The vocabulary's size and special tokens.
+        hardware: Where the model runs. Its processes share the work.
+        negatives: The recipe key `negatives`, or None for no NSP.
+        layout: The recipe key `instances`.
+        between_rounds: Called after every few micro-batches. It may raise, to stop the scoring.
+    """
+
     model: nn.Module
     special: SpecialIds
     hardware: Hardware
@@ -37,7 +48,14 @@ class Scorer:
     def score(
         self, stream: TokenStream, length: int, tokens: int, epochs: int = 1
     ) -> dict[str, float]:
-        """On about `tokens` tokens, or all there are. The processes share the work."""
+        """Return the losses and accuracies on a sample of some text.
+
+        Args:
+            stream: The text's tokens.
+            length: The most tokens in an instance.
+            tokens: About how many tokens to score, if there are so many.
+            epochs: How many times a short text may be scored, with different masks each time.
+        """
         hardware = self.hardware
         instances = Instances(
             stream, self.special, length, _MASK_RATE, _SEED, self.negatives, self.layout
@@ -69,7 +87,15 @@ class Scorer:
 def infer(
     model: nn.Module, make_batch: BatchMaker, positions: Ints, length: int, hardware: Hardware
 ) -> list[Tensor]:
-    """The model's output for each micro-batch of these positions."""
+    """Run a model without training it, and return its output for each micro-batch.
+
+    Args:
+        model: The model, which is put in evaluation mode.
+        make_batch: Makes the batch for some positions.
+        positions: The positions of all the examples.
+        length: The most tokens in an example, which sets the size of a micro-batch.
+        hardware: Where the model runs.
+    """
     model.eval()
     size = max(1, hardware.micro_batch_tokens // length)
     with hardware.autocast():

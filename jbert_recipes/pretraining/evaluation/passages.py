@@ -16,11 +16,17 @@ from jbert_recipes.text.sentences import SentenceRules, split_sentences
 PASSAGE_CHARACTERS = 160
 _WORD_RATE = 0.15
 
-Passage = list[str]
+Passage = list[str]  # consecutive sentences
 
 
 def choose_passages(documents: Shards, count: int, workers: int | None) -> list[Passage]:
-    """Runs of sentences, drawn by their hashes, so in whatever order the documents come."""
+    """Choose passages by their hashes, so that the order of the documents makes no difference.
+
+    Args:
+        documents: The corpus.
+        count: The most passages to choose.
+        workers: How many processes share the work, or None to choose.
+    """
     best = documents.map("passages", (PASSAGE_CHARACTERS, count), partial(_best, count), workers)
     found = (text for table in best for text in table["passage"].to_pylist())
     return [text.split("\n") for text in heapq.nsmallest(count, set(found), key=hash_text)]
@@ -44,7 +50,7 @@ def _passages(text: str) -> Iterator[str]:
 
 
 def hidden_spans(passage: Passage) -> list[list[Span]]:
-    """For each sentence, the words to hide. They are MeCab's, whatever the model's are."""
+    """Return the words to hide in each sentence of `passage`. They are MeCab's for every model."""
     words = [
         (number, (spans[0][0], spans[-1][1]))
         for number, sentence in enumerate(passage)

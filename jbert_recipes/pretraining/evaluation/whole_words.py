@@ -23,7 +23,15 @@ from jbert_recipes.training.hardware import Hardware
 def whole_word_scores(
     model: Any, vocabulary: Vocabulary, passages: list[Passage], length: int, hardware: Hardware
 ) -> dict[str, float]:
-    """`model` is a lean masked LM, and `length` the most tokens that it takes."""
+    """Return the fraction of the hidden words that a model restores, and the number of words.
+
+    Args:
+        model: A model from `wrap_masked_lm`.
+        vocabulary: Its vocabulary.
+        passages: The text, from `choose_passages`.
+        length: The most tokens that the model takes.
+        hardware: Where the model runs.
+    """
     special = vocabulary.special
     rows = sorted((_row(p, vocabulary) for p in passages), key=lambda row: -len(row[0]))
     right = words = 0
@@ -48,7 +56,7 @@ def whole_word_scores(
             ids[labels != IGNORE] = special.mask
             inputs = {"input_ids": ids, "attention_mask": real, "labels": labels}
             guesses = model.guess(**to_inputs(inputs, hardware.device)).cpu().numpy()
-            # Restoring [UNK] is not knowing the word.
+            # A model that predicts [UNK] correctly has not restored the word.
             hits = (guesses == labels) & (labels != special.unk)
             for row_hits, (_, word_columns) in zip(hits, batch, strict=True):
                 words += len(word_columns)
@@ -61,7 +69,7 @@ def whole_word_scores(
 
 
 def _row(passage: Passage, vocabulary: Vocabulary) -> tuple[list[int], list[list[int]]]:
-    """A passage's ids, and the places among them of each hidden word."""
+    """Return a passage's ids, and for each hidden word the indices of its tokens among them."""
     tokens = locate_sentences(passage, vocabulary)
     word_columns = [
         np.flatnonzero((tokens.starts < before + end) & (before + start < tokens.ends)).tolist()

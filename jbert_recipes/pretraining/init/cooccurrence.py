@@ -1,4 +1,4 @@
-"""Word vectors from counts of neighbours, which give the embeddings a head start."""
+"""Word vectors from counts of neighbours, with which the embeddings start."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,14 @@ _STRETCH = 10_000
 def cooccurrence_vectors(
     stream: TokenStream, size: int, dimensions: int, seed: int
 ) -> NDArray[np.float32]:
-    """Unit vectors from the SVD of positive pointwise mutual information; zero for unseen ids."""
+    """Return a unit vector for each token, from the SVD of positive pointwise mutual information.
+
+    Args:
+        stream: The text to count in. A token that it lacks gets a vector of zeros.
+        size: The tokens in the vocabulary.
+        dimensions: The length of a vector.
+        seed: The seed for the SVD and for a random rotation.
+    """
     tokens = _sample(stream.plain_tokens)
     counts = np.bincount(tokens, minlength=size)
     seen = np.flatnonzero(counts)
@@ -41,7 +48,7 @@ def cooccurrence_vectors(
 
 
 def _sample(tokens: NDArray[np.int32]) -> NDArray[np.int32]:
-    """Stretches from all over a large corpus, which bounds time and memory."""
+    """Return evenly spaced parts of a large corpus, so that time and memory are bounded."""
     if len(tokens) <= _ENOUGH_TOKENS:
         return tokens
     starts = np.linspace(0, len(tokens) - _STRETCH, _ENOUGH_TOKENS // _STRETCH, dtype=np.int64)
@@ -49,7 +56,7 @@ def _sample(tokens: NDArray[np.int32]) -> NDArray[np.int32]:
 
 
 def _information(tokens: NDArray[np.int32], counts: NDArray[np.int64]) -> sparse.csr_array:
-    """A row for each word, and a block of columns for each side and distance."""
+    """Return positive PMI, with a row for each token and columns for each side and distance."""
     shape = (len(counts), len(counts))
     smoothed = counts**0.75 / (counts**0.75).sum()
     blocks = []

@@ -1,4 +1,4 @@
-"""A trained masked LM, to score or to pretrain further."""
+"""Loading a trained masked language model, to score or to pretrain further."""
 
 from typing import Any
 
@@ -23,13 +23,18 @@ _UNUSED_IN_LUKE = ("entity_predictions.", "luke.pooler.")
 def load_masked_lm(
     model: str, special: SpecialIds, nsp: bool | str = "auto", to_train: bool = False
 ) -> tuple[Any, bool]:
-    """Return the model, and whether to use NSP: by default, only if its head has been trained.
+    """Load a masked language model. Return it, and whether to use NSP with it.
 
-    A DeBERTa that was published without a masked-LM head gets a new one, if it is `to_train`.
+    Args:
+        model: The model's folder or Hub id.
+        special: The size and special tokens of its vocabulary.
+        nsp: Whether to use NSP. `auto` does so only if the model's NSP head has been trained.
+        to_train: Whether the model will be trained. If so, a DeBERTa that was published without a
+            masked-LM head gets a new one.
     """
     config = load_config(model)
     if special.size > getattr(config, "vocab_size", 0):
-        raise JbertError(f"{model}'s tokenizer has more entries than the model has embeddings")
+        raise JbertError(f"{model}'s tokenizer has more tokens than the model has embeddings")
     is_bert = config.model_type == "bert"
     if config.model_type == "deberta-v2":
         hf_model, missing = _load_deberta(model, config, to_train)
@@ -90,7 +95,10 @@ def _was_trained_without_nsp(model: str) -> bool:
 
 
 def freeze_unused(hf_model: Any, special: SpecialIds) -> None:
-    """Processes would wait for ever for the gradient of a weight that MLM never touches."""
+    """Freeze the weights of `hf_model` that get no gradient from a batch of `special` tokens.
+
+    In a distributed run, the processes would wait for ever for those gradients.
+    """
     ids = np.array([[special.cls, special.mask, special.sep]])
     batch = {
         "input_ids": ids,

@@ -1,11 +1,11 @@
-"""A stock BERT of the recipe's size, with the recipe's initial weights."""
+"""A new BERT of the recipe's size, with the recipe's initial weights."""
 
 import math
 
 import torch
 from transformers import BertConfig, BertForPreTraining
 
-from jbert_recipes.config.pretraining import HEAD_SIZE, MAX_LENGTH, SIZES, PretrainRecipe
+from jbert_recipes.config.pretraining import HEAD_SIZE, MAX_LENGTH, SIZES, ResolvedPretrainRecipe
 from jbert_recipes.pretraining.init.cooccurrence import cooccurrence_vectors
 from jbert_recipes.pretraining.init.local_attention import RESERVED, attend_to_neighbours
 from jbert_recipes.tokens.stream import TokenStream
@@ -14,10 +14,11 @@ from jbert_recipes.tokens.vocabulary import SpecialIds
 # A word embedding's starting length, at any size. BERT's own, 0.02 a dimension, is too short for
 # the tied output layer to be confident of anything until training has stretched it.
 _EMBEDDING_LENGTH = 1.0
-_COUNTED_FRACTION = 0.97  # of that length; the rest is noise, which tells like words apart
+_COUNTED_FRACTION = 0.97  # of that length; the rest is noise, which tells similar words apart
 
 
 def bert_config(size: str, special: SpecialIds) -> BertConfig:
+    """Return the config of a BERT of this `size`, for the vocabulary that `special` describes."""
     layers, hidden = SIZES[size]
     return BertConfig(
         vocab_size=special.size,
@@ -32,8 +33,15 @@ def bert_config(size: str, special: SpecialIds) -> BertConfig:
 
 @torch.no_grad()
 def initial_model(
-    recipe: PretrainRecipe, special: SpecialIds, stream: TokenStream
+    recipe: ResolvedPretrainRecipe, special: SpecialIds, stream: TokenStream
 ) -> BertForPreTraining:
+    """Return a new BERT, with the initial weights that a recipe asks for.
+
+    Args:
+        recipe: The run's recipe, which gives the size, the seed and the `model` keys.
+        special: The vocabulary's size and special tokens.
+        stream: The training tokens, from which the embeddings may be counted.
+    """
     torch.manual_seed(recipe.seed)
     model = BertForPreTraining(bert_config(recipe.size, special))
     model.config.pretrained_with = recipe.optimizer.name  # fine-tuning reads this

@@ -1,7 +1,7 @@
 """Initial weights under which attention starts out looking at the neighbouring tokens.
 
-A random BERT spends over a thousand steps near the unigram loss, until its attention finds them.
-These are ordinary weights, so the model remains a stock BERT.
+A random BERT spends over a thousand steps near the unigram loss, until its attention learns this.
+These are ordinary weights, so the model remains a plain transformers BERT.
 """
 
 import math
@@ -21,7 +21,7 @@ _OFFSETS = (-1, 1, -2, 2)
 
 @torch.no_grad()
 def attend_to_neighbours(bert: BertModel) -> None:
-    """Set the position table, which is then frozen, and each head's queries and keys."""
+    """Set `bert`'s position embeddings, which are then frozen, and its queries and keys."""
     hidden, embeddings = bert.config.hidden_size, bert.embeddings
     frequencies = torch.logspace(math.log10(_FASTEST), math.log10(_SLOWEST), RESERVED // 2)
     table = embeddings.position_embeddings.weight

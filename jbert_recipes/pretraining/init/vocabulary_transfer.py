@@ -1,4 +1,4 @@
-"""Moving a trained model to another vocabulary: each new entry starts from its old pieces."""
+"""Moving a trained model to another vocabulary: each new token starts from its old pieces."""
 
 import copy
 from itertools import accumulate
@@ -16,7 +16,14 @@ from jbert_recipes.tokens.vocabulary import Vocabulary
 
 @torch.no_grad()
 def transfer(hf_model: Any, old: Vocabulary, new: Vocabulary, frequencies: Ints) -> Any:
-    """A model with `stock`'s weights and the new entries, which occur this often in the domain."""
+    """Return a copy of a model for another vocabulary.
+
+    Args:
+        hf_model: The trained model.
+        old: Its vocabulary.
+        new: The vocabulary of the copy. A token's embedding is the mean of its pieces in `old`.
+        frequencies: How often each token of `new` occurs in the training text.
+    """
     pieces = [ids or [old.special.unk] for ids in old_pieces(old, new)]
     flat = torch.tensor([number for ids in pieces for number in ids])
     starts = torch.tensor([0, *accumulate(map(len, pieces))][:-1])
@@ -25,8 +32,8 @@ def transfer(hf_model: Any, old: Vocabulary, new: Vocabulary, frequencies: Ints)
         means = F.embedding_bag(flat, table.view(len(table), -1), starts, mode="mean")
         return means.view(len(pieces), *table.shape[1:])
 
-    # A word is rarer than its pieces were, and so is a piece whose words now have entries. The
-    # output bias moves by the log of that ratio, which is zero for an entry that has not changed.
+    # A word is rarer than its pieces were, and so is a piece whose words are now tokens. The
+    # output bias moves by the log of that ratio, which is zero for a token that has not changed.
     counts = torch.from_numpy(frequencies).float() + 0.1
     uses = counts.repeat_interleave(torch.tensor(list(map(len, pieces))))
     old_counts = torch.zeros(old.special.size).index_add_(0, flat, uses).clamp(min=0.1)
@@ -54,7 +61,7 @@ def transfer(hf_model: Any, old: Vocabulary, new: Vocabulary, frequencies: Ints)
 
 
 def _vocabulary_tables(hf_model: Any) -> list[str]:
-    """The weights that grow with the vocabulary, whatever this architecture calls them."""
+    """Return the names of the weights that grow with the vocabulary, in any architecture."""
     config = copy.deepcopy(hf_model.config)
     config.vocab_size += 1
     with torch.device("meta"):
