@@ -89,7 +89,7 @@ class Instances:
         sizes = [
             (p.first + p.second).mean() for p in (pairing[_SAMPLE] for pairing in self._pairings)
         ]
-        self._frequencies = np.divide(self.weights or [1], sizes)
+        self._instance_weights = np.divide(self.weights or [1], sizes)
 
     @cached_property
     def longest(self) -> int:
@@ -147,7 +147,7 @@ class Instances:
         """Spread positions evenly over the corpora. Yield each one's rows and its positions."""
         rows = np.arange(len(positions))
         for number, pairing in enumerate(self._pairings):
-            fraction = self._frequencies[number] / self._frequencies[number:].sum()
+            fraction = self._instance_weights[number] / self._instance_weights[number:].sum()
             before = (positions * fraction).astype(np.int64)
             is_taken = ((positions + 1) * fraction).astype(np.int64) > before
             if is_taken.any():

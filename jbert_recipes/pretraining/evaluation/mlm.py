@@ -74,7 +74,7 @@ class Scorer:
                 self.between_rounds()
                 positions = np.arange(start, min(start + size, count))
                 part = positions[hardware.rank :: hardware.processes]
-                for sums in infer(self.model, instances.batch, part, instances.longest, hardware):
+                for sums in _infer(self.model, instances.batch, part, instances.longest, hardware):
                     total += sums
                 progress.update(len(positions))
         total = hardware.all_reduce(total)
@@ -84,18 +84,10 @@ class Scorer:
 
 
 @torch.no_grad()
-def infer(
+def _infer(
     model: nn.Module, make_batch: BatchMaker, positions: Ints, length: int, hardware: Hardware
 ) -> list[Tensor]:
-    """Run a model without training it, and return its output for each micro-batch.
-
-    Args:
-        model: The model, which is put in evaluation mode.
-        make_batch: Makes the batch for some positions.
-        positions: The positions of all the examples.
-        length: The most tokens in an example, which sets the size of a micro-batch.
-        hardware: Where the model runs.
-    """
+    """Return the model's output for each micro-batch of the instances at these positions."""
     model.eval()
     size = max(1, hardware.micro_batch_tokens // length)
     with hardware.autocast():
