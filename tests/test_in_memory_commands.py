@@ -46,8 +46,11 @@ def test_a_study_gets_the_same_splits(rows, texts, jsonl, tmp_path):
         "files": {"corpus": jsonl(corpus, "corpus.jsonl"), "data": jsonl(rows)},
         "objects": {"corpus": Dataset.from_list(corpus), "data": pd.DataFrame(rows)},
     }
-    splits = []
+    recipe, splits = tmp_path / "study.yaml", []
+    recipe.write_text(
+        "{inputs: {corpus: , data: }, arms: {a: {corpus: $corpus}}, tasks: {b: {data: $data}}}"
+    )
     for name, inputs in forms.items():
-        jbert.study(out=tmp_path / name, size="tiny", steps=2, dry_run=True, **inputs)
+        jbert.study(recipe, out=tmp_path / name, size="tiny", steps=2, dry_run=True, **inputs)
         splits.append({p.name: p.read_bytes() for p in (tmp_path / name).rglob("*.jsonl")})
     assert splits[0] and splits[0] == splits[1]
