@@ -106,7 +106,7 @@ def _run_plan(plan: Plan, dry_run: bool) -> dict[str, Any]:
         write_report(store.path, contents := results.gather())
         return contents
 
-    with not_reporting():  # planning has read the user's files, and jobs also read their own
+    with not_reporting():  # planning has read the user's files, and jobs also read the study's
         run_jobs(plan, left, report)
     return report()
 
