@@ -107,6 +107,8 @@ class Card:
             "is_current_stream_capturing": False,
             "set_device": None,
             "manual_seed_all": None,
+            "get_rng_state": None,
+            "set_rng_state": None,
         }
         functions = {name: lambda *_, a=answer, **__: a for name, answer in answers.items()} | {
             "is_bf16_supported": lambda including_emulation=True: self.bf16 or including_emulation,

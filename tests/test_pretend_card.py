@@ -15,6 +15,7 @@ from test_gpu_path import stage_of
 from test_model import RAGGED, small
 from test_pretrain import weights
 from test_resuming import signal_at  # noqa: F401
+from torch.backends.cuda import cudnn_sdp_enabled
 from transformers import BertForPreTraining
 
 import jbert_recipes as jbert
@@ -127,7 +128,13 @@ def test_lamb_does_not_wait_for_the_loss_scaler():
     with on_card(bf16=False):
         train_small(stage := stage_of(2), "lamb")
     assert 0 < stage.done.scaler["scale"] <= 2**16
-    assert not torch.backends.cuda.cudnn_sdp_enabled()
+
+
+def test_cudnn_attention_is_off_during_training_only():
+    seen = []
+    with on_card():
+        train_small(stage_of(1, before_step=lambda _: seen.append(cudnn_sdp_enabled())))
+    assert (seen, cudnn_sdp_enabled()) == ([False], True)
 
 
 def test_a_large_batch_is_fitted_to_a_small_card_whether_or_not_it_spills():

@@ -19,9 +19,23 @@ class Objective:
     weight: float = 1.0  # of its mean loss in the sum that is trained on
 
 
-def loss_sums(logits: Tensor, labels: Tensor) -> Tensor:
-    """One objective's row. Sums, so that batches and processes add up before any division."""
-    loss = F.cross_entropy(logits.float(), labels, reduction="sum", ignore_index=IGNORE)
+def loss_sums(logits: Tensor, labels: Tensor, label_smoothing: float = 0.0) -> Tensor:
+    """Return one objective's summed cross-entropy, its right predictions and its labels.
+
+    They are sums so that batches and processes can be added up before any division.
+
+    Args:
+        logits: The scores, as (row, class).
+        labels: Each row's class, or `IGNORE`.
+        label_smoothing: The probability that is spread over all classes.
+    """
+    loss = F.cross_entropy(
+        logits.float(),
+        labels,
+        reduction="sum",
+        ignore_index=IGNORE,
+        label_smoothing=label_smoothing,
+    )
     return torch.stack([loss, (logits.argmax(1) == labels).sum(), (labels != IGNORE).sum()])
 
 

@@ -7,11 +7,13 @@ architectures share, and `architectures/` has their layers and heads.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
 from jbert_recipes.modeling.dropout import drop_at_rate
 from jbert_recipes.modeling.inputs import Sizes, true_first
@@ -125,14 +127,17 @@ class Encoder[Positions](ABC):
         inputs = (input_ids, segments, tokens.positions.expand_as(input_ids))
         states = self.embed(*(rows.pack(grid)[None] for grid in inputs))[0]
         positions, last = self.positions(attention), self.base.config.num_hidden_layers - 1
+        layer: Any = self.layer
+        if self.model.training and getattr(self.model, "recomputes_layers", False):
+            layer = partial(checkpoint, self.layer, use_reentrant=False)
         for number in range(last):
-            states = self.layer(number, states, attention, positions)
+            states = layer(number, states, attention, positions)
         if at is not None:
             selection = rows.pad(torch.arange(len(states), device=at.device)).gather(1, at)
             queries = Tokens(Rows(at.shape[0], at.shape[1], None), at, selection.flatten())
             attention = Attention(queries, tokens, attention.mask)
             positions = self.positions(attention)
-        return self.layer(last, states, attention, positions), attention.queries.rows
+        return layer(last, states, attention, positions), attention.queries.rows
 
     def encode_first(self, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes) -> Tensor:
         """Return the last hidden state of each row's first token, as (batch, 1, hidden)."""

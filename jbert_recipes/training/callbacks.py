@@ -1,104 +1,240 @@
-"""Keeping a stage's record, showing its progress, and stopping it if its loss is not a number."""
+"""The two callbacks that run a plan. One comes before the user's callbacks, and one after them."""
 
 import math
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, override
 
 import numpy as np
 import torch
-from transformers import TrainerCallback
+from torch import Tensor
+from transformers import IntervalStrategy, TrainerCallback
 
 from jbert_recipes.errors import JbertError
 from jbert_recipes.modeling.inputs import HostCopy
 from jbert_recipes.modeling.losses import to_metrics
+from jbert_recipes.progress import say, warn
 from jbert_recipes.training.hardware import Hardware
+from jbert_recipes.training.options import TrainerOptions
 from jbert_recipes.training.plan import TrainingPlan
 
 _CURVE_POINTS = 200
 _MICRO_BATCHES_PER_CHECK = 4
 
 
-class _Unread(NamedTuple):
+class StateCallback(TrainerCallback):
+    """Gives later callbacks the transformers model, and a state that describes the plan.
+
+    Trainer itself knows only a wrapper of the model, and an endless stream of micro-batches.
+    """
+
+    def __init__(self, trainer: Any, plan: TrainingPlan, hf_model: Any) -> None:
+        self._trainer, self._plan, self._hf_model = trainer, plan, hf_model
+
+    @override
+    def on_init_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._trainer.callback_handler.model = self._hf_model
+        # Set only now, because Trainer would have asked for a dataset to evaluate.
+        if metric := self._plan.metric:
+            args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.STEPS, True
+            args.metric_for_best_model, args.greater_is_better = metric, not metric.endswith("loss")
+
+    @override
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._trainer.callback_handler.model = self._hf_model
+        state.train_batch_size = self._plan.batch_size
+        self.on_step_end(args, state, control)
+
+    @override
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        plan, progress = self._plan, self._plan.done
+        state.global_step = plan.steps_before + progress.steps
+        state.max_steps = args.max_steps = plan.steps_before + plan.steps
+        state.epoch = plan.epochs_at(progress.steps)
+        state.num_train_epochs = math.ceil(plan.epochs_at(plan.steps))
+        state.num_input_tokens_seen = progress.tokens
+
+
+class _UnreadLoss(NamedTuple):
     sums: HostCopy
     step: int
-    rate: float
     is_on_curve: bool
 
 
 class ProgressCallback(TrainerCallback):
-    """A step's loss is read after the next step has been queued, so the device never runs dry."""
+    """Keeps the plan's progress, calls its hooks, and decides when to log and when to stop.
+
+    A step's loss is read after the next step has been queued, so that the device is never idle.
+    Only a step that is logged waits for its own loss.
+
+    Attributes:
+        was_stopped: Whether another callback has asked to stop training.
+        validation_scores: The last step's, until the callbacks have had them.
+    """
 
     def __init__(
-        self, trainer: Any, stage: TrainingPlan, hardware: Hardware, seed: int, progress: Any
+        self,
+        trainer: Any,
+        plan: TrainingPlan,
+        hardware: Hardware,
+        options: TrainerOptions,
+        progress_bar: Any,
     ) -> None:
-        self._trainer, self._stage, self._hardware = trainer, stage, hardware
-        self._seed, self._progress = seed, progress
+        self._trainer, self._plan, self._hardware = trainer, plan, hardware
+        self._options, self._bar = options, progress_bar
         self._micro_batches = 0
-        self._unread: _Unread | None = None
+        self._unread: _UnreadLoss | None = None
+        self._unlogged_sums: Tensor | float = 0.0
+        self._scores: dict[str, float] = {}
+        self._ends_epoch = self._ends_training = self._has_warned = self.was_stopped = False
+        self.validation_scores: dict[str, float] = {}
 
+    @override
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        state.global_step = self._stage.steps_before + self._stage.done.steps
-        if (scaler := self._trainer.accelerator.scaler) and self._stage.done.scaler:
-            scaler.load_state_dict(self._stage.done.scaler)
+        if (scaler := self._trainer.accelerator.scaler) and self._plan.done.scaler:
+            scaler.load_state_dict(self._plan.done.scaler)
 
+    @override
     def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         # Dropout is then a function of the step, as masks are, and no generator needs saving.
-        key = np.random.SeedSequence([self._seed, state.global_step, args.process_index])
+        key = np.random.SeedSequence([args.seed, state.global_step, args.process_index])
         torch.manual_seed(int(key.generate_state(1)[0]))
-        self._micro_batches = 0
-        self._stage.before_step(self._stage.done.steps)
+        self._micro_batches, self._ends_epoch = 0, False
+        self._plan.before_step(self._plan.done.steps)
 
+    @override
     def on_substep_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._take_requests(control)
         self._micro_batches += 1
         if self._micro_batches % _MICRO_BATCHES_PER_CHECK == 0:
-            self._stage.within_step()
+            self._plan.within_step()
 
+    @override
     def on_optimizer_step(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        # Before the scheduler sets the next rate, which depends on what `after_step` decides.
-        stage, done, trainer = self._stage, self._stage.done, self._trainer
-        sums = HostCopy(self._hardware.all_reduce(trainer.sums))
+        # This runs before the scheduler sets the next learning rate, which depends on `after_step`.
+        plan, progress, trainer = self._plan, self._plan.done, self._trainer
+        sums = HostCopy(self._hardware.all_reduce(trainer.loss_sums))
         self._read_loss()
-        done.steps, done.tokens = done.steps + 1, done.tokens + trainer.tokens
-
-        step, is_last = stage.steps_before + done.steps, done.steps >= stage.steps
-        every = math.ceil(stage.steps / (_CURVE_POINTS * stage.share))
-        is_on_curve = done.steps % every == 0 or is_last
-        self._unread = _Unread(sums, step, trainer.lr_scheduler.get_last_lr()[0], is_on_curve)
-        if is_last:
+        progress.steps += 1
+        progress.tokens += trainer.step_tokens
+        self._unread = _UnreadLoss(sums, plan.steps_before + progress.steps, self._is_on_curve())
+        if progress.steps >= plan.steps:
             self.catch_up()
-        self._progress.update()
-        if scores := stage.after_step(done.steps):
-            self._report(scores, step)
+        self._bar.update()
+        self._scores = plan.after_step(progress.steps) or {}
+        self._bar.total = plan.steps
 
+    @override
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        stage = self._stage
-        state.max_steps, self._progress.total = stage.steps_before + stage.steps, stage.steps
-        control.should_training_stop = stage.done.steps >= stage.steps
+        plan, step, scores = self._plan, self._plan.done.steps, self._scores
+        self.validation_scores = {k: v for k, v in scores.items() if k.startswith("eval_")}
+        is_next_epoch = int(plan.epochs_at(step)) > int(plan.epochs_at(step - 1))
+        self._ends_epoch = is_next_epoch or step >= plan.steps
+        should_log = control.should_log or self._is_log_due(state)
+        self._decide(control)
+        if others := {k: v for k, v in scores.items() if k not in self.validation_scores}:
+            self._trainer.report(others)
+        control.should_log = should_log
+
+    @override
+    def on_log(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._decide(control)
+
+    @override
+    def on_evaluate(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.validation_scores = {}
+        self._decide(control)
+
+    @override
+    def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._decide(control)
+        self._ends_training = self.was_stopped or self._plan.done.steps >= self._plan.steps
+        control.should_training_stop = self._ends_training
+        if self.was_stopped:
+            self.catch_up()
+            self._add_curve_point(state.global_step)
 
     def catch_up(self) -> None:
-        """Bring the record up to the last step, which waits for the device."""
+        """Add the last step's loss and loss scale to the progress. This waits for the device."""
         if self._unread and (scaler := self._trainer.accelerator.scaler):
-            self._stage.done.scaler = scaler.state_dict()
+            self._plan.done.scaler = scaler.state_dict()
         self._read_loss()
+
+    def log_losses(self, logs: dict[str, float]) -> None:
+        """Log the mean losses and accuracies since the last log, with Trainer's other `logs`."""
+        self.catch_up()
+        objectives = self._plan.objectives
+        metrics = to_metrics(torch.as_tensor(self._unlogged_sums), objectives)
+        self._unlogged_sums = 0.0
+        loss = sum(item.weight * metrics.get(f"{item.prefix}loss", 0.0) for item in objectives)
+        logs = logs | {"loss": loss} | metrics
+        if self._options.prints_logs:
+            figures = ", ".join(f"{name} {value:.4g}" for name, value in logs.items())
+            say(f"Step {self._trainer.state.global_step:,}: {figures}")
+        self._trainer.report(logs)
+
+    def _is_on_curve(self) -> bool:
+        plan = self._plan
+        interval = math.ceil(plan.steps / (_CURVE_POINTS * plan.share))
+        return plan.done.steps % interval == 0 or plan.done.steps >= plan.steps
+
+    def _is_log_due(self, state: Any) -> bool:
+        options, config = self._options, self._options.config
+        if config.logging_first_step and state.global_step == 1:
+            return True
+        if config.logging_strategy in ("epoch", "no"):
+            return config.logging_strategy == "epoch" and self._ends_epoch
+        if interval := config.logging_steps:
+            if interval < 1:
+                interval = math.ceil(interval * self._plan.steps / self._plan.share)
+            return bool(state.global_step % interval == 0)
+        is_heard = options.trackers or options.callbacks or options.prints_logs
+        return bool(is_heard) and self._is_on_curve()
+
+    def _take_requests(self, control: Any) -> None:
+        """Note what the user's callbacks have asked for, and leave only our decisions in `control`.
+
+        Trainer would stop in the middle of a step, or save a checkpoint of the model's wrapper.
+        """
+        if control.should_training_stop and not self._ends_training:
+            self.was_stopped = True
+        if not self._has_warned and (
+            control.should_save
+            or (control.should_evaluate and not self.validation_scores)
+            or (control.should_epoch_stop and not self._ends_epoch)
+        ):
+            self._has_warned = True
+            warn(
+                "A callback has set should_save, should_evaluate or should_epoch_stop, which have "
+                "no effect: the recipe decides when to save and to validate."
+            )
+        control.should_save, control.should_evaluate = False, bool(self.validation_scores)
+        control.should_epoch_stop = self._ends_epoch
+        control.should_training_stop = self._ends_training
+
+    def _decide(self, control: Any) -> None:
+        """Between steps, end the epoch in every process if a callback in any has asked to stop."""
+        self._take_requests(control)
+        if self._options.callbacks and any(self._hardware.gather(self.was_stopped)):
+            self.was_stopped = self._ends_epoch = control.should_epoch_stop = True
 
     def _read_loss(self) -> None:
         if (unread := self._unread) is None:
             return
-        self._unread, done = None, self._stage.done
+        self._unread, progress = None, self._plan.done
         sums = unread.sums.read().double()
         if not sums.isfinite().all():
             raise JbertError(
                 f"the loss is not finite at step {unread.step}; lower the learning rate"
             )
-        sums += torch.tensor(done.tallies or 0.0, dtype=torch.float64)
-        done.tallies = None if unread.is_on_curve else sums.tolist()
+        self._unlogged_sums = self._unlogged_sums + sums
+        earlier = torch.tensor(progress.tallies or 0.0, dtype=torch.float64)
+        progress.tallies = (sums + earlier).tolist()
         if unread.is_on_curve:
-            metrics = to_metrics(sums, self._stage.objectives)
-            done.curve.append({"step": unread.step, **metrics})
-            self._progress.set_postfix(metrics, refresh=False)
-            self._report(metrics | {"learning_rate": unread.rate}, unread.step)
+            self._add_curve_point(unread.step)
 
-    def _report(self, scores: dict[str, float], step: int) -> None:
-        trainer = self._trainer
-        state = replace(trainer.state, global_step=step)
-        trainer.callback_handler.on_log(trainer.args, state, trainer.control, scores)
+    def _add_curve_point(self, step: int) -> None:
+        progress = self._plan.done
+        if progress.tallies:
+            sums = torch.tensor(progress.tallies, dtype=torch.float64)
+            metrics, progress.tallies = to_metrics(sums, self._plan.objectives), None
+            progress.curve.append({"step": step, **metrics})
+            self._bar.set_postfix(metrics, refresh=False)

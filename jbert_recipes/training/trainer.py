@@ -1,157 +1,214 @@
 """Trainer, set up so that a step's gradient is the same however the step is divided or resumed."""
 
 import math
+import sys
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, cast
+from contextlib import nullcontext
+from typing import Any, override
 
 import torch
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
-from transformers import PrinterCallback, Trainer, TrainingArguments
+from transformers import DefaultFlowCallback, PrinterCallback, Trainer, TrainingArguments
 
+from jbert_recipes.config.base import Recipe
 from jbert_recipes.errors import JbertError
 from jbert_recipes.hf_internals import use_at_most_one_gpu
-from jbert_recipes.modeling.inputs import Sizes, to_inputs
+from jbert_recipes.modeling.inputs import Batch, Sizes, to_inputs
 from jbert_recipes.modeling.losses import LOSS
-from jbert_recipes.progress import bar
+from jbert_recipes.progress import bar, muted
 from jbert_recipes.training.auto_batch_size import fit_rows, within_gpu_memory
-from jbert_recipes.training.callbacks import ProgressCallback
+from jbert_recipes.training.callbacks import ProgressCallback, StateCallback
 from jbert_recipes.training.compiling import Shapes, compiled
 from jbert_recipes.training.dataloader import StepBatches, StepLoader
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.options import TrainerOptions
 from jbert_recipes.training.plan import TrainingPlan
+from jbert_recipes.training.process_settings import restoring_trainer_settings
 
 
 def train(
     model: nn.Module,
     optimizer: torch.optim.Optimizer,
-    stage: TrainingPlan,
+    plan: TrainingPlan,
     hardware: Hardware,
     seed: int,
     options: TrainerOptions | None = None,
-) -> None:
-    """Train in place from where `stage.done` stands, and keep that up to date."""
-    if stage.done.steps >= stage.steps:
-        return
-    accumulation = _accumulation(model, optimizer, stage, hardware)
-    shell = _Shell(model)
-    if stage.compiles:
-        shell.compile_for(stage, accumulation, hardware)
+) -> bool:
+    """Train a model in place, from where the plan's progress stands, and keep that up to date.
+
+    Args:
+        model: Takes a batch and returns its loss sums. Its `hf_model` is the transformers model.
+        optimizer: Has the peak learning rates.
+        plan: What to train on, and for how long.
+        hardware: Where to train.
+        seed: The seed of dropout.
+        options: The user's `TrainingArguments`, trackers and callbacks.
+
+    Returns:
+        Whether a callback asked to stop. Every process gets the same answer.
+    """
+    if plan.done.steps >= plan.steps:
+        return False
+    options = options or TrainerOptions(Recipe())
+    options.check(plan)
+    options.apply_to(model, optimizer)
     with (
-        within_gpu_memory(hardware),
-        ThreadPoolExecutor(1) as thread,
-        tempfile.TemporaryDirectory() as unused,
-        bar(stage.name, stage.steps, "step", initial=stage.done.steps) as progress,
+        hardware.for_training(),
+        restoring_trainer_settings(),
+        tempfile.TemporaryDirectory() as unused_folder,
     ):
+        accumulation = _accumulation_steps(model, optimizer, plan, hardware)
+        is_heard = options.folder and (options.trackers or options.callbacks)
         arguments = TrainingArguments(
-            output_dir=str(options.folder) if options and options.trackers else unused,
-            max_steps=stage.steps,
-            per_device_train_batch_size=1,  # an item of the feed is a whole micro-batch
+            **options.config.model_dump(exclude_none=True, exclude=_NOT_FOR_TRAINER),
+            output_dir=str(options.folder) if is_heard else unused_folder,
+            max_steps=plan.steps_before + plan.steps,
+            per_device_train_batch_size=1,  # an item of the data loader is a whole micro-batch
             gradient_accumulation_steps=accumulation,
-            max_grad_norm=1.0,
+            learning_rate=optimizer.defaults["lr"],  # these two only inform the callbacks
+            weight_decay=optimizer.defaults["weight_decay"],
             use_cpu=hardware.device.type == "cpu",
             bf16=hardware.dtype == torch.bfloat16,
             fp16=hardware.dtype == torch.float16,
-            ddp_find_unused_parameters=False,
-            ddp_broadcast_buffers=False,
             logging_nan_inf_filter=False,  # it hides NaN, and waits for the device at every batch
-            logging_strategy="no",
             save_strategy="no",
-            report_to=options.trackers if options else [],
+            report_to=options.trackers,
             disable_tqdm=True,
             seed=seed,
         )
         use_at_most_one_gpu(arguments)
-        schedule = LambdaLR(optimizer, lambda _: stage.rate_at(stage.done.steps))
-        trainer = _SummingTrainer(shell, arguments, optimizers=(optimizer, schedule))
-        trainer.stage, trainer.hardware = stage, hardware
-        trainer.feed = StepLoader(stage, accumulation, hardware, thread)
-        trainer.remove_callback(PrinterCallback)
-        trainer.add_callback(monitor := ProgressCallback(trainer, stage, hardware, seed, progress))
-        for callback in options.callbacks if options else ():
-            trainer.add_callback(callback)
-        stage.catch_up = monitor.catch_up
-        try:
-            trainer.train()
-        finally:
-            model.zero_grad()  # of a step that was given up
-            monitor.catch_up()
+        return _PlanTrainer(model, optimizer, arguments, plan, hardware, options).run()
 
 
-def _accumulation(
-    model: nn.Module, optimizer: torch.optim.Optimizer, stage: TrainingPlan, hardware: Hardware
+# `train` passes these itself, or `TrainerOptions.apply_to` has acted on them.
+_NOT_FOR_TRAINER = {"report_to", "disable_tqdm", "label_smoothing_factor"}
+_NOT_FOR_TRAINER |= {"activation_checkpointing", "gradient_checkpointing"}
+
+
+def _accumulation_steps(
+    model: nn.Module, optimizer: torch.optim.Optimizer, plan: TrainingPlan, hardware: Hardware
 ) -> int:
-    """Micro-batches for each process in a step."""
-    if stage.batch_size < hardware.processes:
+    """Return how many micro-batches each process takes in a step."""
+    if plan.batch_size < hardware.processes:
         raise JbertError(
-            f"a batch of {stage.batch_size} is too few for {hardware.processes} processes"
+            f"a batch of {plan.batch_size} is too few for {hardware.processes} processes"
         )
-    own = math.ceil(stage.batch_size / hardware.processes)
+    per_process = math.ceil(plan.batch_size / hardware.processes)
     if hardware.fits_to_memory:
-        make_batch = stage.make_longest or stage.make_batch
-        rows = fit_rows(model, make_batch, stage.length, own, hardware, bool(optimizer.state))
+        make_batch, has_state = plan.make_longest or plan.make_batch, bool(optimizer.state)
+        rows = fit_rows(model, make_batch, plan.length, per_process, hardware, has_state)
     else:
-        rows = max(1, hardware.micro_batch_tokens // stage.length)
-    return min(math.ceil(own / rows), stage.batch_size // hardware.processes)
+        rows = max(1, hardware.micro_batch_tokens // plan.length)
+    return min(math.ceil(per_process / rows), plan.batch_size // hardware.processes)
 
 
-class _Shell(nn.Module):
-    """A fresh one for each Trainer.
+class _ModelWrapper(nn.Module):
+    """Wraps the model for one Trainer, and runs its compiled graph for the batches that fit it.
 
-    accelerate marks the module that it prepares, and passes over a marked one: a second phase
-    would run with no autocast and no exchange of gradients.
+    Each Trainer needs a new one. accelerate marks the module that it prepares, and skips a marked
+    one, so a second phase would run with no autocast and no exchange of gradients.
     """
 
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
         self.model = model
         self.shapes: Shapes | None = None
+        self.graph: Any = None
 
-    def compile_for(self, stage: TrainingPlan, accumulation: int, hardware: Hardware) -> None:
-        shapes = Shapes(stage, math.ceil(stage.batch_size / accumulation / hardware.processes))
-        if graph := compiled(self.model, stage, shapes, hardware):
-            self.shapes, self._graph = shapes, graph
-
+    @override
     def forward(self, sizes: Sizes, **batch: Tensor) -> Any:
         is_fixed = self.shapes and sizes == self.shapes.sizes
-        return (self._graph if is_fixed else self.model)(sizes=sizes, **batch)
+        return (self.graph if is_fixed else self.model)(sizes=sizes, **batch)
 
 
-class _SummingTrainer(Trainer):
-    """Divides each objective's summed loss by that objective's count over the whole step."""
+class _PlanTrainer(Trainer):
+    """Runs a plan. Each objective's summed loss is divided by its count over the whole step."""
 
-    stage: TrainingPlan
-    hardware: Hardware
-    feed: StepLoader
-    sums: Tensor  # of this process's part of the step
-    tokens: int  # of the whole step
+    loss_sums: Tensor  # of this process's part of the step
+    step_tokens: int  # of the whole step
     loss_is_scaled_for_ga = True
 
-    def get_train_dataloader(self) -> Any:
-        return self.feed
+    def __init__(
+        self,
+        model: nn.Module,
+        optimizer: torch.optim.Optimizer,
+        arguments: TrainingArguments,
+        plan: TrainingPlan,
+        hardware: Hardware,
+        options: TrainerOptions,
+    ) -> None:
+        self._plan, self._hardware, self._options = plan, hardware, options
+        self._wrapper = _ModelWrapper(model)
+        schedule = options.schedule(plan)
+        scheduler = LambdaLR(optimizer, lambda _: schedule(plan.done.steps))
+        first = StateCallback(self, plan, getattr(model, "hf_model", model))
+        super().__init__(
+            self._wrapper,
+            arguments,
+            callbacks=[first, *options.callbacks],
+            optimizers=(optimizer, scheduler),
+        )
+        handler = self.callback_handler
+        handler.remove_callback(first)
+        handler.remove_callback(DefaultFlowCallback)
+        handler.callbacks.insert(0, first)  # before the trackers too
+        if isinstance(handler.callbacks[-1], PrinterCallback):
+            handler.callbacks.pop()
 
+    def run(self) -> bool:
+        """Train, and return whether a callback asked to stop."""
+        plan, hardware, wrapper = self._plan, self._hardware, self._wrapper
+        accumulation = self.args.gradient_accumulation_steps
+        if plan.compiles:
+            shapes = Shapes(plan, math.ceil(plan.batch_size / accumulation / hardware.processes))
+            if graph := compiled(wrapper.model, plan, shapes, hardware):
+                wrapper.shapes, wrapper.graph = shapes, graph
+        with muted() if self._options.config.disable_tqdm else nullcontext():
+            progress_bar = bar(plan.name, plan.steps, "step", initial=plan.done.steps)
+        with progress_bar, within_gpu_memory(hardware), ThreadPoolExecutor(1) as thread:
+            self._loader = StepLoader(plan, accumulation, hardware, thread)
+            self._progress = ProgressCallback(self, plan, hardware, self._options, progress_bar)
+            self.add_callback(self._progress)
+            plan.catch_up = self._progress.catch_up
+            try:
+                self.train()
+            finally:
+                wrapper.zero_grad()  # of a step that was abandoned
+                self._progress.catch_up()
+        return self._progress.was_stopped
+
+    def report(self, logs: dict[str, float]) -> None:
+        """Add the `logs` to the state's history, and give them to the callbacks and trackers."""
+        super().log(dict(logs))
+
+    @override
+    def get_train_dataloader(self) -> Any:
+        return self._loader
+
+    @override
+    def set_initial_training_values(self, args: TrainingArguments, dataloader: Any) -> Any:
+        # The data loader is endless. `ProgressCallback` ends each epoch, and the training.
+        _, *others = super().set_initial_training_values(args, dataloader)
+        return sys.maxsize, *others
+
+    @override
     def get_batch_samples(
         self, epoch_iterator: Iterator[StepBatches], num_batches: int, device: torch.device
     ) -> tuple[list[Any], int]:
-        share, objectives = next(epoch_iterator), self.stage.objectives
-        *labels, self.tokens = self.hardware.all_reduce(torch.tensor(share.counts)).tolist()
-        self.sums = torch.zeros(len(objectives), 3, device=device)
+        step, objectives, hardware = next(epoch_iterator), self._plan.objectives, self._hardware
+        *label_counts, self.step_tokens = hardware.all_reduce(torch.tensor(step.counts)).tolist()
+        self.loss_sums = torch.zeros(len(objectives), 3, device=device)
         # DistributedDataParallel averages gradients, and these are to be summed.
-        self._weights = [
-            objective.weight * self.hardware.processes / max(1, count)
-            for objective, count in zip(objectives, labels, strict=True)
+        self._loss_weights = [
+            objective.weight * hardware.processes / max(1, count)
+            for objective, count in zip(objectives, label_counts, strict=True)
         ]
-        return share.batches, self.tokens
+        return step.batches, self.step_tokens
 
-    def _to_device(self, inputs: Any) -> dict[str, Any]:
-        shapes = cast(_Shell, self.model).shapes
-        if shapes and (padded := shapes.pad(inputs)):
-            return to_inputs(padded, self.hardware.device, shapes.sizes)
-        return to_inputs(inputs, self.hardware.device)
-
+    @override
     def compute_loss(
         self,
         model: nn.Module,
@@ -160,8 +217,25 @@ class _SummingTrainer(Trainer):
         num_items_in_batch: Any = None,
     ) -> Any:
         sums = model(**self._to_device(inputs))
-        self.sums += sums.detach()
-        return sum(sums[n, LOSS] * weight for n, weight in enumerate(self._weights))
+        self.loss_sums += sums.detach()
+        return sum(sums[row, LOSS] * weight for row, weight in enumerate(self._loss_weights))
 
+    @override
+    def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:
+        # The plan has validated already, so the scores only have to be passed on.
+        scores = self._progress.validation_scores
+        self.report(scores)
+        self.callback_handler.on_evaluate(self.args, self.state, self.control, scores)
+        return scores
+
+    @override
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
-        """Trainer's own figures count micro-batches as examples, so only ours are reported."""
+        # Trainer's closing summary is left out, because it counts micro-batches as examples.
+        if "loss" in logs:
+            self._progress.log_losses(logs)
+
+    def _to_device(self, batch: Batch) -> dict[str, Any]:
+        shapes = self._wrapper.shapes
+        if shapes and (padded := shapes.pad(batch)):
+            return to_inputs(padded, self._hardware.device, shapes.sizes)
+        return to_inputs(batch, self._hardware.device)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from jbert_recipes.errors import JbertError
 from jbert_recipes.modeling.architectures.bert import Bert
 from jbert_recipes.modeling.architectures.deberta import Deberta
 from jbert_recipes.modeling.architectures.modernbert import ModernBert
@@ -18,3 +19,17 @@ def fast_encoder(model: Any) -> Encoder[Any] | None:
     """Return the fast path for a transformers model, or None if it has to run its own code."""
     kind = _BY_MODEL_TYPE.get(model.config.model_type)
     return kind(model) if kind and kind.supports(model.config) else None
+
+
+def enable_activation_checkpointing(model: Any) -> None:
+    """Make a transformers `model` recompute each layer in the backward pass, to save memory."""
+    if fast_encoder(model):
+        model.recomputes_layers = True  # which `Encoder` reads
+    elif model.supports_gradient_checkpointing:
+        model.activation_checkpointing_enable()
+        model.disable_input_require_grads()  # only the older, reentrant kind needs them
+    else:
+        raise JbertError(
+            f"a {model.config.model_type} model has no activation checkpointing; to save memory, "
+            "lower micro_batch_tokens"
+        )
