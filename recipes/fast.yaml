@@ -1,5 +1,5 @@
 # The default for `jbert pretrain`: the lowest held-out loss for the time spent.
-# Every key here has its default; docs/recipes.md says how each `auto` is settled.
+# Every key here has its default; docs/recipes.md says how each `auto` is resolved.
 task: pretrain
 size: auto
 model:

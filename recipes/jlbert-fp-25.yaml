@@ -1,4 +1,4 @@
-# JLBERT-FP-25%: that share of the training documents, the same steps, and a quarter of the batch.
+# JLBERT-FP-25%: that fraction of the training documents, the same steps, and a quarter of the batch.
 based_on: jlbert-fp
 fraction: 0.25
 phases:

@@ -21,7 +21,7 @@ optimizer:
   beta2: 0.999
   weight_decay: 0.01
   embedding_factor: 1
-# Table 9. A warm-up is a share of its phase, so that it shrinks with --steps.
+# Table 9. A warm-up is a fraction of its phase, so that it shrinks with --steps.
 phases:
   - length: 128
     steps: 7038

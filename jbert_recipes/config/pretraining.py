@@ -109,8 +109,8 @@ class Phase(Section):
     tests_along: int = Field(default=0, ge=0)
     """How many times the test split is scored inside the phase, at even intervals."""
     pace: list[tuple[PositiveInt, PositiveInt]] = Field(default_factory=list)
-    """Written by a timed run: each step at which the clock changed the plan, with the number of
-    steps that were planned until then."""
+    """Written by the run: each step at which the clock or a callback changed the plan, with the
+    number of steps that were planned until then."""
 
 
 class PretrainRecipe(Recipe):

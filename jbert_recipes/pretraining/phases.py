@@ -32,7 +32,7 @@ from jbert_recipes.pretraining.schedule import (
     peak_learning_rate,
     run_progress,
 )
-from jbert_recipes.pretraining.time_budget import Pacer, phase_progress
+from jbert_recipes.pretraining.time_budget import Pacer, phase_progress, with_steps
 from jbert_recipes.progress import say, warn
 from jbert_recipes.runs.output_dir import OutputDir
 from jbert_recipes.training.best import BestWeights
@@ -54,8 +54,8 @@ class Pretraining:
 
     Args:
         hf_model: The transformers model to train.
-        recipe: The resolved recipe. When the clock changes a phase's steps, the attribute `recipe`
-            is replaced with a recipe that has the change.
+        recipe: The resolved recipe. When the clock or a callback changes a phase's steps, the
+            attribute `recipe` is replaced with a recipe that has the change.
         state: What the run has done so far, which is kept up to date.
         data: The tokenized corpora.
         hardware: What the run trains on.
@@ -89,7 +89,6 @@ class Pretraining:
         can_validate = len(data.streams.validation.plain_tokens) > 0
         self._best = BestWeights() if recipe.keep_best and can_validate else None
         self._signals = SignalHandler(hardware)
-        self._last_phase = max(n for n, phase in enumerate(recipe.phases) if phase.steps)
         self._backup: str | None = None  # where the checkpoint of the last step is
         self._saver = CheckpointSaver(folder.checkpoints, recipe.checkpoint, self._write, hardware)
         write = partial(save_model, hf_model=hf_model, vocabulary=data.vocabulary)
@@ -105,6 +104,11 @@ class Pretraining:
             self._signals.check,
         )
 
+    @property
+    def phases_with_steps(self) -> list[int]:
+        """The numbers of the phases that have any steps, counted from 0."""
+        return [number for number, phase in enumerate(self.recipe.phases) if phase.steps]
+
     def resume(self, checkpoint: Path) -> None:
         """Load the optimiser's state and the best weights so far from `checkpoint`."""
         self._best = restore_optimizer(checkpoint, self._optimizer)
@@ -113,9 +117,9 @@ class Pretraining:
         """Train what is left to train, and return the scores."""
         with self._signals.listening():
             try:
-                phases = [n for n, phase in enumerate(self.recipe.phases) if phase.steps]
-                for index, number in enumerate(phases):
-                    self._run_phase(index, number)
+                for index, number in enumerate(self.phases_with_steps):
+                    if self.recipe.phases[number].steps:  # unless a callback has ended the run
+                        self._run_phase(index, number)
                 return self._final_scores()
             except Stop as stop:
                 if not (steps := self._state.steps):
@@ -146,7 +150,7 @@ class Pretraining:
         if restarts and isinstance(self._optimizer, Lamb) and not state.done[index].steps:
             self._optimizer.restart()
         self._train(number, record, state.done[index])
-        steps = self.recipe.phases[number].steps  # which the clock may have changed
+        steps = self.recipe.phases[number].steps  # which the clock or a callback may have changed
         record |= {"steps": steps, "test": self._test(phase.length)}
 
     def _train(self, number: int, record: dict[str, Any], done: Progress) -> None:
@@ -177,7 +181,7 @@ class Pretraining:
             if pacer:
                 plan.steps = self._keep_on_time(pacer, number, step)
             self._snapshot(run_progress(self.recipe, number, step))
-            if step >= plan.steps and number == self._last_phase:
+            if step >= plan.steps and number == self.phases_with_steps[-1]:
                 plan.catch_up()
                 self._back_up()
             scores = self._score_if_due(number, record, step)
@@ -201,11 +205,31 @@ class Pretraining:
             share=phase.share,
             steps_before=state.steps - done.steps,
             compiles=self._compiles(phase.steps - done.steps, phase),
+            metric="eval_mlm_loss" if self._best else None,
+            steps_per_epoch=instances.per_epoch / phase.batch_size,
             done=done,
         )
         if done.steps:  # the run may have been stopped while it was scoring
             self._score_if_due(number, record, done.steps)
-        train(self._model, self._optimizer, plan, self._hardware, recipe.seed, self._options)
+        if train(self._model, self._optimizer, plan, self._hardware, recipe.seed, self._options):
+            self._end_early(number, record, done.steps)
+
+    def _end_early(self, number: int, record: dict[str, Any], step: int) -> None:
+        """Make this step of phase `number` the run's last, because a callback asked to stop.
+
+        The recipe records that, so neither resuming nor repeating the run trains any further.
+        The exception is a checkpoint that was already saved at this step, which is not replaced.
+        """
+        phases = self.recipe.phases
+        was_last_step = step == phases[number].steps  # which has been validated already
+        last = phases[number] if was_last_step else with_steps(phases[number], step, step)
+        later = [phase.replace(steps=0, pace=[]) for phase in phases[number + 1 :]]
+        self.recipe = self.recipe.replace(phases=[*phases[:number], last, *later])
+        say(f"A callback stopped the training at step {self._state.steps:,}.")
+        if not self._backup:
+            self._back_up()
+        if not was_last_step:
+            self._score_if_due(number, record, step)
 
     def _keep_on_time(self, pacer: Pacer, number: int, step: int) -> int:
         """Let `pacer` change the steps of phase `number` in the recipe, and return them."""

@@ -17,12 +17,17 @@ def phase_progress(phase: ResolvedPhase, step: float) -> float:
     """Return the fraction of `phase`'s schedule that lies before `step`."""
     start, done = 0, 0.0
     for changed_at, planned in phase.pace:
-        if step <= changed_at:
+        if step <= changed_at or changed_at == phase.steps:  # the latter if it was stopped there
             break
         start, done = changed_at, done + (1 - done) * (changed_at - start) / (planned - start)
     else:
         planned = phase.steps
     return done + (1 - done) * (step - start) / (planned - start)
+
+
+def with_steps(phase: ResolvedPhase, steps: int, after: int) -> ResolvedPhase:
+    """Return `phase` with a new total of `steps`, but the same schedule up to step `after`."""
+    return phase.replace(steps=steps, pace=[*phase.pace, (after, phase.steps)])
 
 
 class Pacer:
@@ -60,4 +65,4 @@ class Pacer:
         steps = step + max(1, round((self._deadline - now) / step_seconds))
         if abs(steps - phase.steps) * step_seconds <= _TOLERANCE * self._budget:
             return phase
-        return phase.replace(steps=steps, pace=[*phase.pace, (step, phase.steps)])
+        return with_steps(phase, steps, step)

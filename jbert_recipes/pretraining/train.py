@@ -59,41 +59,41 @@ def run_pretraining(
     """
     options = TrainerOptions(recipe, folder.logs, callbacks)
     hardware = start_hardware(recipe)
-    if len(set(hardware.gather(data.streams.sha256))) > 1:
-        raise JbertError(
-            "the machines made different tokens; give them the same corpus and install"
-        )
-    checkpoint = hardware.broadcast(folder.checkpoints.latest() if hardware.rank == 0 else None)
-    if checkpoint:
-        asked = recipe.replace(precision=hardware.precision)
-        resolved, state = read_checkpoint(checkpoint, asked, data.streams.sha256)
-        hf_model = _resumed_model(checkpoint, resolved, data)
-        say(f"Resuming from step {state.steps:,}.")
-    else:
-        budget = 60 * recipe.minutes if recipe.minutes and not recipe.is_planned else None
-        state = PretrainingState(data.streams.sha256, budget)
-        hf_model, resolved = _new_model(recipe, data, start, hardware)
-    if hardware.rank == 0:  # a killed run may have got further than its last checkpoint
-        folder.snapshots.remove_after(state.steps)
-    if start:
-        freeze_unused(hf_model, data.vocabulary.special)
+    with hardware.for_training():
+        if len(set(hardware.gather(data.streams.sha256))) > 1:
+            raise JbertError(
+                "the machines made different tokens; give them the same corpus and install"
+            )
+        checkpoint = hardware.broadcast(folder.checkpoints.latest() if hardware.rank == 0 else None)
+        if checkpoint:
+            asked = recipe.replace(precision=hardware.precision)
+            resolved, state = read_checkpoint(checkpoint, asked, data.streams.sha256)
+            hf_model = _resumed_model(checkpoint, resolved, data)
+            say(f"Resuming from step {state.steps:,}.")
+        else:
+            budget = 60 * recipe.minutes if recipe.minutes and not recipe.is_planned else None
+            state = PretrainingState(data.streams.sha256, budget)
+            hf_model, resolved = _new_model(recipe, data, start, hardware)
+        if hardware.rank == 0:  # a killed run may have got further than its last checkpoint
+            folder.snapshots.remove_after(state.steps)
+        if start:
+            freeze_unused(hf_model, data.vocabulary.special)
 
-    training = Pretraining(hf_model, resolved, state, data, hardware, folder, options)
-    if checkpoint:
-        training.resume(checkpoint)
-    metrics = training.run()
-    metrics["training"] = {
-        "seconds": round(state.seconds, 1),
-        "steps": state.steps,
-        "tokens": sum(done.tokens for done in state.done),
-        "architecture": hf_model.config.model_type,
-        "parameters": hf_model.num_parameters(),
-        **hardware.describe(),
-    }
-    numbers = [number for number, phase in enumerate(training.recipe.phases, 1) if phase.steps]
+        training = Pretraining(hf_model, resolved, state, data, hardware, folder, options)
+        if checkpoint:
+            training.resume(checkpoint)
+        metrics = training.run()
+        metrics["training"] = {
+            "seconds": round(state.seconds, 1),
+            "steps": state.steps,
+            "tokens": sum(done.tokens for done in state.done),
+            "architecture": hf_model.config.model_type,
+            "parameters": hf_model.num_parameters(),
+            **hardware.describe(),
+        }
     curve = [
-        {"phase": number, **point}
-        for number, done in zip(numbers, state.done, strict=True)
+        {"phase": number + 1, **point}
+        for number, done in zip(training.phases_with_steps, state.done, strict=True)
         for point in done.curve
     ]
     return PretrainingResult(hf_model, training.recipe, metrics, curve)

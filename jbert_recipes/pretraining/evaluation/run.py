@@ -94,8 +94,9 @@ def _score(
     network, limit = wrap_masked_lm(hf_model).to(hardware.device), context_length(hf_model)
     scorer = Scorer(network, vocabulary.special, hardware, "other_document" if nsp else None)
     length = min(length, limit)
-    return {
-        **scorer.score(stream, length, tokens),
-        **whole_word_scores(network, vocabulary, passages, limit, hardware),
-        "length": length,
-    }
+    with hardware.tuned():
+        return {
+            **scorer.score(stream, length, tokens),
+            **whole_word_scores(network, vocabulary, passages, limit, hardware),
+            "length": length,
+        }
