@@ -10,28 +10,37 @@ from torch import Tensor, nn
 _ATTENTION_DROPOUT = ("attention.self.dropout", "attention.dropout", "attn.out_drop")
 
 
-def rate_of(module: nn.Dropout) -> float:
-    """Return the rate at which the module drops now, which is 0 outside training."""
-    return module.p * module.training
+def dropout_probability(module: nn.Dropout) -> float:
+    """Return the probability with which the `module` drops now, which is 0 outside training."""
+    return module.p if module.training else 0.0
 
 
 def drop(values: Tensor, module: nn.Dropout) -> Tensor:
-    """What the module does, to within 1/65,536 of its rate. The mask follows torch's seed."""
-    return drop_at_rate(values, rate_of(module))
+    """Do to `values` what the `module` does, with its probability to within 1/65,536.
+
+    The mask follows torch's seed.
+    """
+    return drop_with_probability(values, dropout_probability(module))
 
 
-def drop_at_rate(values: Tensor, rate: float) -> Tensor:
-    """Like `drop`, for dropout that has no module."""
-    if not (rate and values.is_cpu) or torch.compiler.is_compiling():
-        return F.dropout(values, rate, rate > 0)
+def drop_with_probability(values: Tensor, probability: float) -> Tensor:
+    """Drop `values` with this `probability`, as `drop` does, where there is no module."""
+    if not (probability and values.is_cpu) or torch.compiler.is_compiling():
+        return F.dropout(values, probability, probability > 0)
     count, seed = values.numel(), int(torch.randint(2**62, ()))
-    draws = np.random.SFC64(seed).random_raw(-(-count // 4)).view(np.uint16)[:count]
-    kept = torch.from_numpy((draws >= int(rate * 2**16)).view(np.int8))
-    return values * kept.view(values.shape).to(values.dtype).div_(1 - rate)
+    random_bits = np.random.SFC64(seed).random_raw(-(-count // 4)).view(np.uint16)[:count]
+    kept = torch.from_numpy((random_bits >= int(probability * 2**16)).view(np.int8))
+    return values * kept.view(values.shape).to(values.dtype).div_(1 - probability)
 
 
 def set_dropout(model: nn.Module, hidden: float, attention: float) -> None:
-    """Set the rates for this run, leaving those in the saved config as they are."""
+    """Set a model's dropout for this run. The config that is saved with it does not change.
+
+    Args:
+        model: The model, or a module that holds it.
+        hidden: The probability for hidden states.
+        attention: The probability for attention weights.
+    """
     module: Any
     for name, module in model.named_modules():
         if isinstance(getattr(module, "attention_dropout", None), int | float):

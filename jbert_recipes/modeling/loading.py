@@ -25,7 +25,7 @@ _TYPES_THAT_FETCH_CODE = ("mra", "yoso")
 
 
 def load_config(model: str, **changes: Any) -> Any:
-    """Return the config of a folder or Hub id, with `changes`. A model built from it is safe.
+    """Return the config of `model`, a folder or Hub id, with `changes`. It is safe to build.
 
     Whatever attention the config names is replaced by torch's, because transformers would fetch
     flash attention, or any repository that is named there, from the Hub and import it.
@@ -52,17 +52,22 @@ def _read_config(model: str, changes: dict[str, Any]) -> Any:
         raise JbertError(f"cannot load a model from {model}: {first_line(error)}") from error
 
 
-def load_model(kind: Any, model: str, config: Any) -> tuple[Any, list[str]]:
-    """Load `model` as the transformers class `kind`, in fp32 on the CPU.
+def load_model(model_class: Any, model: str, config: Any) -> tuple[Any, list[str]]:
+    """Load a checkpoint in fp32 on the CPU. Weights that are not finite are an error.
 
-    `config` comes from `load_config`. Returns the model, and the names of the weights outside
-    its encoder that the checkpoint lacks. Weights that are not finite are an error.
+    Args:
+        model_class: A transformers class, such as `AutoModelForMaskedLM`.
+        model: A folder or Hub id.
+        config: From `load_config`.
+
+    Returns:
+        The model, and the names of the weights outside its encoder that the checkpoint lacks.
     """
     try:
         # The first stops kernels that layers fetch for themselves. The second stops the thread
         # that asks a service on the Hub to convert a .bin checkpoint; it has no argument.
         with patch_environment(USE_HUB_KERNELS="NO", DISABLE_SAFETENSORS_CONVERSION="1"):
-            hf_model, loading = kind.from_pretrained(
+            hf_model, loading = model_class.from_pretrained(
                 **loading_arguments(model),
                 config=config,
                 dtype=torch.float32,
@@ -78,9 +83,9 @@ def load_model(kind: Any, model: str, config: Any) -> tuple[Any, list[str]]:
         ) from error
     except Exception as error:  # damaged files raise whatever their parser does
         raise JbertError(f"cannot load a model from {model}: {first_line(error)}") from error
-    fresh = sorted([*loading["missing_keys"], *(key for key, *_ in loading["mismatched_keys"])])
+    missing = sorted([*loading["missing_keys"], *(key for key, *_ in loading["mismatched_keys"])])
     encoder = f"{hf_model.base_model_prefix}."
-    if lost := [key for key in fresh if key.startswith(encoder) and "pooler" not in key]:
+    if lost := [key for key in missing if key.startswith(encoder) and "pooler" not in key]:
         raise JbertError(f"{model} lacks weights that its config calls for, such as {lost[0]}")
     # The weights may be mapped from their file, which pruning or the user is free to delete.
     for weight in hf_model.parameters():
@@ -92,11 +97,11 @@ def load_model(kind: Any, model: str, config: Any) -> tuple[Any, list[str]]:
         )
     if counts_positions_from_zero(model):
         renumber_positions(hf_model)
-    return hf_model, fresh
+    return hf_model, missing
 
 
 def first_not_finite(model: nn.Module) -> str | None:
-    """Return the name of the first parameter that holds a NaN or an infinity, if any does."""
+    """Return the name of the `model`'s first parameter with a NaN or an infinity, or None."""
     weights = dict(model.named_parameters())
     # A sum keeps both, and needs no mask of the weights' size.
     are_finite = torch.stack([weight.data.sum() for weight in weights.values()]).isfinite().tolist()
@@ -104,20 +109,29 @@ def first_not_finite(model: nn.Module) -> str | None:
 
 
 def first_position(hf_model: Any) -> int:
-    """RoBERTa and its kin number positions from after the padding id."""
+    """Return `hf_model`'s first position id. In RoBERTa it comes after the padding id."""
     return int(getattr(getattr(hf_model.base_model, "embeddings", None), "padding_idx", -1) + 1)
 
 
 def context_length(hf_model: Any) -> int:
+    """Return the most tokens that `hf_model` can read at once."""
     return int(hf_model.config.max_position_embeddings) - first_position(hf_model)
 
 
 def save_model(folder: Path, hf_model: Any, vocabulary: Vocabulary) -> None:
+    """Save a model and its tokenizer, so that transformers' Auto classes load them.
+
+    Args:
+        folder: Where to write.
+        hf_model: The transformers model.
+        vocabulary: Its tokenizer.
+    """
     hf_model.save_pretrained(folder)
     vocabulary.save(folder, limits_of(hf_model))
 
 
 def limits_of(hf_model: Any, max_length: int | None = None) -> ModelLimits:
+    """Return what a tokenizer must know about `hf_model`. `max_length` replaces its length."""
     return ModelLimits(
         max_length or context_length(hf_model),
         getattr(hf_model.config, "type_vocab_size", 0) > 1,

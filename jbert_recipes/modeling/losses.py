@@ -1,4 +1,4 @@
-"""What a model tells the trainer: for each objective, a summed loss, a hit count and a count."""
+"""Loss sums: for each objective, a model gives a summed loss, and counts of hits and labels."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,18 +9,26 @@ from torch import Tensor
 
 from jbert_recipes.storage.arrays import IGNORE
 
-LOSS, RIGHT, COUNT = range(3)
+LOSS, RIGHT, COUNT = range(3)  # the columns of loss sums
 
 
 @dataclass(frozen=True)
 class Objective:
-    prefix: str  # of its metrics' names
-    labels: str  # the batch's key
-    weight: float = 1.0  # of its mean loss in the sum that is trained on
+    """One of the losses that a model is trained on.
+
+    Attributes:
+        prefix: The start of its metrics' names.
+        labels: The name of its labels in a batch.
+        weight: Multiplies its mean loss, in the sum that is trained on.
+    """
+
+    prefix: str
+    labels: str
+    weight: float = 1.0
 
 
 def loss_sums(logits: Tensor, labels: Tensor, label_smoothing: float = 0.0) -> Tensor:
-    """Return one objective's summed cross-entropy, its right predictions and its labels.
+    """Return one objective's summed cross-entropy, and its counts of hits and of labels.
 
     They are sums so that batches and processes can be added up before any division.
 
@@ -40,9 +48,10 @@ def loss_sums(logits: Tensor, labels: Tensor, label_smoothing: float = 0.0) -> T
 
 
 def to_metrics(sums: Tensor, objectives: Iterable[Objective]) -> dict[str, float]:
+    """Return the mean loss and the accuracy in each row of `sums`, named by the `objectives`."""
     metrics = {}
-    for objective, (loss, right, count) in zip(objectives, sums.tolist(), strict=True):
+    for objective, (loss, correct, count) in zip(objectives, sums.tolist(), strict=True):
         if count:
             metrics[f"{objective.prefix}loss"] = loss / count
-            metrics[f"{objective.prefix}accuracy"] = right / count
+            metrics[f"{objective.prefix}accuracy"] = correct / count
     return metrics

@@ -1,7 +1,7 @@
-"""A stock masked LM's loss and gradients, with the heads computed only where they are scored."""
+"""A transformers masked LM's loss, with the heads computed only at the scored positions."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, override
 
 import torch
 import torch.nn.functional as F
@@ -19,7 +19,7 @@ OBJECTIVES = MLM, NSP = (Objective("mlm_", "labels"), Objective("nsp_", "next_se
 
 
 class MaskedLM(nn.Module, ABC):
-    """Trains the stock model that it wraps. A call with a batch gives MLM's and NSP's tallies."""
+    """Trains the transformers model that it wraps. A call gives MLM's and NSP's loss sums."""
 
     def __init__(self, hf_model: Any) -> None:
         super().__init__()
@@ -30,20 +30,28 @@ class MaskedLM(nn.Module, ABC):
     def logits(
         self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor, sizes: Sizes
     ) -> Tensor:
-        """For single segments: a row for each labelled position, in order."""
+        """Return a row of logits for each labelled position, in order, for single segments.
+
+        Args:
+            input_ids: Token ids, as (batch, position).
+            attention_mask: 0 at padding.
+            labels: `IGNORE` at the positions that are not scored.
+            sizes: The batch's counts.
+        """
 
     def guess(self, labels: Tensor, **batch: Any) -> Tensor:
-        """The likeliest id wherever there is a label, and -1 elsewhere."""
+        """Return the `batch`'s likeliest id wherever `labels` has one, and -1 elsewhere."""
         likeliest = self.logits(labels=labels, **batch).argmax(1)
         return torch.full_like(labels, -1).masked_scatter(labels != IGNORE, likeliest)
 
 
 def wrap_masked_lm(hf_model: Any) -> MaskedLM:
+    """Wrap `hf_model` for training and scoring, on the fast path if it has one."""
     return UnpaddedMaskedLM(hf_model) if fast_encoder(hf_model) else GenericMaskedLM(hf_model)
 
 
 class UnpaddedMaskedLM(MaskedLM):
-    """A model that has a fast path. The last layer too runs only at masked positions and [CLS]."""
+    """A masked LM on the fast path. Its last layer runs only at masked positions and [CLS]."""
 
     def __init__(self, hf_model: Any) -> None:
         super().__init__(hf_model)
@@ -51,6 +59,7 @@ class UnpaddedMaskedLM(MaskedLM):
         assert encoder is not None
         self._encoder = encoder
 
+    @override
     def forward(
         self,
         input_ids: Tensor,
@@ -71,6 +80,7 @@ class UnpaddedMaskedLM(MaskedLM):
         nsp = head(hf_model.base_model.pooler(states))
         return torch.stack([mlm, loss_sums(nsp, next_sentence_label)])
 
+    @override
     def logits(
         self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor, sizes: Sizes
     ) -> Tensor:
@@ -86,22 +96,23 @@ class UnpaddedMaskedLM(MaskedLM):
         labels: Tensor,
         sizes: Sizes,
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """The last states, and the output layer's inputs with their labels."""
-        at = true_first(labels != IGNORE, sizes.labels_in_a_row)
+        """Return the last hidden states, the output layer's inputs, and their labels."""
+        masked_positions = true_first(labels != IGNORE, sizes.labels_in_a_row)
         # Position 0, [CLS], goes first: the pooler reads it for NSP.
-        packed, layout = self._encoder.encode(
-            input_ids, attention_mask, sizes, token_type_ids, F.pad(at, (1, 0))
+        packed, packing = self._encoder.encode(
+            input_ids, attention_mask, sizes, token_type_ids, F.pad(masked_positions, (1, 0))
         )
-        states = layout.pad(packed)
-        targets = labels.gather(1, at).flatten()
+        states = packing.pad(packed)
+        targets = labels.gather(1, masked_positions).flatten()
         rows = true_first(targets != IGNORE, rounded_up(sizes.labels))
         hidden = states[:, 1:].flatten(0, 1).index_select(0, rows)
         return states, self._encoder.masked_lm_head(hidden), targets[rows]
 
 
 class GenericMaskedLM(MaskedLM):
-    """Any other masked LM. Its own head runs, on the masked positions' states alone."""
+    """Any other masked LM. It runs transformers' code, with the head only at masked positions."""
 
+    @override
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor, sizes: Sizes, **_: Any
     ) -> Tensor:
@@ -109,6 +120,7 @@ class GenericMaskedLM(MaskedLM):
         mlm = loss_sums(logits, _at_labels(labels, labels, sizes))
         return torch.stack([mlm, torch.zeros_like(mlm)])
 
+    @override
     def logits(
         self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor, sizes: Sizes
     ) -> Tensor:

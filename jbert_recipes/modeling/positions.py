@@ -6,7 +6,7 @@ import torch.nn.functional as F
 
 
 def renumber_positions(model: Any) -> None:
-    """Convert a RoBERTa that was pretrained with position ids from 0, such as rinna's, in place.
+    """Convert a RoBERTa `model` whose position ids began at 0, such as rinna's, in place.
 
     transformers starts the ids after the padding id, so the embeddings move up by as many rows.
     The model, and whatever is saved from it, is then right without `position_ids`. Its config

@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from jbert_recipes.modeling.dropout import drop_at_rate
+from jbert_recipes.modeling.dropout import drop_with_probability
 from jbert_recipes.modeling.inputs import Sizes, true_first
 
 # Matrix kernels are compiled and cached by shape, so row counts keep to multiples of this.
@@ -24,24 +24,26 @@ ROW_MULTIPLE = 32
 
 @dataclass(frozen=True)
 class Rows:
-    """Where a flat list of token states sits in the padded grid that attention needs."""
+    """Where packed token states, a flat list, sit in the padded grid that attention needs."""
 
     batch: int
     width: int
-    slots: Tensor | None  # None when every slot is in use
+    slots: Tensor | None  # each packed token's index in the flat grid; None if all are in use
 
     @classmethod
     def covering(cls, used: Tensor, count: int) -> Rows:
-        """The used slots, of which there are at most `count`, and others to round that up."""
+        """Pack the `used` slots, at most `count`, and enough others to round that up."""
         count = rounded_up(count)
         slots = true_first(used.flatten(), count) if count < used.numel() else None
         return cls(used.shape[0], used.shape[1], slots)
 
     def pack(self, grid: Tensor) -> Tensor:
+        """Turn a (batch, position, ...) `grid` into packed (token, ...) rows."""
         flat = grid.flatten(0, 1)
         return flat if self.slots is None else flat.index_select(0, self.slots)
 
     def pad(self, rows: Tensor) -> Tensor:
+        """Turn packed `rows` back into a grid, with zeros in the unused slots."""
         if self.slots is not None:
             grid = rows.new_zeros(self.batch * self.width, *rows.shape[1:])
             rows = grid.index_copy_(0, self.slots, rows)
@@ -57,15 +59,15 @@ class Tokens:
     selection: Tensor | None = None  # their indices among all of the packed tokens
 
     def select(self, states: Tensor) -> Tensor:
-        """Take these tokens from the packed states of all tokens."""
+        """Take these tokens from the packed `states` of all tokens."""
         return states if self.selection is None else states.index_select(0, self.selection)
 
     def split_heads(self, packed: Tensor, heads: int) -> Tensor:
-        """Reshape (token, hidden) to the padded (batch, head, position, head size)."""
+        """Split `packed` (token, hidden) into padded (batch, `heads`, position, head size)."""
         return self.rows.pad(packed.view(len(packed), heads, -1)).transpose(1, 2)
 
     def merge_heads(self, grid: Tensor) -> Tensor:
-        """Undo `split_heads`."""
+        """Undo `split_heads` on a `grid`."""
         return self.rows.pack(grid.transpose(1, 2).flatten(2))
 
 
@@ -78,7 +80,7 @@ class Attention:
     mask: Tensor | None  # (batch, 1, 1, key), False at padding; None if there is no padding
 
     def distances(self) -> Tensor:
-        """Each query's position less each key's, as (batch or 1, 1, query, key)."""
+        """Return each query's position minus each key's, as (batch or 1, 1, query, key)."""
         return self.queries.positions[:, None, :, None] - self.keys.positions[:, None, None, :]
 
 
@@ -105,7 +107,7 @@ class Encoder[Positions](ABC):
     @staticmethod
     @abstractmethod
     def supports(config: Any) -> bool:
-        """Whether this class gives the plain model's results for a config of its architecture."""
+        """Return whether this class gives transformers' results for a model with this `config`."""
 
     def encode(
         self,
@@ -115,14 +117,19 @@ class Encoder[Positions](ABC):
         token_type_ids: Tensor | None = None,
         at: Tensor | None = None,
     ) -> tuple[Tensor, Rows]:
-        """Return the packed last hidden states, and the rows that pad them again.
+        """Return the packed last hidden states, and the packing that pads them again.
 
-        They are those of every token, or only of the positions `at`, which is (batch, count).
+        Args:
+            input_ids: Token ids, as (batch, position).
+            attention_mask: 0 at padding.
+            sizes: The batch's counts.
+            token_type_ids: Each token's segment. By default all are 0.
+            at: The only positions whose states are wanted, as (batch, count). By default all are.
         """
-        real = attention_mask.bool()
-        rows = Rows.covering(real, sizes.tokens)
-        tokens = Tokens(rows, torch.arange(rows.width, device=real.device)[None])
-        attention = Attention(tokens, tokens, real[:, None, None, :] if sizes.padded else None)
+        mask = attention_mask.bool()
+        rows = Rows.covering(mask, sizes.tokens)
+        tokens = Tokens(rows, torch.arange(rows.width, device=mask.device)[None])
+        attention = Attention(tokens, tokens, mask[:, None, None, :] if sizes.padded else None)
         segments = torch.zeros_like(input_ids) if token_type_ids is None else token_type_ids
         inputs = (input_ids, segments, tokens.positions.expand_as(input_ids))
         states = self.embed(*(rows.pack(grid)[None] for grid in inputs))[0]
@@ -140,28 +147,47 @@ class Encoder[Positions](ABC):
         return layer(last, states, attention, positions), attention.queries.rows
 
     def encode_first(self, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes) -> Tensor:
-        """Return the last hidden state of each row's first token, as (batch, 1, hidden)."""
+        """Return the last hidden state of each row's first token, as (batch, 1, hidden).
+
+        Args:
+            input_ids: Token ids, as (batch, position).
+            attention_mask: 0 at padding.
+            sizes: The batch's counts.
+        """
         first = torch.zeros_like(input_ids[:, :1])
         states, rows = self.encode(input_ids, attention_mask, sizes, at=first)
         return rows.pad(states)
 
     @abstractmethod
     def embed(self, input_ids: Tensor, token_type_ids: Tensor, position_ids: Tensor) -> Tensor:
-        """Embed the packed tokens, which come as one sequence. Positions count from 0."""
+        """Embed the packed tokens, which come as one sequence.
+
+        Args:
+            input_ids: Their ids, as (1, token).
+            token_type_ids: Their segments.
+            position_ids: Their positions in their rows, from 0.
+        """
 
     @abstractmethod
     def positions(self, attention: Attention) -> Positions:
-        """Work out what the layers need to know about these queries' and keys' positions."""
+        """Work out what the layers need to know about the positions in this `attention`."""
 
     @abstractmethod
     def layer(
         self, number: int, states: Tensor, attention: Attention, positions: Positions
     ) -> Tensor:
-        """Take the packed states of all tokens, and return the layer's output for the queries."""
+        """Run one layer, and return its packed output for the queries.
+
+        Args:
+            number: The layer's index.
+            states: The packed states of all tokens.
+            attention: Which tokens attend to which.
+            positions: What the method `positions` returned for that.
+        """
 
     @abstractmethod
     def masked_lm_head(self, states: Tensor) -> Tensor:
-        """Apply a masked LM's head, up to its output layer."""
+        """Apply a masked LM's head to last hidden `states`, up to its output layer."""
 
     def output_layer(self) -> OutputLayer:
         """Return a masked LM's output layer."""
@@ -171,10 +197,16 @@ class Encoder[Positions](ABC):
 
     @abstractmethod
     def sequence_logits(self, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes) -> Tensor:
-        """Return a sequence classifier's logits."""
+        """Return a sequence classifier's logits.
+
+        Args:
+            input_ids: Token ids, as (batch, position).
+            attention_mask: 0 at padding.
+            sizes: The batch's counts.
+        """
 
     def token_head(self, states: Tensor) -> Tensor:
-        """Return a token classifier's logits for these last hidden states."""
+        """Return a token classifier's logits for these last hidden `states`."""
         logits: Tensor = self.model.classifier(self.model.dropout(states))
         return logits
 
@@ -187,26 +219,36 @@ def attend(
     dropout: float,
     scale: float | None = None,
 ) -> Tensor:
-    """Compute what `scaled_dot_product_attention` does, in the quickest way for the device."""
+    """Compute what `scaled_dot_product_attention` does, in the quickest way for the device.
+
+    Args:
+        query: As (batch, head, query, head size).
+        key: As (batch, head, key, head size).
+        value: Shaped like the keys.
+        mask: False where a query may not attend, or a number to add to each score.
+        dropout: The probability of dropping an attention weight.
+        scale: Multiplies the scores. By default it is 1 / sqrt(head size).
+    """
     if query.device.type != "cpu" or not query.requires_grad:
         return F.scaled_dot_product_attention(query, key, value, mask, dropout, scale=scale)
     # On a CPU the fused kernel's backward pass is slower than plain matrix products.
     scores = (query * (scale or query.shape[-1] ** -0.5)) @ key.mT
     if mask is not None:
         scores += as_bias(mask, scores.dtype) if mask.dtype == torch.bool else mask
-    return drop_at_rate(scores.softmax(-1), dropout) @ value
+    return drop_with_probability(scores.softmax(-1), dropout) @ value
 
 
 def as_bias(mask: Tensor, dtype: torch.dtype) -> Tensor:
-    """Turn a boolean attention mask into one that is added to the scores."""
+    """Turn a boolean attention `mask` into one of this `dtype` that is added to the scores."""
     return torch.where(mask, 0.0, -torch.inf).to(dtype)
 
 
 def rounded_up(count: int) -> int:
+    """Round `count` up to a multiple of `ROW_MULTIPLE`."""
     return count + -count % ROW_MULTIPLE
 
 
 def compute_dtype(tensor: Tensor) -> torch.dtype:
-    """The type in which autocast, if it is on, multiplies this tensor."""
+    """Return the type in which this `tensor` is multiplied, by autocast if that is on."""
     device = tensor.device.type
     return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else tensor.dtype

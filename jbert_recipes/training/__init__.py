@@ -1,1 +1,1 @@
-"""What every run shares: recipes, the run folder, the hardware and the lean encoder."""
+"""Training with Trainer: its plan, data loader, callbacks, hardware and optimisers."""

@@ -13,14 +13,14 @@ from jbert_recipes.modeling.inputs import BatchMaker, to_inputs
 from jbert_recipes.modeling.losses import LOSS
 from jbert_recipes.training.hardware import Hardware, memory_limit, usable_memory
 
-_MOST_TOKENS = 65_536  # a larger micro-batch is hardly quicker
-_SAMPLE = 256
+_MAX_TOKENS = 65_536  # a larger micro-batch is hardly quicker
+_SAMPLE_SIZE = 256
 _MARGIN = 0.85  # for fragmentation, and for batches with more masks than the one tried
 
 
 @contextmanager
 def within_gpu_memory(hardware: Hardware) -> Iterator[None]:
-    """Keep torch within the memory that is free now, and explain running out of it.
+    """Keep torch within the memory that is free on the `hardware` now, and explain running out.
 
     Under Windows and WSL the driver never refuses memory: it spills to the system's, and a step
     becomes many times slower. With a limit, torch's allocator frees its cache or raises instead.
@@ -48,25 +48,35 @@ def fit_rows(
     model: nn.Module,
     make_batch: BatchMaker,
     length: int,
-    wanted: int,
+    max_rows: int,
     hardware: Hardware,
     has_optimizer_state: bool = False,
 ) -> int:
-    """Return how many rows of `length` tokens, up to `wanted`, every process can train on at once.
+    """Return how many rows every process can train on at once, by trying forward and backward.
 
-    The fullest of `make_batch`'s first examples is tried, forward and backward.
+    Args:
+        model: The model to train.
+        make_batch: Makes batches. The fullest of its first examples is tried.
+        length: The tokens in a row.
+        max_rows: The most rows that are of any use.
+        hardware: Where it trains.
+        has_optimizer_state: Whether the optimiser's state is in memory already.
     """
-    sample = make_batch(np.arange(_SAMPLE))
-    real = sample["attention_mask"].reshape(_SAMPLE, -1)
-    fullest, width = int(real.sum(1).argmax()), real.shape[1]
+    sample = make_batch(np.arange(_SAMPLE_SIZE))
+    mask = sample["attention_mask"].reshape(_SAMPLE_SIZE, -1)
+    fullest, width = int(mask.sum(1).argmax()), mask.shape[1]
     # Still to come: the optimiser's working copy and two moments, and the exchange's buffers.
-    copies_to_come = 1 + (0 if has_optimizer_state else 2) + (hardware.processes > 1)
-    weights = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
+    copies_to_come = 1 if has_optimizer_state else 3
+    if hardware.processes > 1:
+        copies_to_come += 1
+    parameter_count = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
 
     def attempt(rows: int) -> None:
-        reserve = torch.empty(copies_to_come * weights, device=hardware.device)
+        reserve = torch.empty(copies_to_come * parameter_count, device=hardware.device)
         copies = np.full(-(-rows * length // width), fullest)
-        batch = to_inputs({name: each[copies] for name, each in sample.items()}, hardware.device)
+        batch = to_inputs(
+            {name: values[copies] for name, values in sample.items()}, hardware.device
+        )
         for _ in range(2):  # the second pass runs beside the first one's gradients
             with hardware.autocast():
                 loss = model(**batch)[:, LOSS].sum()
@@ -76,8 +86,8 @@ def fit_rows(
     gc.collect()  # an earlier Trainer, with its model and optimiser, lives on in reference cycles
     model.train()
     with within_gpu_memory(hardware):
-        most = max(1, min(wanted, _MOST_TOKENS // length))
-        rows = _largest_that_fits(attempt, most, model.zero_grad)
+        max_rows = max(1, min(max_rows, _MAX_TOKENS // length))
+        rows = _largest_that_fits(attempt, max_rows, model.zero_grad)
     if not (rows := min(hardware.gather(rows))):
         raise JbertError(
             f"the GPU has too little free memory for even one row of {length:,} tokens; "
@@ -86,9 +96,11 @@ def fit_rows(
     return rows
 
 
-def _largest_that_fits(attempt: Callable[[int], None], most: int, tidy: Callable[[], None]) -> int:
-    """The most rows, within a quarter, that fit with a margin to spare. Zero if one does not."""
-    rows = most
+def _largest_that_fits(
+    attempt: Callable[[int], None], max_rows: int, clean_up: Callable[[], None]
+) -> int:
+    """Return the most rows, to within a quarter, that fit with a margin; 0 if none does."""
+    rows = max_rows
     while rows:
         try:
             attempt(int(rows / _MARGIN))
@@ -96,7 +108,7 @@ def _largest_that_fits(attempt: Callable[[int], None], most: int, tidy: Callable
         except torch.OutOfMemoryError:
             fits = False
         # Only now, when the exception no longer holds the attempt's tensors.
-        tidy()
+        clean_up()
         torch.cuda.empty_cache()
         if fits:
             break

@@ -186,8 +186,8 @@ class ProgressCallback(TrainerCallback):
             if interval < 1:
                 interval = math.ceil(interval * self._plan.steps / self._plan.share)
             return bool(state.global_step % interval == 0)
-        is_heard = options.trackers or options.callbacks or options.prints_logs
-        return bool(is_heard) and self._is_on_curve()
+        has_listeners = options.trackers or options.callbacks or options.prints_logs
+        return bool(has_listeners) and self._is_on_curve()
 
     def _take_requests(self, control: Any) -> None:
         """Note what the user's callbacks have asked for, and leave only our decisions in `control`.

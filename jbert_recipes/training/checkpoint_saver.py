@@ -1,4 +1,4 @@
-"""When a pretraining run saves a checkpoint."""
+"""When a run saves a checkpoint."""
 
 import time
 from collections.abc import Callable
@@ -11,37 +11,45 @@ from jbert_recipes.training.hardware import Hardware
 
 
 class CheckpointSaver:
-    """The first process writes. Every process must make the same calls."""
+    """Saves checkpoints from the first process. Every process must make the same calls.
+
+    Args:
+        checkpoints: The folder of checkpoints.
+        config: How often to save, and how many to keep.
+        write: Writes a checkpoint's files into the folder that it is given.
+        hardware: The run's processes.
+    """
 
     def __init__(
         self,
         checkpoints: Checkpoints,
-        keys: Checkpointing,
+        config: Checkpointing,
         write: Callable[[Path], None],
         hardware: Hardware,
     ) -> None:
-        self._checkpoints, self._keys = checkpoints, keys
+        self._checkpoints, self._config = checkpoints, config
         self._write, self._hardware = write, hardware
-        self._last = time.monotonic()
+        self._last_save_time = time.monotonic()
 
     def is_due(self, step: int) -> bool:
-        keys = self._keys
-        if keys.steps and step % keys.steps == 0:
+        """Return whether a checkpoint should be saved after this `step`."""
+        config = self._config
+        if config.steps and step % config.steps == 0:
             return True
-        waited = (time.monotonic() - self._last) / 60
-        return self._hardware.broadcast(keys.minutes is not None and waited >= keys.minutes)
+        minutes = (time.monotonic() - self._last_save_time) / 60
+        return self._hardware.broadcast(config.minutes is not None and minutes >= config.minutes)
 
     def save(self, step: int) -> str:
-        """Returns where."""
-        keep = None if self._keys.keep == "all" else self._keys.keep
-        where = problem = ""
+        """Save a checkpoint of this `step`, and return its folder."""
+        keep = None if self._config.keep == "all" else self._config.keep
+        folder = problem = ""
         if self._hardware.rank == 0:
             try:
-                where = str(self._checkpoints.save(step, self._write, keep))
+                folder = str(self._checkpoints.save(step, self._write, keep))
             except JbertError as error:
                 problem = str(error)
-        where, problem = self._hardware.broadcast((where, problem))
+        folder, problem = self._hardware.broadcast((folder, problem))
         if problem:
             raise JbertError(problem)
-        self._last = time.monotonic()
-        return where
+        self._last_save_time = time.monotonic()
+        return folder

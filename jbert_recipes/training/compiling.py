@@ -1,4 +1,4 @@
-"""`torch.compile` for a stage: one graph, to whose shapes nearly every micro-batch is padded."""
+"""`torch.compile` for a plan: one graph, to whose shapes nearly every micro-batch is padded."""
 
 import math
 from typing import Any
@@ -10,33 +10,40 @@ from torch import nn
 from jbert_recipes.errors import first_line
 from jbert_recipes.modeling.inputs import Batch, Sizes, to_inputs
 from jbert_recipes.modeling.losses import LOSS
-from jbert_recipes.progress import say
+from jbert_recipes.progress import say, warn
 from jbert_recipes.storage.arrays import IGNORE
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.plan import TrainingPlan
 
-_SAMPLE = 2048
-_DEVIATIONS = 3  # of room above a micro-batch's usual count
+_SAMPLE_SIZE = 2048
+_DEVIATIONS = 3  # standard deviations of room above a micro-batch's mean count
 
-# Compiling takes a minute or two. These are the best that a GPU does, so slower ones repay it too.
-_REPAID_SECONDS = 600
+_REPAID_SECONDS = 600  # of training; compiling takes a minute or two
+# These are the best that a GPU does, so slower GPUs repay the compiling too.
 _OPERATIONS_A_SECOND, _QUICKEST_STEP = 3e14, 0.01
 
 
 def repays(model: nn.Module, steps: int, step_tokens: int, hardware: Hardware) -> bool:
-    """Whether a stage is long enough. On a CPU, compiling gains too little for any to be."""
+    """Return whether training is long enough to be worth compiling. On a CPU it never is.
+
+    Args:
+        model: The model to train.
+        steps: The steps that are left.
+        step_tokens: The tokens in a step.
+        hardware: Where it trains.
+    """
     operations = 6 * sum(weight.numel() for weight in model.parameters()) * step_tokens
-    each = max(_QUICKEST_STEP, operations / hardware.processes / _OPERATIONS_A_SECOND)
-    return hardware.device.type == "cuda" and steps * each >= _REPAID_SECONDS
+    step_seconds = max(_QUICKEST_STEP, operations / hardware.processes / _OPERATIONS_A_SECOND)
+    return hardware.device.type == "cuda" and steps * step_seconds >= _REPAID_SECONDS
 
 
 class Shapes:
-    """Room for `rows` of the stage's examples, whose inputs are (example, token)."""
+    """Fixed shapes with room for `rows` of the `plan`'s examples, as (example, token)."""
 
-    def __init__(self, stage: TrainingPlan, rows: int) -> None:
-        sample = stage.make_batch(np.arange(_SAMPLE))
-        self._labels = [objective.labels for objective in stage.objectives]
-        self._width = max(stage.length, sample["input_ids"].shape[1])
+    def __init__(self, plan: TrainingPlan, rows: int) -> None:
+        sample = plan.make_batch(np.arange(_SAMPLE_SIZE))
+        self._labels = [objective.labels for objective in plan.objectives]
+        self._width = max(plan.length, sample["input_ids"].shape[1])
         tokens, labels = sample["attention_mask"].sum(1), (sample["labels"] != IGNORE).sum(1)
 
         def room(counts: Any) -> int:
@@ -46,7 +53,7 @@ class Shapes:
         self.sizes = Sizes(rows, room(tokens), True, room(labels), int(labels.max()))
 
     def pad(self, batch: Batch) -> Batch | None:
-        """The batch in these shapes, or None if it is one of the few that do not fit."""
+        """Return the `batch` padded to these shapes, or None if it does not fit, which is rare."""
         rows, width = batch["input_ids"].shape
         if rows > self.sizes.rows or width > self._width:
             return None
@@ -56,26 +63,33 @@ class Shapes:
             padded[name] = np.full((self.sizes.rows, self._width)[: values.ndim], filler)
             padded[name][tuple(map(slice, values.shape))] = values
         padded["attention_mask"][:, 0] = 1  # attention over nothing is not a number
-        own, room = Sizes.of(padded), self.sizes
-        fits = own.tokens <= room.tokens and own.labels <= room.labels
-        return padded if fits and own.labels_in_a_row <= room.labels_in_a_row else None
+        needed, room = Sizes.of(padded), self.sizes
+        fits = needed.tokens <= room.tokens and needed.labels <= room.labels
+        return padded if fits and needed.labels_in_a_row <= room.labels_in_a_row else None
 
 
-def compiled(model: nn.Module, stage: TrainingPlan, shapes: Shapes, hardware: Hardware) -> Any:
-    """The model, compiled and tried once; or None where that fails, as it does with no compiler."""
+def compiled(model: nn.Module, plan: TrainingPlan, shapes: Shapes, hardware: Hardware) -> Any:
+    """Compile a model and try it once. Return None if that fails, as with no C compiler.
+
+    Args:
+        model: The model to train.
+        plan: Makes the batch to try.
+        shapes: The graph's shapes.
+        hardware: Where it trains. If any process fails, all return None.
+    """
     say("Compiling the model, which takes a minute or two.")
     torch.compiler.reset()  # a process keeps only a few graphs of one function
     graph = torch.compile(model.train().forward, dynamic=False, fullgraph=True)
-    trial = shapes.pad(stage.make_batch(np.arange(1)))
-    assert trial is not None
+    trial_batch = shapes.pad(plan.make_batch(np.arange(1)))
+    assert trial_batch is not None
     problem = ""
     try:
         with hardware.autocast():
-            sums = graph(**to_inputs(trial, hardware.device, shapes.sizes))
+            sums = graph(**to_inputs(trial_batch, hardware.device, shapes.sizes))
         sums[:, LOSS].sum().backward()
     except Exception as error:  # whatever the compiler, its toolchain or the memory raises
         problem = first_line(error)
     model.zero_grad()
     if problem := next(filter(None, hardware.gather(problem)), ""):
-        say(f"Training without compiling, which failed: {problem}")
+        warn(f"Training without compiling, which failed: {problem}")
     return None if problem else graph

@@ -1,4 +1,4 @@
-"""This process's micro-batches, made a step ahead in a thread of their own."""
+"""This process's micro-batches, made a step ahead in another thread."""
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -16,41 +16,45 @@ class StepBatches:
     """One process's part of a step."""
 
     batches: list[Batch]
-    counts: list[int]  # each objective's labels, and then the tokens
+    counts: list[int]  # of each objective's labels, and then of the tokens
 
 
 class StepLoader:
-    """Steps from where the stage stands. It stands in for Trainer's data loader."""
+    """Replaces Trainer's data loader. Each item is a whole step, from the plan's next one on.
 
-    def __init__(
-        self, stage: TrainingPlan, accumulation: int, hardware: Hardware, thread: Executor
-    ):
-        self._stage, self._hardware, self._thread = stage, hardware, thread
-        self._parts, self._step = accumulation * hardware.processes, stage.done.steps
-        self._coming = thread.submit(self._make, self._step)
+    Args:
+        plan: Makes the batches.
+        accumulation: How many micro-batches a process takes in a step.
+        hardware: Says which process this is.
+        thread: Where the batches are made.
+    """
+
+    def __init__(self, plan: TrainingPlan, accumulation: int, hardware: Hardware, thread: Executor):
+        self._plan, self._hardware, self._thread = plan, hardware, thread
+        self._micro_batches, self._step = accumulation * hardware.processes, plan.done.steps
+        self._next_batches = thread.submit(self._make, self._step)
 
     def __len__(self) -> int:
-        # As good as endless: a stage ends by its count of steps, which a clock may raise.
-        return self._parts * 10**9
+        # In effect endless: a plan ends by its count of steps, which a time budget may raise.
+        return self._micro_batches * 10**9
 
     def __iter__(self) -> StepLoader:
         return self
 
     def __next__(self) -> StepBatches:
         self._step += 1
-        ready, self._coming = self._coming, self._thread.submit(self._make, self._step)
+        ready, self._next_batches = self._next_batches, self._thread.submit(self._make, self._step)
         return ready.result()
 
     def _make(self, step: int) -> StepBatches:
-        stage, hardware = self._stage, self._hardware
+        plan, hardware = self._plan, self._hardware
         edges = (
-            step * stage.batch_size + stage.batch_size * np.arange(self._parts + 1) // self._parts
+            step * plan.batch_size
+            + plan.batch_size * np.arange(self._micro_batches + 1) // self._micro_batches
         )
         batches = [
-            stage.make_batch(np.arange(edges[part], edges[part + 1]))
-            for part in range(hardware.rank, self._parts, hardware.processes)
+            plan.make_batch(np.arange(edges[part], edges[part + 1]))
+            for part in range(hardware.rank, self._micro_batches, hardware.processes)
         ]
-        labels = [
-            sum(int((b[o.labels] != IGNORE).sum()) for b in batches) for o in stage.objectives
-        ]
+        labels = [sum(int((b[o.labels] != IGNORE).sum()) for b in batches) for o in plan.objectives]
         return StepBatches(batches, [*labels, sum(int(b["attention_mask"].sum()) for b in batches)])

@@ -9,7 +9,7 @@ import torch
 from accelerate.utils import parse_flag_from_env
 
 from jbert_recipes.errors import JbertError, first_line
-from jbert_recipes.progress import say
+from jbert_recipes.progress import warn
 
 _BUILDS = "https://pytorch.org/get-started/locally/"
 
@@ -20,19 +20,19 @@ def can_use_gpu() -> bool:
     is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     if is_hidden or parse_flag_from_env("ACCELERATE_USE_CPU"):
         return False
-    with warnings.catch_warnings(action="ignore"):  # torch's own take several lines
+    with warnings.catch_warnings(action="ignore"):  # torch's warnings take several lines
         is_available = torch.cuda.is_available()
         problem = _why_it_cannot_compute() if is_available else _why_it_is_not_available()
     if problem and int(os.environ.get("WORLD_SIZE", "1")) > 1:
         # The other processes may have working GPUs, and would wait for this one for ever.
         raise JbertError(f'{problem} To run on the CPU, set CUDA_VISIBLE_DEVICES="".')
     if problem:
-        say(f"Running on the CPU. {problem}")
+        warn(f"Running on the CPU. {problem}")
     return is_available and not problem
 
 
 def _why_it_cannot_compute() -> str | None:
-    """torch calls a card available even if it has no code for it, or no room on it."""
+    """Try the GPU. torch calls it available even if it has no code for it, or no room on it."""
     index = int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count()
     name = "GPU"
     try:
@@ -50,7 +50,7 @@ def _why_it_cannot_compute() -> str | None:
 
 
 def _why_it_is_not_available() -> str | None:
-    """Return None on a machine that has no GPU."""
+    """Return why torch finds no GPU, or None on a machine that has none."""
     if torch.backends.mps.is_available():
         return "Apple's GPU is not supported; for a long run, use a machine with a CUDA GPU."
     name = _nvidia_card()
@@ -80,7 +80,7 @@ def _failure(name: str, error: Exception) -> str:
 
 
 def _nvidia_card() -> str | None:
-    """The first card's name, from the driver's own tool, which works whatever torch's build is."""
+    """Return the first GPU's name, from nvidia-smi, which works whatever torch's build is."""
     command = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
     try:
         answer = subprocess.run(command, capture_output=True, text=True, timeout=10, check=True)

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM, put off until the weights are between steps and every process agrees."""
+"""Ctrl-C and SIGTERM, delayed until the weights are between steps and every process agrees."""
 
 import signal
 import threading
@@ -16,21 +16,26 @@ _ECHO_SECONDS = 2
 
 
 class Stop(Exception):
+    """Says that the run has had this `signal`, and should save its work and stop."""
+
     def __init__(self, signal: int) -> None:
         self.signal = signal
 
 
 class SignalHandler:
+    """Records a signal, to act on it later. A second Ctrl-C stops the process at once."""
+
     def __init__(self, hardware: Hardware) -> None:
         self._hardware = hardware
-        self._signal, self._since = 0, 0.0
+        self._signal, self._signal_time = 0, 0.0
 
     @contextmanager
     def listening(self) -> Iterator[None]:
+        """Handle Ctrl-C and SIGTERM within the block."""
         # Only the main thread can be given signals.
-        main = threading.current_thread() is threading.main_thread()
-        numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
-        before = {number: signal.signal(number, self._note) for number in numbers}
+        is_main_thread = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if is_main_thread else ()
+        before = {number: signal.signal(number, self._record) for number in numbers}
         try:
             yield
         finally:
@@ -41,14 +46,16 @@ class SignalHandler:
         """Raise `Stop` in every process if any has had a signal. All must call this together."""
         number = self._signal
         if self._hardware.processes > 1:
-            heard = [number == signal.SIGINT, number == signal.SIGTERM]
-            interrupted, terminated = self._hardware.all_reduce(torch.tensor(heard).int()).tolist()
+            received = [number == signal.SIGINT, number == signal.SIGTERM]
+            interrupted, terminated = self._hardware.all_reduce(
+                torch.tensor(received).int()
+            ).tolist()
             number = signal.SIGTERM if terminated else signal.SIGINT if interrupted else 0
         if number:
             raise Stop(int(number))
 
-    def _note(self, number: int, frame: FrameType | None) -> None:
+    def _record(self, number: int, frame: FrameType | None) -> None:
         if not self._signal:
-            self._signal, self._since = number, time.monotonic()
-        elif number == signal.SIGINT and time.monotonic() - self._since > _ECHO_SECONDS:
+            self._signal, self._signal_time = number, time.monotonic()
+        elif number == signal.SIGINT and time.monotonic() - self._signal_time > _ECHO_SECONDS:
             raise KeyboardInterrupt

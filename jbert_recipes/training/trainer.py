@@ -61,10 +61,10 @@ def train(
         tempfile.TemporaryDirectory() as unused_folder,
     ):
         accumulation = _accumulation_steps(model, optimizer, plan, hardware)
-        is_heard = options.folder and (options.trackers or options.callbacks)
+        has_listeners = options.folder and (options.trackers or options.callbacks)
         arguments = TrainingArguments(
             **options.config.model_dump(exclude_none=True, exclude=_NOT_FOR_TRAINER),
-            output_dir=str(options.folder) if is_heard else unused_folder,
+            output_dir=str(options.folder) if has_listeners else unused_folder,
             max_steps=plan.steps_before + plan.steps,
             per_device_train_batch_size=1,  # an item of the data loader is a whole micro-batch
             gradient_accumulation_steps=accumulation,

@@ -16,9 +16,9 @@ _BY_MODEL_TYPE: dict[str, type[Encoder[Any]]] = {
 
 
 def fast_encoder(model: Any) -> Encoder[Any] | None:
-    """Return the fast path for a transformers model, or None if it has to run its own code."""
-    kind = _BY_MODEL_TYPE.get(model.config.model_type)
-    return kind(model) if kind and kind.supports(model.config) else None
+    """Return the fast path for a transformers `model`, or None if it has none."""
+    encoder_class = _BY_MODEL_TYPE.get(model.config.model_type)
+    return encoder_class(model) if encoder_class and encoder_class.supports(model.config) else None
 
 
 def enable_activation_checkpointing(model: Any) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, override
 
 import torch
 import torch.nn.functional as F
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from jbert_recipes.hf_internals import activation, deberta_buckets
 from jbert_recipes.modeling.architectures.bert import finish_layer, project
-from jbert_recipes.modeling.dropout import drop, rate_of
+from jbert_recipes.modeling.dropout import drop, dropout_probability
 from jbert_recipes.modeling.inputs import Sizes
 from jbert_recipes.modeling.unpadded import (
     Attention,
@@ -33,6 +33,8 @@ class _Relative:
 
 
 class Deberta(Encoder[_Relative]):
+    """Runs DeBERTa V2 or V3 without padding."""
+
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         # transformers works the buckets out at every call, with copies that wait for a GPU.
@@ -44,13 +46,16 @@ class Deberta(Encoder[_Relative]):
         encoder.register_buffer("distance_buckets", buckets.to(model.device), persistent=False)
 
     @staticmethod
+    @override
     def supports(config: Any) -> bool:
         return bool(config.relative_attention) and {"c2p", "p2c"} <= set(config.pos_att_type or ())
 
+    @override
     def embed(self, input_ids: Tensor, token_type_ids: Tensor, position_ids: Tensor) -> Tensor:
         embedded: Tensor = self.base.embeddings(input_ids, token_type_ids, position_ids)
         return embedded
 
+    @override
     def positions(self, attention: Attention) -> _Relative:
         encoder = self.base.encoder
         table = encoder.get_rel_embedding()
@@ -60,6 +65,7 @@ class Deberta(Encoder[_Relative]):
         index = (buckets + reach).clamp(0, 2 * reach - 1)
         return _Relative(table[middle - reach : middle + reach], index)
 
+    @override
     def layer(
         self, number: int, states: Tensor, attention: Attention, positions: _Relative
     ) -> Tensor:
@@ -71,23 +77,25 @@ class Deberta(Encoder[_Relative]):
         )
         scale = (3 * query.shape[-1]) ** -0.5  # a score is the sum of three products
         tables = _position_tables(module, positions.embeddings, scale)
-        mix = partial(_attend, tables, scale, rate_of(module.dropout))
+        attend_to = partial(_attend, tables, scale, dropout_probability(module.dropout))
         is_wide = query.is_cpu and key.shape[2] >= _WIDE and not torch.compiler.is_compiling()
         if is_wide and attention.mask is not None:
-            context = _row_by_row(mix, query, key, value, positions.index, attention)
+            context = _row_by_row(attend_to, query, key, value, positions.index, attention)
         else:
-            context = mix(query, key, value, positions.index, attention.mask)
+            context = attend_to(query, key, value, positions.index, attention.mask)
         output = finish_layer(layer, attention.queries.merge_heads(context), residual)
         if number == 0 and self.base.encoder.conv is not None:
             return self._add_convolution(states, output, attention)
         return output
 
+    @override
     def masked_lm_head(self, states: Tensor) -> Tensor:
         is_legacy, model = self.model.legacy, self.model
         head = model.cls.predictions.transform if is_legacy else model.lm_predictions.lm_head
         hidden: Tensor = head.LayerNorm(head.transform_act_fn(head.dense(states)))
         return hidden
 
+    @override
     def output_layer(self) -> OutputLayer:
         if self.model.legacy:
             return super().output_layer()
@@ -95,6 +103,7 @@ class Deberta(Encoder[_Relative]):
         words = self.model.get_input_embeddings()
         return OutputLayer(words.weight, self.model.lm_predictions.lm_head.bias)
 
+    @override
     def sequence_logits(self, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes) -> Tensor:
         pooled = self.model.pooler(self.encode_first(input_ids, attention_mask, sizes))
         return self.token_head(pooled)
@@ -137,9 +146,9 @@ def _attend(
     def scores(content: Tensor, table: Tensor, index: Tensor) -> Tensor:
         batch, heads, count, _ = content.shape
         # With the heads first, the whole batch shares one table, which is then not copied.
-        every: Tensor = content.transpose(0, 1).flatten(1, 2) @ table
+        all_scores: Tensor = content.transpose(0, 1).flatten(1, 2) @ table
         chosen = index.transpose(0, 1).expand(heads, batch, -1, -1)
-        return every.view(heads, batch, count, -1).gather(3, chosen).transpose(0, 1)
+        return all_scores.view(heads, batch, count, -1).gather(3, chosen).transpose(0, 1)
 
     bias = scores(query, tables[0], index) + scores(key, tables[1], index.mT).mT
     if mask is not None:
@@ -148,7 +157,7 @@ def _attend(
 
 
 def _row_by_row(
-    mix: Callable[..., Tensor],
+    attend_to: Callable[..., Tensor],
     query: Tensor,
     key: Tensor,
     value: Tensor,
@@ -158,10 +167,10 @@ def _row_by_row(
     """Attend within each row at its real length, so that attention computes no padding either."""
     assert attention.mask is not None
     lengths, width, contexts = attention.mask.flatten(1).sum(1).tolist(), query.shape[2], []
-    rows = (each.split(1) for each in (query, key, value, index.expand(len(query), -1, -1, -1)))
+    rows = (tensor.split(1) for tensor in (query, key, value, index.expand(len(query), -1, -1, -1)))
     for length, queries, keys, values, pairs in zip(lengths, *rows, strict=True):
         count = length if attention.queries.selection is None else width
         queries, pairs = queries[:, :, :count], pairs[:, :, :count, :length]
-        context = mix(queries, keys[:, :, :length], values[:, :, :length], pairs, None)
+        context = attend_to(queries, keys[:, :, :length], values[:, :, :length], pairs, None)
         contexts.append(F.pad(context, (0, 0, 0, width - count)))
     return torch.cat(contexts)

@@ -1,7 +1,7 @@
 """The fast path of ModernBERT."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, override
 
 import torch
 import torch.nn.functional as F
@@ -27,7 +27,10 @@ class _LayerType:
 
 
 class ModernBert(Encoder[dict[str, _LayerType]]):
+    """Runs ModernBERT without padding."""
+
     @staticmethod
+    @override
     def supports(config: Any) -> bool:
         # Some other kinds of rotary embedding change with the length of the batch.
         return config.sliding_window > 0 and all(
@@ -35,22 +38,27 @@ class ModernBert(Encoder[dict[str, _LayerType]]):
             for name in config.layer_types
         )
 
+    @override
     def embed(self, input_ids: Tensor, token_type_ids: Tensor, position_ids: Tensor) -> Tensor:
         module = self.base.embeddings
         return drop(module.norm(module.tok_embeddings(input_ids)), module.drop)
 
+    @override
     def positions(self, attention: Attention) -> dict[str, _LayerType]:
-        keys, like = attention.keys, self.base.final_norm.weight
+        keys, any_weight = attention.keys, self.base.final_norm.weight
         packed = keys.rows.pack(keys.positions.expand(keys.rows.batch, -1))[:, None]
         types = {}
         for name in self.base.rotary_emb.layer_types:
-            cos, sin = (x.to(compute_dtype(x)) for x in self.base.rotary_emb(like, packed, name))
+            cos, sin = (
+                x.to(compute_dtype(x)) for x in self.base.rotary_emb(any_weight, packed, name)
+            )
             half = sin.shape[-1] // 2
             signed_sin = torch.cat([-sin[..., :half], sin[..., half:]], -1)
             reach = self.base.config.sliding_window if name == _LOCAL else keys.rows.width
             types[name] = _LayerType(cos, signed_sin, *_window_mask(attention, reach))
         return types
 
+    @override
     def layer(
         self, number: int, states: Tensor, attention: Attention, positions: dict[str, _LayerType]
     ) -> Tensor:
@@ -62,7 +70,7 @@ class ModernBert(Encoder[dict[str, _LayerType]]):
         query, key, value = projected.view(len(states), 3, heads, -1).unbind(1)
         query = queries.split_heads(queries.select(_rotate(query, shared)), heads)
         key, value = keys.split_heads(_rotate(key, shared), heads), keys.split_heads(value, heads)
-        dropout = module.attention_dropout * module.training
+        dropout = module.attention_dropout if module.training else 0.0
         context = queries.merge_heads(_attend_in_window(query, key, value, shared, dropout))
         states = queries.select(states) + module.out_drop(module.Wo(context))
 
@@ -72,17 +80,20 @@ class ModernBert(Encoder[dict[str, _LayerType]]):
         output: Tensor = self.base.final_norm(states) if is_last else states
         return output
 
+    @override
     def masked_lm_head(self, states: Tensor) -> Tensor:
         hidden: Tensor = self.model.head(states)
         return hidden
 
+    @override
     def sequence_logits(self, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes) -> Tensor:
         if self.model.config.classifier_pooling == "cls":
             return self.token_head(self.encode_first(input_ids, attention_mask, sizes)[:, 0])
         states, rows = self.encode(input_ids, attention_mask, sizes)
-        real = attention_mask[:, :, None]
-        return self.token_head((rows.pad(states) * real).sum(1) / real.sum(1))
+        mask = attention_mask[:, :, None]
+        return self.token_head((rows.pad(states) * mask).sum(1) / mask.sum(1))
 
+    @override
     def token_head(self, states: Tensor) -> Tensor:
         logits: Tensor = self.model.classifier(self.model.drop(self.model.head(states)))
         return logits
@@ -100,21 +111,21 @@ def _window_mask(attention: Attention, reach: int) -> tuple[Tensor | None, int]:
     In rows much longer than the window, each block of queries reads only the keys near it, so the
     work grows with the length and not with its square. The size is 0 for no blocks.
     """
-    rows, real = attention.keys.rows, attention.mask
+    rows, mask = attention.keys.rows, attention.mask
     if rows.width <= reach + 1:
-        return real, 0
+        return mask, 0
     if rows.width < 6 * reach or attention.queries is not attention.keys:
         block, distances = 0, attention.distances()
     else:
         block, device = reach, attention.keys.positions.device
         offsets = torch.arange(-block, 2 * block, device=device)
         distances = offsets[block : 2 * block, None] - offsets
-        if real is None:
-            real = torch.ones(rows.batch, 1, 1, rows.width, dtype=torch.bool, device=device)
-        real = _with_neighbours(_blocks(real.mT, block), rows.batch).mT
+        if mask is None:
+            mask = torch.ones(rows.batch, 1, 1, rows.width, dtype=torch.bool, device=device)
+        mask = _with_neighbours(_blocks(mask.mT, block), rows.batch).mT
     near = distances.abs() <= reach
     # Padding attends to itself, because attention over no keys is not a number.
-    return near if real is None else (near & real) | (distances == 0), block
+    return near if mask is None else (near & mask) | (distances == 0), block
 
 
 def _attend_in_window(
@@ -125,7 +136,7 @@ def _attend_in_window(
         kernel: Any = attend if width <= _WIDEST_UNFUSED else F.scaled_dot_product_attention
         context: Tensor = kernel(query, key, value, shared.mask, dropout)
         return context
-    key, value = (_with_neighbours(_blocks(each, shared.block), batch) for each in (key, value))
+    key, value = (_with_neighbours(_blocks(grid, shared.block), batch) for grid in (key, value))
     context = attend(_blocks(query, shared.block), key, value, shared.mask, dropout)
     return torch.unflatten(context, 0, (batch, -1)).transpose(1, 2).flatten(2, 3)[:, :, :width]
 

@@ -1,10 +1,10 @@
 """LAMB as NVIDIA's BERT has it, which JLBERT used.
 
 Other implementations clamp the trust ratio or leave out the bias correction, and so take steps
-of another size. Trainer clips the gradient's global norm to 1 beforehand.
+of another size. Trainer clips the gradient's global norm beforehand, to 1 by default.
 """
 
-from typing import Any
+from typing import Any, override
 
 import torch
 
@@ -12,7 +12,7 @@ from jbert_recipes.training.optim.overflow import clear_overflow
 
 
 class Lamb(torch.optim.Optimizer):
-    """Groups with `trust=False`, for biases and LayerNorm, take Adam's step as it is."""
+    """The LAMB optimiser. Groups with `trust=False`, for biases and LayerNorm, take Adam's step."""
 
     _step_supports_amp_scaling = True
 
@@ -33,6 +33,7 @@ class Lamb(torch.optim.Optimizer):
             group["step"] = 0
 
     @torch.no_grad()
+    @override
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
             if weights := [weight for weight in group["params"] if weight.grad is not None]:
@@ -44,29 +45,33 @@ class Lamb(torch.optim.Optimizer):
                 state.update(mean=torch.zeros_like(weight), square=torch.zeros_like(weight))
         gradients = [weight.grad for weight in weights]
         means, squares = ([self.state[w][name] for w in weights] for name in ("mean", "square"))
-        first, second = group["betas"]
-        taken = clear_overflow(self, gradients, means)
-        torch._foreach_lerp_(means, gradients, 1 - first)
-        if taken is None:
+        beta1, beta2 = group["betas"]
+        is_taken = clear_overflow(self, gradients, means)
+        torch._foreach_lerp_(means, gradients, 1 - beta1)
+        if is_taken is None:
             step = group["step"] = group["step"] + 1
-            torch._foreach_mul_(squares, second)
+            torch._foreach_mul_(squares, beta2)
         else:  # the count of steps then stays on the device too
-            group["step"] = group["step"] + taken
+            group["step"] = group["step"] + is_taken
             step = group["step"].clamp(min=1)
-            torch._foreach_mul_(squares, second**taken)
-            torch._foreach_mul_(gradients, taken)
-        torch._foreach_addcmul_(squares, gradients, gradients, 1 - second)
+            torch._foreach_mul_(squares, beta2**is_taken)
+            torch._foreach_mul_(gradients, is_taken)
+        torch._foreach_addcmul_(squares, gradients, gradients, 1 - beta2)
 
-        spreads = torch._foreach_div(squares, 1 - second**step)
-        torch._foreach_sqrt_(spreads)
-        torch._foreach_add_(spreads, group["eps"])
-        updates = torch._foreach_div(means, spreads)
-        torch._foreach_div_(updates, 1 - first**step)
+        denominators = torch._foreach_div(squares, 1 - beta2**step)
+        torch._foreach_sqrt_(denominators)
+        torch._foreach_add_(denominators, group["eps"])
+        updates = torch._foreach_div(means, denominators)
+        torch._foreach_div_(updates, 1 - beta1**step)
         torch._foreach_add_(updates, weights, alpha=group["weight_decay"])
         if group["trust"]:
-            size, move = (torch.stack(torch._foreach_norm(each)) for each in (weights, updates))
-            ratios = torch.where((size > 0) & (move > 0), size / move, 1.0)
+            weight_norms, update_norms = (
+                torch.stack(torch._foreach_norm(tensors)) for tensors in (weights, updates)
+            )
+            ratios = torch.where(
+                (weight_norms > 0) & (update_norms > 0), weight_norms / update_norms, 1.0
+            )
             torch._foreach_mul_(updates, ratios.unbind())
-        if taken is not None:
-            torch._foreach_mul_(updates, taken)
+        if is_taken is not None:
+            torch._foreach_mul_(updates, is_taken)
         torch._foreach_add_(weights, updates, alpha=-group["lr"])

@@ -1,7 +1,7 @@
 """Muon for the hidden matrices and AdamW for the rest, as one optimiser with one state."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, override
 
 import torch
 from torch import Tensor
@@ -28,6 +28,7 @@ class MuonAdamW(torch.optim.AdamW):
         """AdamW would ask the driver at each step if a CUDA graph is being captured. None is."""
 
     @torch.no_grad()
+    @override
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
             if group.get("muon"):
@@ -35,30 +36,30 @@ class MuonAdamW(torch.optim.AdamW):
         super().step()
 
     def _muon_step(self, group: dict[str, Any]) -> None:
-        alike: dict[torch.Size, list[Tensor]] = defaultdict(list)
+        by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for matrix in group["params"]:
             if matrix.grad is not None:
-                alike[matrix.shape].append(matrix)
+                by_shape[matrix.shape].append(matrix)
                 if not (state := self.state[matrix]):
                     # AdamW's `load_state_dict` expects a step count in every state.
                     state.update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))
 
-        for shape, matrices in alike.items():
+        for shape, matrices in by_shape.items():
             gradients: list[Any] = [matrix.grad for matrix in matrices]
             momenta = [self.state[matrix]["momentum"] for matrix in matrices]
-            taken = clear_overflow(self, gradients, momenta)
+            is_taken = clear_overflow(self, gradients, momenta)
             torch._foreach_lerp_(momenta, gradients, 1 - group["momentum"])
             torch._foreach_lerp_(gradients, momenta, group["momentum"])
             updates = _orthogonalise(torch.stack(gradients).to(self.dtype))
-            # This scale gives the update AdamW's usual size, so that rates mean the same in both.
-            rate = group["lr"] * 0.2 * max(shape) ** 0.5
-            if taken is not None:
-                updates *= taken
-            decay = group["lr"] * group["weight_decay"] * (1 if taken is None else taken)
+            # This scale gives the update AdamW's usual size, so one learning rate suits both.
+            step_size = group["lr"] * 0.2 * max(shape) ** 0.5
+            if is_taken is not None:
+                updates *= is_taken
+            decay = group["lr"] * group["weight_decay"] * (1 if is_taken is None else is_taken)
             torch._foreach_mul_(matrices, 1 - decay)
-            torch._foreach_add_(matrices, updates.float().unbind(), alpha=-rate)
+            torch._foreach_add_(matrices, updates.float().unbind(), alpha=-step_size)
             for matrix in matrices:
-                matrix.grad = None  # which makes AdamW pass over it
+                matrix.grad = None  # which makes AdamW skip it
 
 
 def _orthogonalise(matrices: Tensor) -> Tensor:

@@ -13,8 +13,14 @@ def clear_overflow(
 ) -> Tensor | None:
     """If the step overflowed, replace the gradients by their running averages, which then stay.
 
-    Returns a scalar on the device to multiply the update by: 0 if it overflowed, and otherwise 1.
-    Returns None where there is no loss scaler.
+    Args:
+        optimizer: Has the loss scaler's flag, and its scale.
+        gradients: Are unscaled or replaced, in place.
+        averages: The running average of each gradient.
+
+    Returns:
+        A scalar on the device to multiply the update by: 0 if it overflowed, and otherwise 1. None
+        where there is no loss scaler.
     """
     found: Tensor | None = getattr(optimizer, "found_inf", None)
     if found is None:
