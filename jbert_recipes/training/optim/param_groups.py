@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel
 
-from jbert_recipes.training.optim.is_muon import MuonAdamW
 from jbert_recipes.training.optim.lamb import Lamb
+from jbert_recipes.training.optim.muon import MuonAdamW
 
 _HIDDEN = re.compile(r"\.layers?\.|transform")
 
