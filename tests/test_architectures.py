@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 from transformers import AutoConfig, AutoModelForMaskedLM
 
 from jbert_recipes import JbertError
-from jbert_recipes.modeling.architectures import fast_encoder
+from jbert_recipes.modeling.architectures import enable_activation_checkpointing, fast_encoder
 from jbert_recipes.modeling.dropout import set_dropout
 from jbert_recipes.modeling.inputs import to_inputs
 from jbert_recipes.modeling.loading import load_config, load_model
@@ -243,3 +243,15 @@ def test_a_model_with_8192_positions_pretrains_at_1024_unless_told(asked, used):
     model = build("pretrain", MODERNBERT | {"max_position_embeddings": 8192})
     recipe = pretraining_recipe("further", {"init": "model", "phases.0.length": asked}, {})
     assert resolve_lengths(recipe, model) == [used]
+
+
+@pytest.mark.parametrize("name", ["luke", "deberta v2", "modernbert"])
+def test_activation_checkpointing_gives_the_same_gradients_under_dropout(name):
+    model, results = build("pretrain", FAST[name]).train(), []
+    set_dropout(model, 0.1, 0.1)
+    for _ in range(2):
+        torch.manual_seed(0)
+        loss = our_loss("pretrain", model, batch_of("pretrain", LENGTHS[2]))
+        results.append(gradients(model, loss))
+        enable_activation_checkpointing(model)
+    torch.testing.assert_close(*results, atol=0, rtol=0)

@@ -15,6 +15,7 @@ from test_gpu_path import stage_of
 from test_model import RAGGED, small
 from test_pretrain import weights
 from test_resuming import signal_at  # noqa: F401
+from test_trainer_keys import Recorder, train_with
 from torch.backends.cuda import cudnn_sdp_enabled
 from transformers import BertForPreTraining
 
@@ -137,6 +138,16 @@ def test_cudnn_attention_is_off_during_training_only():
     assert (seen, cudnn_sdp_enabled()) == ([False], True)
 
 
+def test_tf32_holds_during_training_only_and_needs_a_card_that_has_it(monkeypatch):
+    monkeypatch.setattr("transformers.training_args.is_torch_tf32_available", lambda: True)
+    recorder = Recorder(lambda args: torch.backends.cuda.matmul.fp32_precision)
+    with on_card(may_wait=True):
+        train_with({"tf32": True}, callbacks=[recorder])
+    assert recorder.seen == ["tf32"] != [torch.backends.cuda.matmul.fp32_precision]
+    with on_card(bf16=False), pytest.raises(JbertError, match="needs an Ampere"):
+        train_with({"tf32": True})
+
+
 def test_a_large_batch_is_fitted_to_a_small_card_whether_or_not_it_spills():
     with on_card() as roomy:
         train_small(stage_of(1, 120))
@@ -164,7 +175,7 @@ def test_fine_tuning_is_fitted_to_its_longest_example(others, sample, jsonl, tmp
         rows[n]["split"] = "test" if n % 2 else "validation"
     rows[0]["text"] = "先手" * 45
     monkeypatch.setattr(
-        "jbert_recipes.training.auto_batch_size._SAMPLE", 8
+        "jbert_recipes.training.auto_batch_size._SAMPLE_SIZE", 8
     )  # which will lack that row
     settings = {"batch_size": 120, "max_unknown_rate": 1}
     run = {"model": others("deberta-v2"), "data": jsonl(rows), "settings": settings}
