@@ -132,7 +132,6 @@ def start_hardware(recipe: Recipe) -> Hardware:
     precision = recipe.precision
     if precision == "auto":
         precision = "bf16" if _has_bf16(on_cpu) else "fp32" if on_cpu else "fp16"
-        recipe.precision = precision
     if on_cpu and precision == "fp16":
         raise JbertError("precision fp16 needs a GPU; --set precision=auto suits this machine")
     if recipe.trainer.get("tf32") and (on_cpu or torch.cuda.get_device_capability()[0] < 8):
