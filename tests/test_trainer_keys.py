@@ -69,7 +69,7 @@ def flat(model):
 def test_every_argument_is_honoured_or_refused_with_a_reason(task):
     assert set(TrainerConfig.model_fields) <= ARGUMENTS
     for name in ARGUMENTS - set(TrainerConfig.model_fields):
-        with pytest.raises(JbertError, match=rf"^trainer\.{name} cannot be set: \w"):
+        with pytest.raises(JbertError, match=rf"^trainer\.{name} cannot be used: \w"):
             check_trainer_keys({name: "hf_secret"}, task)
 
 

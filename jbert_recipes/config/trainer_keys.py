@@ -187,7 +187,7 @@ def check_trainer_keys(values: Mapping[str, Any], task: str) -> dict[str, Any]:
         if isinstance(advice, tuple):
             advice = advice[0] if task == "pretrain" else advice[1]
         if advice:
-            raise JbertError(f"trainer.{name} cannot be set: {advice}")
+            raise JbertError(f"trainer.{name} cannot be used: {advice}")
         if name not in TrainerConfig.model_fields:
             close = get_close_matches(str(name), [*TrainerConfig.model_fields, *_ADVICE_BY_NAME], 1)
             hint = f"did you mean trainer.{close[0]}?" if close else "docs/python.md lists the keys"
@@ -197,6 +197,7 @@ def check_trainer_keys(values: Mapping[str, Any], task: str) -> dict[str, Any]:
     except ValidationError as failure:
         error = failure.errors()[0]
         expected = error["msg"].removeprefix("Input should be ").removeprefix("Value error, ")
+        expected = expected.partition(", unable to")[0]
         name = str(error["loc"][0])
         raise JbertError(
             f"trainer.{name} cannot be {values[name]!r}; expected {expected}"

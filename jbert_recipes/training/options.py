@@ -75,7 +75,7 @@ class TrainerOptions:
             enable_activation_checkpointing(model.hf_model)
         if config.label_smoothing_factor:
             if not hasattr(model, "label_smoothing"):
-                raise JbertError("trainer.label_smoothing_factor cannot be set for this task")
+                raise JbertError("trainer.label_smoothing_factor cannot be used for this task")
             model.label_smoothing = config.label_smoothing_factor
         for group in optimizer.param_groups:
             if config.adam_beta1 is not None:
