@@ -47,7 +47,7 @@ def test_draws_have_their_chances_and_estimate_the_whole_sum():
         assert len(candidates.ids.unique()) == 100
         drawn[candidates.ids] += 1 / 2000
         odds.append(candidates.loss_sums(hidden[:1], layer, targets[:1])[LOSS].exp())
-    assert drawn == pytest.approx(candidates.chances, abs=0.04)
+    assert drawn == pytest.approx(candidates.probabilities, abs=0.04)
     assert drawn[ZIPF.argsort()[-10:]] == pytest.approx(1)
     exact = F.cross_entropy(layer(hidden[:1]), targets[:1]).exp()
     assert np.mean(odds) == pytest.approx(exact.item(), rel=1e-3)

@@ -30,17 +30,19 @@ class SampledSoftmax:
         # The scale at which the probabilities, none of them over one, add up to the count.
         rest = np.sort(weights).cumsum()[::-1][: self._count]
         scale = ((self._count - np.arange(self._count)) / rest).max()
-        self.chances = np.minimum(1, scale * weights)
+        self.probabilities = np.minimum(1, scale * weights)
         self.draw(0)
 
     def draw(self, step: int) -> None:
         """Sample the tokens of this `step`, which are the same in every process."""
         rng = np.random.default_rng([self._seed, step])
-        order = rng.permutation(len(self.chances))
+        order = rng.permutation(len(self.probabilities))
         points = np.arange(self._count) + rng.uniform(1e-6, 1 - 1e-6)
-        sampled = np.sort(order[self.chances[order].cumsum().searchsorted(points)])
+        sampled = np.sort(order[self.probabilities[order].cumsum().searchsorted(points)])
         self.ids = to_device(sampled, self._device)
-        self._correction = to_device(-np.log(self.chances[sampled], dtype=np.float32), self._device)
+        self._correction = to_device(
+            -np.log(self.probabilities[sampled], dtype=np.float32), self._device
+        )
 
     def loss_sums(self, hidden: Tensor, layer: OutputLayer, targets: Tensor) -> Tensor:
         """Estimate `loss_sums(layer(hidden), targets)`. It is exact if every token is sampled.

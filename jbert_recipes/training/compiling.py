@@ -68,7 +68,7 @@ class Shapes:
         return padded if fits and needed.labels_in_a_row <= room.labels_in_a_row else None
 
 
-def compiled(model: nn.Module, plan: TrainingPlan, shapes: Shapes, hardware: Hardware) -> Any:
+def try_to_compile(model: nn.Module, plan: TrainingPlan, shapes: Shapes, hardware: Hardware) -> Any:
     """Compile a model and try it once. Return None if that fails, as with no C compiler.
 
     Args:

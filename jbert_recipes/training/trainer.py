@@ -21,7 +21,7 @@ from jbert_recipes.modeling.losses import LOSS
 from jbert_recipes.progress import bar, muted
 from jbert_recipes.training.auto_batch_size import fit_rows, within_gpu_memory
 from jbert_recipes.training.callbacks import ProgressCallback, StateCallback
-from jbert_recipes.training.compiling import Shapes, compiled
+from jbert_recipes.training.compiling import Shapes, try_to_compile
 from jbert_recipes.training.dataloader import StepBatches, StepLoader
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.options import TrainerOptions
@@ -164,7 +164,7 @@ class _PlanTrainer(Trainer):
         accumulation = self.args.gradient_accumulation_steps
         if plan.compiles:
             shapes = Shapes(plan, math.ceil(plan.batch_size / accumulation / hardware.processes))
-            if graph := compiled(wrapper.model, plan, shapes, hardware):
+            if graph := try_to_compile(wrapper.model, plan, shapes, hardware):
                 wrapper.shapes, wrapper.graph = shapes, graph
         with muted() if self._options.config.disable_tqdm else nullcontext():
             progress_bar = bar(plan.name, plan.steps, "step", initial=plan.done.steps)
