@@ -22,8 +22,8 @@ from jbert_recipes.modeling.inputs import Batch, to_inputs
 from jbert_recipes.modeling.losses import COUNT, LOSS
 from jbert_recipes.modeling.masked_lm import OBJECTIVES, wrap_masked_lm
 from jbert_recipes.modeling.pruned_embeddings import PrunedEmbeddings
-from jbert_recipes.modeling.task_heads import NETWORKS
 from jbert_recipes.storage.arrays import IGNORE
+from jbert_recipes.tasks.registry import TASKS
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.vocabulary import SpecialIds
 from jbert_recipes.training.hardware import Hardware
@@ -139,7 +139,7 @@ def _corner(batch: Batch, rows: int | None, width: int) -> Batch:
 
 
 def _network(task: str, model: Any) -> Any:
-    return NETWORKS[task](model) if task in NETWORKS else wrap_masked_lm(model)
+    return TASKS[task].network(model) if task in TASKS else wrap_masked_lm(model)
 
 
 def _our_batch(task: str, batch: Batch) -> Batch:
@@ -168,7 +168,7 @@ def check_gradients(task: str, model: Any, batch: Batch) -> float:
 
 def _our_seconds(task: str, model: Any, batches: list[Batch], hardware: Hardware) -> float:
     network, ends = _network(task, model), []
-    if task in NETWORKS:  # more entries than a labelled set of some thousand sentences uses
+    if task in TASKS:  # more entries than a labelled set of some thousand sentences uses
         PrunedEmbeddings(model, np.arange(_FEWEST_ENTRIES))
 
     def make_batch(positions: Any) -> Batch:

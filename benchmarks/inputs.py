@@ -28,8 +28,8 @@ class Bench(Timer):
     def __init__(self, data: Path, scratch: Path, options: Any) -> None:
         super().__init__(scratch)
         self._data, self.options = data.absolute(), options
-        self.hardware = start_hardware(recipe := PretrainRecipe())
-        self.precision = recipe.precision
+        self.hardware = start_hardware(PretrainRecipe())
+        self.precision = self.hardware.precision
 
     def file(self, name: str) -> Path:
         if not (path := self._data / name).exists():

@@ -18,6 +18,11 @@ SMALL = {
 }
 SPECIALS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 
+AUTO_CLASSES = {
+    "classify": transformers.AutoModelForSequenceClassification,
+    "ner": transformers.AutoModelForTokenClassification,
+}
+
 
 def characters(texts):
     return sorted({character for text in texts for character in text if not character.isspace()})

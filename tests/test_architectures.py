@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from checkpoints_of_others import AUTO_CLASSES
 from safetensors.torch import save_file
 from transformers import AutoConfig, AutoModelForMaskedLM
 
@@ -16,10 +17,10 @@ from jbert_recipes.modeling.inputs import to_inputs
 from jbert_recipes.modeling.loading import load_config, load_model
 from jbert_recipes.modeling.losses import COUNT, LOSS
 from jbert_recipes.modeling.masked_lm import UnpaddedMaskedLM, wrap_masked_lm
-from jbert_recipes.modeling.task_heads import NETWORKS
 from jbert_recipes.pretraining.auto_config import resolve_lengths
 from jbert_recipes.pretraining.init.from_pretrained import load_masked_lm
 from jbert_recipes.pretraining.run import pretraining_recipe
+from jbert_recipes.tasks import registry
 
 ENTRIES, PAD = 50, 1
 SPECIAL = SimpleNamespace(size=ENTRIES)
@@ -66,7 +67,7 @@ def build(task, keys):
     ids = {f"{name}_token_id": PAD for name in ("pad", "bos", "eos", "cls", "sep")}
     config = AutoConfig.for_model(**sizes | ids | keys, num_labels=3)
     torch.manual_seed(0)
-    model = (NETWORKS[task].STOCK if task in NETWORKS else AutoModelForMaskedLM).from_config(config)
+    model = AUTO_CLASSES.get(task, AutoModelForMaskedLM).from_config(config)
     for weight in model.parameters():  # small weights and zero biases would hide mistakes
         weight.data += 0.2 * torch.randn_like(weight)
     return model.eval()
@@ -85,7 +86,7 @@ def batch_of(task, lengths):
 
 
 def wrap(task, model):
-    return wrap_masked_lm(model) if task == "pretrain" else NETWORKS[task](model)
+    return wrap_masked_lm(model) if task == "pretrain" else registry.TASKS[task].network(model)
 
 
 def training_inputs(task, batch):
@@ -170,7 +171,7 @@ def test_each_dropout_rate_takes_effect_in_training(name, rates):
     assert our_loss("ner", model.train(), batch).equal(without) == (rates == (0, 0))
 
 
-@pytest.mark.parametrize("task", NETWORKS)
+@pytest.mark.parametrize("task", AUTO_CLASSES)
 def test_luke_trains_exactly_the_weights_that_get_a_gradient(task):
     model = build(task, FAST["luke"])
     used = gradients(model, plain_output(model, batch_of(task, LENGTHS[0])).loss)
@@ -233,7 +234,7 @@ def test_rinnas_roberta_and_what_is_saved_from_it_need_no_position_ids(tmp_path)
     again, _ = load_masked_lm(str(tmp_path / "saved"), SPECIAL)
     assert_same_masked_lm(again, original, tmp_path, position_ids=from_zero)
 
-    kind, folder = NETWORKS["ner"].STOCK, str(tmp_path)
+    kind, folder = AUTO_CLASSES["ner"], str(tmp_path)
     tagger, _ = load_model(kind, folder, load_config(folder))
     torch.testing.assert_close(tagger.roberta.state_dict(), loaded.roberta.state_dict())
 

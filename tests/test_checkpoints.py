@@ -28,10 +28,11 @@ from tokenizers import Tokenizer
 from transformers import AutoTokenizer, BertJapaneseTokenizer
 
 from jbert_recipes import JbertError, classify, load, ner, pretrain
-from jbert_recipes.config.finetuning import NerRecipe
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.sources.resolve import find_source
-from jbert_recipes.finetuning.prepare import prepare_labelled
+from jbert_recipes.finetuning.prepare import check_labels, encode_labelled
+from jbert_recipes.tasks.dataset import read_labelled
+from jbert_recipes.tasks.ner import Ner, NerRecipe
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.offsets import locate_sentences
@@ -242,4 +243,5 @@ def stockmark_ceiling(model, stockmark, text):
     keys, vocabulary = NerRecipe(text=text), load_vocabulary(str(model))
     vocabulary = keys.text.for_entities(vocabulary).apply_to(vocabulary)
     source = find_source(f"stockmark_ner:{stockmark}", labelled=True)
-    return prepare_labelled(keys, source, ReadOptions(), vocabulary, 1).facts["ceiling"]["f1"]
+    dataset = read_labelled(Ner, keys, source, ReadOptions(), 1)
+    return check_labels(*encode_labelled(dataset, keys, vocabulary, 1))["ceiling"]["f1"]

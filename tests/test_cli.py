@@ -7,10 +7,11 @@ import yaml
 from conftest import CHECKOUT
 
 from jbert_recipes.cli.main import main
-from jbert_recipes.config.finetuning import ClassifyRecipe, NerRecipe
 from jbert_recipes.config.loading import _keys, load_recipe
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.runs.output_dir import OutputDir
+from jbert_recipes.tasks.classification import ClassifyRecipe
+from jbert_recipes.tasks.ner import NerRecipe
 
 
 def snapshot(folder):

@@ -60,8 +60,8 @@ def test_fine_tuning_keeps_its_model_wherever_scoring_fails(
     assert not (tmp_path / "whole/checkpoints").exists()
     expected = jbert.load(tmp_path / "whole")("先手が勝った。")
     failures = {
-        "validation": (FineTuning, "_answers", fail),
-        "test": (FineTuning, "_answers", fail_at(2, FineTuning._answers)),
+        "validation": (FineTuning, "_predict", fail),
+        "test": (FineTuning, "_predict", fail_at(2, FineTuning._predict)),
         "card": ("jbert_recipes.finetuning.run.write_model_folder", fail),
     }
     for name, failure in failures.items():

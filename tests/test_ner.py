@@ -4,14 +4,15 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from checkpoints_of_others import AUTO_CLASSES
 from test_model import lean_inputs
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 
 from jbert_recipes import JbertError, evaluate, load, ner
 from jbert_recipes.modeling.losses import loss_sums
 from jbert_recipes.modeling.pruned_embeddings import PrunedEmbeddings
-from jbert_recipes.modeling.task_heads import NETWORKS
 from jbert_recipes.tasks.label_checks import CONFLICTING, OVERLAPPING, UNREACHABLE
+from jbert_recipes.tasks.registry import TASKS
 
 QUICK = {"epochs": 1, "settings": {"batch_size": 64}}
 
@@ -58,14 +59,14 @@ def test_stock_classes_give_the_same_tags(tagger):
     assert entity["score"] == pytest.approx(scores[:size].mean().item(), abs=1e-5)
 
 
-@pytest.mark.parametrize("task", NETWORKS)
+@pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert", "modernbert"])
 def test_loss_and_gradients_are_the_stock_models(others, kind, task):
     folder = others(kind)
 
     def build():
         torch.manual_seed(0)
-        return NETWORKS[task].STOCK.from_pretrained(folder, num_labels=3).eval()
+        return AUTO_CLASSES[task].from_pretrained(folder, num_labels=3).eval()
 
     stock, ours = build(), build()
     mask = (torch.arange(30) < torch.tensor([[9], [30], [4], [21]])).long()
@@ -79,7 +80,7 @@ def test_loss_and_gradients_are_the_stock_models(others, kind, task):
     used = np.unique(ids)
     embeddings = PrunedEmbeddings(ours, used)
     batch = {"input_ids": ids, "attention_mask": mask, "labels": labels}
-    loss = NETWORKS[task](ours)(**lean_inputs(batch))[0, 0]
+    loss = TASKS[task].network(ours)(**lean_inputs(batch))[0, 0]
     torch.testing.assert_close(loss, expected)
     (loss + expected).backward()
     for (name, theirs), own in zip(stock.named_parameters(), ours.parameters(), strict=True):

@@ -8,9 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import log_softmax
 
-from jbert_recipes.config.finetuning import NerRecipe
 from jbert_recipes.tasks.bio_decoding import best_tags, to_tags
-from jbert_recipes.tasks.ner import Ner
+from jbert_recipes.tasks.ner import Ner, NerRecipe
 from jbert_recipes.tasks.windows import EncodedTexts, Windows
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules
@@ -144,8 +143,8 @@ def test_cutting_a_word_costs_only_if_the_labels_never_do(others):
     costs = []
     for end in (5, 4):
         task = Ner(["a"], NerRecipe(), vocabulary.special)
-        task.settle(text, [{"entities": [{"start": 3, "end": end, "label": "a"}]}] * 50)
-        costs.append(task.keys.word_cost)
+        task = task.resolve(text, [{"entities": [{"start": 3, "end": end, "label": "a"}]}] * 50)
+        costs.append(task.recipe.word_cost)
     assert costs[0] > 3
     assert costs[1] == 0
 

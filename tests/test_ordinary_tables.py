@@ -14,6 +14,8 @@ from jbert_recipes.corpus.labels.reconciling import NO_ENTITY
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.inference.writers import FORMATS, lines_of
+from jbert_recipes.tasks.classification import Classification
+from jbert_recipes.tasks.ner import Ner
 
 SHORT = [f"第{n}倉庫の棚卸しは来週の水曜日に行うことになりました。" for n in range(4)]
 LONG = [text * 3 for text in SHORT]
@@ -159,7 +161,7 @@ def test_predictions_read_back_as_labels(read, format):
     name, texts = "a.csv" if format == "csv" else "a.jsonl", ["=😀\r\n林さん", "特になし", ""]
     spans = [[{"start": 4, "end": 5, "label": "人", "text": "林", "score": 0.9}], [], []]
     results = [{"id": f"{n}", "entities": spans[n], "text": t} for n, t in enumerate(texts)]
-    found = read(name, "".join(lines_of(results, format, None, True)).encode())
+    found = read(name, "".join(lines_of(results, format, Ner([], None, None), True)).encode())
     assert found["text"] == ["=😀\n林さん", "特になし", ""]
     assert found["entities"] == [[{"start": 3, "end": 4, "label": "人"}], [], []]
     labels = ["-甲", "乙", None]
@@ -167,5 +169,8 @@ def test_predictions_read_back_as_labels(read, format):
         {"id": f"{n}", "label": label, "scores": {label: 1.0} if label else {}, "text": texts[n]}
         for n, label in enumerate(labels)
     ]
-    found = read(f"b{name}", "".join(lines_of(results, format, labels[:2], True)).encode())
+    found = read(
+        f"b{name}",
+        "".join(lines_of(results, format, Classification(labels[:2], None, None), True)).encode(),
+    )
     assert found["label"] == labels

@@ -120,7 +120,7 @@ def test_a_very_long_document_gives_the_same_in_pieces(find, classifier, texts, 
     entities, classes = find(documents), classify(documents)
     assert len(entities[1]["entities"]) > 100
     monkeypatch.setattr("jbert_recipes.inference.predictor._CHUNK_CHARACTERS", 500)
-    monkeypatch.setattr("jbert_recipes.tasks.ner._BLOCK_TOKENS", 300)
+    monkeypatch.setattr("jbert_recipes.tasks.spans._BLOCK_TOKENS", 300)
     for whole, pieces in zip(entities, find(documents), strict=True):
         assert pieces["entities"] == [pytest.approx(each, abs=1e-4) for each in whole["entities"]]
     for whole, pieces in zip(classes, classify(documents), strict=True):
@@ -130,7 +130,7 @@ def test_a_very_long_document_gives_the_same_in_pieces(find, classifier, texts, 
 def test_a_line_that_is_written_in_pieces_is_the_same(tagger, texts, tmp_path, monkeypatch):
     documents = [texts[0] + "\u2028" + AWKWARD, texts[1]]
     assert predict(tagger, texts=documents, out=tmp_path / "whole.jsonl") == 2
-    monkeypatch.setattr("jbert_recipes.inference.writers._MOST_ENTITIES_AT_ONCE", 0)
+    monkeypatch.setattr("jbert_recipes.inference.writers._MAX_ITEMS_AT_ONCE", 0)
     assert predict(tagger, texts=documents, out=tmp_path / "pieces.jsonl") == 2
     assert (tmp_path / "pieces.jsonl").read_bytes() == (tmp_path / "whole.jsonl").read_bytes()
 

@@ -10,7 +10,6 @@ from test_tokens import learn
 from transformers import AutoTokenizer
 
 from jbert_recipes import JbertError, ner, pretrain, push
-from jbert_recipes.config.finetuning import NerRecipe
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.splits.fingerprints import hash_documents
 from jbert_recipes.corpus.splits.text_index import TextIndex
@@ -22,6 +21,7 @@ from jbert_recipes.publishing.entries import (
 )
 from jbert_recipes.publishing.provenance import trace_provenance
 from jbert_recipes.storage.shards import Shards
+from jbert_recipes.tasks.ner import NerRecipe
 from jbert_recipes.text.normalising import full_width
 
 QUICK = {"max_unknown_rate": 1, "test_tokens": 100}

@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jbert_recipes.config.finetuning import ClassifyRecipe
 from jbert_recipes.config.loading import load_recipe
 from jbert_recipes.corpus.documents import Document, ReadOptions, to_table
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.corpus.splits.grouped import Split, draw_splits, draw_stratified_splits
+from jbert_recipes.tasks.classification import ClassifyRecipe
 from jbert_recipes.tasks.splits import Splitter
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules
@@ -72,7 +72,9 @@ def labelled_splits(rows, **settings):
     documents = to_table(Document(str(n), **row) for n, row in enumerate(rows))
     alike = np.unique([row["text"].rstrip("!") for row in rows], return_inverse=True)[1]
     keys = load_recipe(ClassifyRecipe, "classify", settings)
-    return Splitter(documents, np.ones(len(rows), bool), alike, keys).splits()
+    return Splitter(
+        documents, np.ones(len(rows), bool), [row.get("label") or "" for row in rows], alike, keys
+    ).splits()
 
 
 def rows_of(count, **each):

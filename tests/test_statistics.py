@@ -6,7 +6,7 @@ from scipy import stats
 from scipy.special import expit
 
 from jbert_recipes.studies.statistics import Difference, Sample, detected, difference
-from jbert_recipes.tasks.scores import Scores
+from jbert_recipes.tasks.scores import ClassScores
 
 TRIALS = 1000
 # How much documents, seeds, and an arm's own way with each document move the odds of being right.
@@ -70,7 +70,7 @@ def test_with_seeds_alone_it_is_welchs_test():
 def fixed(right, groups):
     gold = [{"label": "a", "group": group} for group in groups]
     answers = [{"label": "a" if own else "b"} for own in right]
-    return Sample.of([Scores.of("classify", gold, answers)], "accuracy", has_seeds=False)
+    return Sample.of([ClassScores.of(gold, answers)], "accuracy", has_seeds=False)
 
 
 def test_with_documents_alone_it_is_the_paired_t_test_over_groups():

@@ -16,11 +16,11 @@ from test_model import RAGGED, small, to_tensors
 from transformers import BertForPreTraining, TrainerCallback, TrainingArguments
 
 from jbert_recipes import JbertError
-from jbert_recipes.config.finetuning import ClassifyRecipe
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.config.trainer_keys import TrainerConfig, check_trainer_keys
 from jbert_recipes.modeling.dropout import set_dropout
 from jbert_recipes.modeling.masked_lm import wrap_masked_lm
+from jbert_recipes.tasks.classification import ClassifyRecipe
 from jbert_recipes.training import trainer as trainer_module
 from jbert_recipes.training.hardware import start_hardware
 from jbert_recipes.training.options import TrainerOptions

@@ -17,7 +17,8 @@ from jbert_recipes.corpus.report import reporting_once
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.storage import shards
 from jbert_recipes.storage.cache import cache_root
-from jbert_recipes.tasks.dataset import examples_in
+from jbert_recipes.tasks.classification import Classification
+from jbert_recipes.tasks.dataset import count_unlabelled
 
 
 def read(path, **options):
@@ -128,8 +129,8 @@ def test_spellings_of_a_label_are_one_class(tmp_path):
     rows = "".join(f"文の{n}番。,{label}\n" for n, label in enumerate(labels))
     documents = table(save(tmp_path, "a.csv", f"text,label\n{rows}"), labelled=True)
     assert documents["label"].to_pylist() == ["Bug"] * 4 + ["バグ"] * 3 + ["1"] * 3 + [None] * 3
-    used, unlabelled = examples_in("classify", documents)
-    assert (used.sum(), unlabelled) == (10, 3)
+    used = Classification.select_examples(documents)
+    assert (used.sum(), count_unlabelled(documents, used)) == (10, 3)
 
 
 @pytest.mark.parametrize(
@@ -142,7 +143,7 @@ def test_spellings_of_a_label_are_one_class(tmp_path):
 def test_what_no_task_can_learn_stops_training_and_scoring(tmp_path, row, message):
     path = save(tmp_path, "a.jsonl", lines([row]))
     with pytest.raises(JbertError, match=f"line 1.*{message}"):
-        examples_in("classify", table(path, labelled=True))
+        Classification.select_examples(table(path, labelled=True))
     with pytest.raises(JbertError, match=f"line 1.*{message}"):
         evaluate(path, data=path)
 

@@ -6,7 +6,6 @@ from typing import Any
 from jbert_recipes.cli.audit_report import describe_audit
 from jbert_recipes.cli.score_report import describe_evaluation, describe_training
 from jbert_recipes.errors import printable
-from jbert_recipes.publishing.verdict import verdict_on
 
 
 def describe(command: str, result: Any, out: str) -> str:
@@ -61,6 +60,8 @@ def _fine_tuning(metrics: dict[str, Any], out: str) -> list[str]:
     if "per_class" in metrics:
         lines.append(f"Errors: {Path(out, 'local', 'errors.html')}")
     lines.append(f"Model: {out}")
+    from jbert_recipes.publishing.verdict import verdict_on
+
     if verdict := verdict_on(metrics):
         lines.append(f"Warning: {verdict.english}")
     return lines

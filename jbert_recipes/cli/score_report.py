@@ -9,6 +9,7 @@ _MOST_CLASSES = 40
 
 
 def describe_training(result: dict[str, Any]) -> list[str]:
+    """Return the lines that show a fine-tuning run's `result`."""
     lines = _scores(result["test"], result)
     if folds := result.get("cross_validation"):
         lines += [f"Over all {len(folds['folds'])} folds:", *_scores(folds["test"], folds)]
@@ -26,10 +27,11 @@ def describe_training(result: dict[str, Any]) -> list[str]:
 
 
 def describe_evaluation(result: dict[str, Any]) -> list[str]:
+    """Return the lines that show the `result` of scoring a fine-tuned model."""
     overall = {name: result[name] for name in result["intervals"]}
     lines = [f"Scores on {result['documents']:,} documents:", *_scores(overall, result)]
     if seen := result.get("trained_on_documents"):
-        lines.append(f"{seen:,} of them overlap the training text, which flatters the scores.")
+        lines.append(f"{seen:,} of them overlap the training text, so the scores may be too high.")
     return lines + _classes(result) + _ceiling(result) + _nested(result)
 
 
@@ -42,6 +44,9 @@ def _scores(overall: dict[str, float], details: dict[str, Any]) -> list[str]:
         if baseline:
             line += f"  ({baseline.get('name', 'TF-IDF')} baseline {baseline['test'][name]:.4f})"
         lines.append(line)
+    if strict := details.get("seqeval"):
+        figures = ", ".join(f"{name} {score:.4f}" for name, score in strict.items())
+        lines.append(f"  On tokens, seqeval's strict mode gives {figures}.")
     return lines
 
 
@@ -50,13 +55,15 @@ def _classes(details: dict[str, Any]) -> list[str]:
     if not classes:
         return []
     names = [printable(name)[:30] for name, _ in classes[:_MOST_CLASSES]]
-    widths = [sum(1 + (east_asian_width(own) in "WF") for own in name) for name in names]
+    widths = [sum(1 + (east_asian_width(letter) in "WF") for letter in name) for name in names]
     most = max(5, *widths)
     lines = [f"  {'class':<{most}}      f1  precision  recall  labelled"]
-    for name, width, (_, own) in zip(names, widths, classes, strict=False):
-        figures = "{f1:8.4f}{precision:11.4f}{recall:8.4f}{support:10,}".format(**own)
+    for name, width, (_, scores) in zip(names, widths, classes, strict=False):
+        figures = "{f1:8.4f}{precision:11.4f}{recall:8.4f}{support:10,}".format(**scores)
         lines.append(f"  {name}{' ' * (most - width)}{figures}")
-    return lines + [f"  and {len(classes) - len(names):,} more"] * (len(classes) > len(names))
+    if len(classes) > len(names):
+        lines.append(f"  and {len(classes) - len(names):,} more")
+    return lines
 
 
 def _ceiling(result: dict[str, Any]) -> list[str]:

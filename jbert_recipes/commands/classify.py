@@ -52,10 +52,19 @@ def classify(
     Returns:
         The contents of the model folder's metrics.json.
     """
-    from jbert_recipes.config.finetuning import ClassifyRecipe
     from jbert_recipes.corpus.documents import ReadOptions
     from jbert_recipes.finetuning.run import finetune
 
     chosen = chosen_keys(epochs=epochs, seed=seed, seeds=seeds, folds=folds)
     options = ReadOptions.of(text_column, label_column, group_column, skip_bad, encoding)
-    return finetune(ClassifyRecipe, recipe, settings, chosen, model, data, out, options, workers)
+    return finetune(
+        "classify",
+        recipe,
+        overrides={**(settings or {}), **chosen},
+        model=model,
+        data=data,
+        out=out,
+        options=options,
+        workers=workers,
+        callbacks=callbacks,
+    )

@@ -54,12 +54,12 @@ def evaluate(
     Returns:
         The scores, by name.
     """
-    from jbert_recipes.config.finetuning import task_of
     from jbert_recipes.corpus.documents import ReadOptions
     from jbert_recipes.inference.evaluation import file_scores, model_scores
     from jbert_recipes.pretraining.evaluation.run import masked_scores
     from jbert_recipes.tasks.error_page import is_error_page
-    from jbert_recipes.tokens.model_files import check_model, model_json
+    from jbert_recipes.tasks.registry import task_of_model
+    from jbert_recipes.tokens.model_files import check_model
 
     model, page = os.fspath(model), None if errors is None else Path(errors)
     options = ReadOptions.of(
@@ -70,7 +70,7 @@ def evaluate(
     if Path(model).is_file():
         return file_scores(model, data, options, page)
     check_model(model)
-    if task_of(model_json(model, "config.json") or {}):
+    if task_of_model(model):
         return model_scores(model, data, options, precision, page)
     if page or not (isinstance(data, str | os.PathLike) or is_in_memory(data)):
         raise JbertError(f"{model} is not fine-tuned, so it takes a corpus and no --errors")

@@ -23,11 +23,6 @@ def load(model: Model, *, precision: Precision = "auto") -> LoadedModel:
         A `Predictor`. Call it with a text, a list of texts or a `Path`, to get what
         `jbert predict` gives.
     """
-    from jbert_recipes.logs import quiet_transformers
-    from jbert_recipes.tokens.model_files import check_model
+    from jbert_recipes.inference.predictor import load_predictor
 
-    check_model(model := os.fspath(model))
-    with quiet_transformers():
-        from jbert_recipes.inference.predictor import Predictor
-
-        return Predictor(model, precision)
+    return load_predictor(os.fspath(model), precision)

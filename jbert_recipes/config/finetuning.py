@@ -1,43 +1,78 @@
-"""The keys of the fine-tuning recipes. docs/recipes.md describes each."""
+"""The recipe keys that every fine-tuning task has. A task's further keys are in its own file."""
 
-import re
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
 
 from jbert_recipes.config.base import Auto, Dropout, Recipe, Section, Seed
-from jbert_recipes.config.loading import load_recipe
-from jbert_recipes.corpus.documents import Offsets
 
 _HeldOut = Annotated[float, Field(gt=0, le=0.4)]
-Several = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Overlap = Annotated[float, Field(ge=0, le=0.5)]
 
 
 class LabelledSplit(Section):
+    """How labelled documents are split, where the data does not give its splits."""
+
     validation: _HeldOut = 0.1
+    """The fraction of the documents on which the learning rate and the epoch are chosen."""
     test: _HeldOut = 0.1
+    """The fraction of the documents that is held out for the final scores."""
     seed: Seed = 0
+    """The seed of the splits, so that `seed` can change while the splits stay the same."""
     method: Literal["stable", "exact"] = "stable"
+    """`stable` keeps each document in its split when data is added. `exact` gives exact fractions
+    of each class. See [splits](labels.md#splits)."""
 
 
 class FineTuningRecipe(Recipe):
+    """A fine-tuning recipe as it is read, in which keys may be `auto`."""
+
     model: str | None = None
+    """Written by the run: the starting model's Hub id, or the hash of its weights."""
     split: LabelledSplit = LabelledSplit()
+    """How the labelled documents are split."""
     seeds: int = Field(default=1, ge=1, le=100)
+    """How many times to train, each with the next seed. The best on validation is kept. See
+    [few labels](fine-tuning.md#few-labels)."""
     folds: Annotated[int, Field(ge=2, le=100)] | None = None
+    """The number of folds for cross-validation. Without it there is one split."""
     length: int = Field(default=128, ge=8)
-    windows: str = ""
-    overlap: float = Field(default=0.125, ge=0, le=0.5)
+    """The number of tokens in a window. The model's limit is used if it is lower."""
+    windows: str = "document"
+    """What the windows run over. Each task has its choices."""
+    overlap: Overlap = 0.125
+    """The fraction of a window that the next one repeats."""
     batch_size: PositiveInt = 16
+    """The number of examples in a step, over all processes: documents, or for NER windows."""
     epochs: Auto | PositiveInt = "auto"
+    """The number of epochs. `auto` is 3 for classification and 5 for NER. Small data gets up to 40,
+    to make 200 and 400 steps."""
     optimizer: Auto | Literal["muon", "adamw"] = "auto"
+    """The optimiser. `auto` is `muon` for a model that was pretrained with it, or else `adamw`."""
     learning_rates: Auto | Annotated[list[PositiveFloat], Field(min_length=1)] = "auto"
+    """One learning rate, or a list to try. `auto` is 5e-5 with AdamW or 1e-4 with Muon at a hidden
+    size of 768. It rises with the inverse square of that size, up to 1e-3."""
     embedding_factor: Auto | PositiveFloat = "auto"
+    """The word embeddings' learning rate, as a multiple of the others'. `auto` is 10 with Muon and
+    1 with AdamW."""
     warmup: float = Field(default=0.1, gt=0, lt=1)
+    """The fraction of the steps over which the learning rate rises. It then falls linearly."""
     weight_decay: float = Field(default=0.01, ge=0)
+    """The weight decay. Word embeddings have none, so that words which the labelled data lacks stay
+    as they were."""
     dropout: Dropout = 0.1
+    """The dropout of hidden states, in BERT, RoBERTa, LUKE and DeBERTa. Other encoders keep the
+    value in their config."""
     attention_dropout: Dropout = 0.0
+    """The dropout of attention weights, in the same four architectures."""
 
     @field_validator("learning_rates", mode="before")
     @classmethod
@@ -45,31 +80,13 @@ class FineTuningRecipe(Recipe):
         return value if value == "auto" or isinstance(value, list | tuple) else [value]
 
 
-class ClassifyRecipe(FineTuningRecipe):
-    task: Literal["classify"] = "classify"
-    windows: Literal["document", "first"] = "document"
+class ResolvedFineTuningRecipe(FineTuningRecipe):
+    """A recipe whose `auto` keys have values. It also carries the keys of its task."""
 
+    model_config = ConfigDict(extra="allow")
 
-class NerRecipe(FineTuningRecipe):
-    task: Literal["ner"] = "ner"
-    windows: Auto | Literal["document", "sentence"] = "auto"
-    overlap: float = Field(default=0.25, ge=0, le=0.5)
-    word_cost: Auto | Annotated[float, Field(ge=0)] = "auto"
-    attributes: Several = Field(default_factory=list)
-    offsets: Offsets = "auto"
-
-
-def load_stored(
-    kind: type[FineTuningRecipe], path: Path, overrides: dict[str, Any]
-) -> FineTuningRecipe:
-    """A model folder's recipe. One that records no windows read the start of each document."""
-    before = {} if re.search(rb"(?m)^windows:", path.read_bytes()) else {"windows": "first"}
-    return load_recipe(kind, path, before | overrides)
-
-
-def task_of(config: dict[str, Any]) -> str | None:
-    """What a model was fine-tuned for, by its config.json."""
-    names = str(config.get("architectures"))
-    if "ForTokenClassification" in names:
-        return "ner"
-    return "classify" if "ForSequenceClassification" in names else None
+    precision: Literal["bf16", "fp16", "fp32"]
+    epochs: PositiveInt
+    optimizer: Literal["muon", "adamw"]
+    learning_rates: list[PositiveFloat]
+    embedding_factor: PositiveFloat

@@ -17,18 +17,21 @@ RecipeName = str | os.PathLike[str]  # a bundled recipe's name, or the path of a
 
 
 def load_recipe[R: Recipe](
-    kind: type[R], name: RecipeName, overrides: Mapping[str, Any], defaults: str | None = None
+    kind: type[R],
+    name: RecipeName | None,
+    overrides: Mapping[str, Any],
+    defaults: str | None = None,
 ) -> R:
     """Read a recipe, override some of its keys, and validate it.
 
     Args:
         kind: The class of the recipe.
-        name: A bundled recipe's name, or a YAML file.
+        name: A bundled recipe's name, or a YAML file. None gives the class's defaults.
         overrides: Dotted keys, such as `phases.0.length`, with the values to give them.
         defaults: A bundled recipe that gives the keys which `name` leaves out, if it has them.
     """
     task = kind.model_fields["task"].default
-    path, written = read_recipe(name, task)
+    path, written = (Path(), {}) if name is None else read_recipe(name, task)
     if defaults:
         written = _merge(read_recipe(defaults, task)[1], written)
     values = validate(kind, written, f"{name}: ").model_dump()

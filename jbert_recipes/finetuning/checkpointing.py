@@ -1,63 +1,72 @@
-"""A copy of the fine-tuned model on disk, in case scoring it or writing its folder fails."""
+"""How far fine-tuning has got, and what its checkpoints hold."""
 
+import json
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from types import TracebackType
-from typing import Any, Self
+from typing import Any
 
-from jbert_recipes.config.finetuning import FineTuningRecipe
 from jbert_recipes.errors import JbertError
-from jbert_recipes.modeling.loading import first_not_finite, limits_of
-from jbert_recipes.modeling.pruned_embeddings import PrunedEmbeddings
-from jbert_recipes.progress import is_first_process, say
-from jbert_recipes.runs.checkpoints import Checkpoints
-from jbert_recipes.tokens.vocabulary import Vocabulary
+from jbert_recipes.runs.output_dir import write_json
+from jbert_recipes.tasks.scores import Prediction
+from jbert_recipes.training.best import BestWeights
+from jbert_recipes.training.plan import Progress
+
+STATE = "state.json"
 
 
-class Backup:
-    """Keeps the best model so far as a checkpoint. If its `with` block fails, it says where."""
+@dataclass
+class Run:
+    """Fine-tuning with one seed on one fold, at each learning rate in turn."""
 
-    def __init__(
-        self, checkpoints: Checkpoints, vocabulary: Vocabulary, recipe: FineTuningRecipe
-    ) -> None:
-        self._checkpoints, self._vocabulary, self._recipe = checkpoints, vocabulary, recipe
-        self._score: tuple[float, ...] = ()
-        self._best: Path | None = None
-        self._unscored: Path | None = None
+    fold: int
+    seed: int
+    best: BestWeights = field(default_factory=BestWeights)
+    trials: list[dict[str, Any]] = field(default_factory=list)  # each validation's scores
+    curve: list[dict[str, float]] = field(default_factory=list)  # at the best learning rate
+    rates_done: int = 0
+    predictions: list[Prediction] | None = None  # for the test split, once the run has finished
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> None:
-        for name, path in (("best", self._best), ("latest", self._unscored)):
-            if error and path:
-                say(f"The {name} fine-tuned model is safe in {path}; `jbert predict` loads it.")
+@dataclass
+class State:
+    """All that fine-tuning needs in order to resume, besides the weights and the optimiser."""
 
-    def offer(self, model: Any, score: tuple[float, ...], step: int) -> None:
-        """Save the transformers model if its validation `score` is the highest so far."""
-        if score > self._score and (saved := self._save(model, step, keep=1)):
-            self._best, self._score = saved, score
+    data: str  # a hash of the tokens and the splits
+    prunes_embeddings: bool
+    runs: list[Run] = field(default_factory=list)
+    progress: Progress = field(default_factory=Progress)  # at the current learning rate
+    validated: int = 0  # the last step of `progress` that has been validated
+    steps_before: int = 0  # at all earlier learning rates, seeds and folds
+    seconds: float = 0.0
 
-    def add_unscored(self, model: Any, step: int) -> None:
-        """Save a model whose validation has failed, beside the best one."""
-        if not first_not_finite(model):
-            self._unscored = self._save(model, step, keep=None)
+    @property
+    def steps(self) -> int:
+        """The steps taken so far."""
+        return self.steps_before + self.progress.steps
 
-    def _save(self, model: Any, step: int, keep: int | None) -> Path | None:
-        if not is_first_process():
-            return None
-        try:
-            return self._checkpoints.save(step, lambda folder: self._write(folder, model), keep)
-        except JbertError as error:  # there may still be room for the model folder
-            say(f"Going on without a backup: {error}")
-            return None
+    @property
+    def leader(self) -> Run | None:
+        """The run of the first fold that has done best on validation. Its model is the result."""
+        scored = [run for run in self.runs if run.fold == 0 and run.best.score]
+        return max(scored, key=lambda run: run.best.score or (), default=None)
 
-    def _write(self, folder: Path, model: Any) -> None:
-        embeddings = model.get_input_embeddings()
-        if isinstance(embeddings, PrunedEmbeddings):
-            embeddings.put_back(model)
-        try:
-            model.save_pretrained(folder)
-        finally:
-            model.set_input_embeddings(embeddings)
-        self._vocabulary.save(folder, limits_of(model, self._recipe.length))
-        (folder / "recipe.yaml").write_text(self._recipe.to_yaml(), "utf-8")
+    def write(self, folder: Path) -> None:
+        """Write the state, without any weights, into the checkpoint `folder`."""
+        runs = [replace(run, best=replace(run.best, weights={})) for run in self.runs]
+        write_json(folder / STATE, asdict(replace(self, runs=runs)))
+
+
+def read_state(folder: Path, data: str) -> State:
+    """Read the state in the checkpoint `folder`, and check that its `data` is still the same."""
+    saved = json.loads((folder / STATE).read_bytes())
+    if saved["data"] != data:
+        raise JbertError(
+            f"the data now gives other tokens or splits than it did for {folder}, because the "
+            "analyser, its dictionary or a library has changed; restore that, or choose "
+            "another --out"
+        )
+    for run in saved["runs"]:
+        score = run["best"]["score"]
+        run["best"] = BestWeights(run["best"]["note"], score and tuple(score))
+    runs = [Run(**run) for run in saved["runs"]]
+    return State(**saved | {"runs": runs, "progress": Progress(**saved["progress"])})

@@ -1,93 +1,90 @@
-"""Fine-tuning for each seed and fold, and the scores of it all."""
+"""Fine-tuning for each fold and seed, and the scores of all those runs."""
 
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from jbert_recipes.corpus.splits.grouped import Split, Splits
-from jbert_recipes.finetuning.train import FineTuning, Run
+from jbert_recipes.corpus.splits.grouped import Split
+from jbert_recipes.finetuning.checkpointing import Run
+from jbert_recipes.finetuning.prepare import FineTuningData
+from jbert_recipes.finetuning.train import FineTuning
 from jbert_recipes.progress import say
-from jbert_recipes.tasks.base import Prediction, Task
-from jbert_recipes.tasks.baselines import NAMES, baseline_answers
-from jbert_recipes.tasks.dataset import LabelledDataset
-from jbert_recipes.tasks.scores import Scores, over_seeds
+from jbert_recipes.tasks.scores import Example, Prediction, over_seeds
 
 
 @dataclass(frozen=True)
 class FineTuningResult:
+    """The model that is kept, and how it did."""
+
     hf_model: Any
     metrics: dict[str, Any]
     curve: list[dict[str, float]]
-    gold: list[Prediction]  # every document that was tested
-    answers: list[Prediction]  # for those, from the kept seed
+    gold: list[Example]  # every document that was tested, fold by fold
+    predictions: list[Prediction]  # for those, from the kept seed
 
 
-def run_experiment(
-    tuning: FineTuning, task: Task, data: LabelledDataset, folds: list[Splits]
-) -> FineTuningResult:
-    """The model that is kept is the first fold's, from the seed that did best on validation."""
-    keys = task.keys
-    runs = [_seeds(tuning, task, folds, number) for number in range(len(folds))]
-    kept = max(range(keys.seeds), key=lambda n: runs[0][n].best.score or ())
-    tests = [np.flatnonzero(splits == Split.TEST) for splits in folds]
-    golds = [data.rows(test) for test in tests]
+def train_and_score(tuning: FineTuning, data: FineTuningData) -> FineTuningResult:
+    """Have `tuning` train on each fold of `data` with each seed, and score the test documents.
+
+    The model that is kept is the first fold's, from the seed that did best on validation.
+    """
+    task, recipe, folds = tuning.task, tuning.recipe, data.dataset.folds
+    with tuning.saving_on_signal():
+        runs = [_run_seeds(tuning, fold) for fold in range(len(folds))]
+    kept = next(n for n, run in enumerate(runs[0]) if run is tuning.state.leader)
+    tests = [data.part(splits == Split.TEST) for splits in folds]
+    golds, ideals = [gold for _, gold in tests], [task.ideal(*test) or [] for test in tests]
     baselines = [
-        baseline_answers(
-            keys.task, data.rows(np.flatnonzero(splits == Split.TRAIN)), gold, data.subwords
-        )
+        task.baseline(data.dataset.rows(splits == Split.TRAIN), gold, data.subwords)
         for splits, gold in zip(folds, golds, strict=True)
     ]
+    by_seed = [[fold[n].predictions or [] for fold in runs] for n in range(recipe.seeds)]
 
-    def report(
-        gold: list[Prediction], answers: list[Prediction], simple: list[Prediction]
-    ) -> dict[str, Any]:
-        ours, theirs = (Scores.of(keys.task, gold, own) for own in (answers, simple))
-        baseline = {"test": theirs.overall(), "intervals": theirs.intervals()}
-        baseline_name = {"name": NAMES[keys.task]}
-        return {"test": ours.overall(), "baseline": baseline_name | baseline, **ours.details()}
+    def report(count: int) -> dict[str, Any]:
+        """Score the first `count` folds together."""
+        gold, ideal, predicted, simple = (
+            _joined(parts[:count]) for parts in (golds, ideals, by_seed[kept], baselines)
+        )
+        ours, theirs = (
+            _nested(task.score(gold, rows, details=True)) for rows in (predicted, simple)
+        )
+        baseline = {"name": task.BASELINE, "test": theirs["test"], "intervals": theirs["intervals"]}
+        return ours | {"baseline": baseline} | task.token_scores(ideal, predicted)
 
     run = runs[0][kept]
-    metrics = report(golds[0], run.answers, baselines[0])
-    metrics |= {"validation": run.best.note, "trials": run.trials}
-    gold = _joined(golds)
-    by_seed = [_joined([own[n].answers for own in runs]) for n in range(keys.seeds)]
-    if keys.folds:
-        each = [
-            Scores.of(keys.task, *pair).overall()
-            for pair in zip(golds, (own[kept].answers for own in runs), strict=True)
+    metrics = {"task": recipe.task, **report(1), "validation": run.best.note, "trials": run.trials}
+    if recipe.folds:
+        by_fold = list(map(task.score, golds, by_seed[kept], strict=True))
+        metrics["cross_validation"] = report(len(folds)) | {"folds": by_fold}
+    if recipe.seeds > 1:
+        scores = [task.score(_joined(golds), _joined(predicted)) for predicted in by_seed]
+        listed = [
+            {"seed": other.seed, "validation": other.best.note, "test": test}
+            for other, test in zip(runs[0], scores, strict=True)
         ]
-        metrics["cross_validation"] = report(gold, by_seed[kept], _joined(baselines)) | {
-            "folds": each
-        }
-    if keys.seeds > 1:
-        each = [Scores.of(keys.task, gold, answers).overall() for answers in by_seed]
-        metrics["seeds"] = {
-            "kept": run.seed,
-            **over_seeds(each),
-            "runs": [
-                {"seed": a.seed, "validation": a.best.note, "test": b}
-                for a, b in zip(runs[0], each, strict=True)
-            ],
-        }
-    return FineTuningResult(tuning.hf_model(run), metrics, run.curve, gold, by_seed[kept])
+        metrics["seeds"] = {"kept": run.seed, **over_seeds(scores), "runs": listed}
+    return FineTuningResult(
+        tuning.best_model(), metrics, run.curve, _joined(golds), _joined(by_seed[kept])
+    )
 
 
-def _seeds(tuning: FineTuning, task: Task, folds: list[Splits], fold: int) -> list[Run]:
-    """The first seed chooses the rate. Each fold chooses anew: its test is another's validation."""
-    keys, runs = task.keys, list[Run]()
-    assert keys.learning_rates != "auto"
-    for seed in range(keys.seed, keys.seed + keys.seeds):
-        if keys.folds or keys.seeds > 1:
-            say(f"Seed {seed}" + (f", fold {fold + 1} of {len(folds)}:" if keys.folds else ":"))
-        rates = [runs[0].best.note["learning_rate"]] if runs else keys.learning_rates
-        runs.append(tuning.run(folds[fold], seed % 2**32, rates, may_be_kept=not fold))
-        best = max(runs, key=lambda run: run.best.score or ())
-        for run in runs:
-            if fold or run is not best:
-                run.best.weights.clear()
+def _run_seeds(tuning: FineTuning, fold: int) -> list[Run]:
+    """The first seed chooses the learning rate.
+
+    Each fold chooses again, because its test split is another fold's validation split.
+    """
+    recipe, runs = tuning.recipe, list[Run]()
+    for seed in range(recipe.seed, recipe.seed + recipe.seeds):
+        if recipe.folds or recipe.seeds > 1:
+            say(f"Seed {seed}" + (f", fold {fold + 1} of {recipe.folds}:" if recipe.folds else ":"))
+        rates = [runs[0].best.note["learning_rate"]] if runs else recipe.learning_rates
+        runs.append(tuning.run(fold, seed % 2**32, rates))
     return runs
 
 
+def _nested(scores: dict[str, Any]) -> dict[str, Any]:
+    """Move the overall scores under `test`, and leave the details beside it."""
+    return {"test": {name: scores.pop(name) for name in scores["intervals"]}} | scores
+
+
 def _joined(parts: list[list[Prediction]]) -> list[Prediction]:
-    return [answer for part in parts for answer in part]
+    return [row for part in parts for row in part]

@@ -1,139 +1,111 @@
-"""From labelled files to checked labels, ids and splits. This runs before the processes meet."""
+"""From labelled data to checked labels and ids. This runs before the processes meet."""
 
-from dataclasses import dataclass, replace
-from itertools import chain
+import hashlib
+from dataclasses import dataclass
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
+from numpy.typing import NDArray
 
-from jbert_recipes.config.finetuning import FineTuningRecipe, NerRecipe
-from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.config.finetuning import FineTuningRecipe
 from jbert_recipes.corpus.labels.warnings import notes_in, report_notes
-from jbert_recipes.corpus.reading import read_documents
-from jbert_recipes.corpus.sources.resolve import Source
-from jbert_recipes.corpus.splits.grouped import Split, Splits
-from jbert_recipes.corpus.splits.minhash import near_duplicate_sets
+from jbert_recipes.corpus.splits.grouped import Split
 from jbert_recipes.errors import JbertError
-from jbert_recipes.progress import say
-from jbert_recipes.storage.shards import Shards
+from jbert_recipes.progress import say, warn
 from jbert_recipes.tasks.base import Task
-from jbert_recipes.tasks.classification import Classification
-from jbert_recipes.tasks.dataset import LabelledDataset, examples_in, read_classes
-from jbert_recipes.tasks.label_checks import (
-    class_counts,
-    label_notes,
-    nested_spans,
-    rare_classes,
-    unreachable_notes,
-)
-from jbert_recipes.tasks.ner import Ner
-from jbert_recipes.tasks.scores import Scores
-from jbert_recipes.tasks.splits import Splitter
+from jbert_recipes.tasks.dataset import SPLITS, LabelledDataset, count_unlabelled
+from jbert_recipes.tasks.label_checks import label_notes, rare_classes, unreachable_notes
+from jbert_recipes.tasks.scores import Example
 from jbert_recipes.tasks.windows import EncodedTexts
 from jbert_recipes.tokens.offsets import to_places
 from jbert_recipes.tokens.statistics import check_unknown_rate
 from jbert_recipes.tokens.tokenize import to_ids, to_words
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
-_SPLITS = {split.name.lower(): split for split in (Split.TRAIN, Split.VALIDATION, Split.TEST)}
-
 
 @dataclass(frozen=True)
-class Prepared:
-    task: Task
-    shards: Shards
-    data: LabelledDataset
-    folds: list[Splits]
-    facts: dict[str, Any]
+class FineTuningData:
+    """Labelled data as one model reads it."""
 
-    def figures(self) -> dict[str, Any]:
-        """Once the recipe's length is settled."""
-        keys, lengths = self.task.keys, self.data.text.lengths
-        long = int((lengths > keys.length - 2).sum())
-        counts = {"long": long, "truncated": long if keys.windows == "first" else 0}
-        return self.facts | {"data": self.facts["data"] | counts}
+    dataset: LabelledDataset
+    vocabulary: Vocabulary
+    texts: EncodedTexts  # of every document
+    unknown_rate: float  # the fraction of the tokens that are [UNK]
 
-    def ids_by_split(self) -> dict[str, Any]:
-        """Of the saved model, and with folds, each one's test documents."""
-        ids = self.data.documents["id"]
-        saved = {
-            name: ids.filter(self.folds[0] == own).to_pylist() for name, own in _SPLITS.items()
-        }
-        folds = [ids.filter(splits == Split.TEST).to_pylist() for splits in self.folds]
-        return saved | ({"folds": folds} if folds[1:] else {})
+    def part(self, is_chosen: NDArray[np.bool_]) -> tuple[EncodedTexts, list[Example]]:
+        """Return the tokens and the labels of the documents for which `is_chosen` is true."""
+        return self.texts.take(np.flatnonzero(is_chosen)), self.dataset.rows(is_chosen)
 
+    def subwords(self, document: Example) -> list[int]:
+        """Return the ids of a `document` that came from `part`."""
+        start, end = self.texts.bounds[document["row"] : document["row"] + 2]
+        return list(self.texts.ids[start:end].tolist())
 
-def reading_options(keys: FineTuningRecipe, options: ReadOptions, takes_words: bool) -> ReadOptions:
-    if not isinstance(keys, NerRecipe):
-        return replace(options, labelled=True)
-    attributes = tuple(keys.attributes)
-    return replace(
-        options, spans="required", attributes=attributes, offsets=keys.offsets, spaced=takes_words
-    )
+    def sha256(self) -> str:
+        """Return a hash of the tokens and the splits."""
+        arrays: list[NDArray[Any]] = [self.texts.ids, self.texts.bounds, *self.dataset.folds]
+        return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
-def prepare_labelled(
-    keys: FineTuningRecipe,
-    source: Source,
-    options: ReadOptions,
-    vocabulary: Vocabulary,
-    workers: int | None,
-) -> Prepared:
-    options = reading_options(keys, options, keys.text.analyser == "spaces")
-    shards, rules, special = (
-        read_documents(source, options, workers),
-        keys.text.rules,
-        vocabulary.special,
-    )
-    documents = pa.concat_tables(shards)
-    used, unlabelled = examples_in(keys.task, documents)
-    classes = read_classes(keys.task, documents)
-    splitter = Splitter(documents, used, near_duplicate_sets(shards, workers), keys)
-    folds = splitter.splits()
-    if keys.task == "ner":
+def encode_labelled(
+    dataset: LabelledDataset, recipe: FineTuningRecipe, vocabulary: Vocabulary, workers: int | None
+) -> tuple[Task, FineTuningData]:
+    """Tokenize labelled data, and return it with its task, resolved for the training split.
+
+    Args:
+        dataset: The labelled documents.
+        recipe: The run's recipe.
+        vocabulary: The model's tokenizer and text handling.
+        workers: The number of processes, or None for one on each core.
+    """
+    shards, rules = dataset.shards, recipe.text.rules
+    if dataset.task.NEEDS_OFFSETS:
         ids = to_places(shards, rules, vocabulary, workers)
     else:
         ids = to_ids(to_words(shards, rules, vocabulary.handling, workers), vocabulary, workers)
-    unknown_rate = check_unknown_rate(ids, special.unk, keys.max_unknown_rate)
-    data = LabelledDataset(documents, EncodedTexts.of(ids))
-    if not all(data.text.lengths[splits == Split.TRAIN].any() for splits in folds):
+    unknown_rate = check_unknown_rate(ids, vocabulary.special.unk, recipe.max_unknown_rate)
+    data = FineTuningData(dataset, vocabulary, EncodedTexts.of(ids), unknown_rate)
+    if not all(data.texts.lengths[splits == Split.TRAIN].any() for splits in dataset.folds):
         raise JbertError("the model's tokenizer finds no tokens in the training documents")
+    task = dataset.task(dataset.classes, recipe, vocabulary.special)
+    return task.resolve(*data.part(dataset.folds[0] == Split.TRAIN)), data
 
-    every = np.flatnonzero(used)
-    rows, facts = data.rows(every), dict[str, Any]()
-    notes = chain(notes_in(shards), label_notes(keys.task, rows))
-    task: Task = Classification(classes, keys, special)
-    if keys.task == "ner":
-        task = Ner(classes, keys, special)
-        train = np.flatnonzero(folds[0] == Split.TRAIN)
-        task.settle(data.text.take(train), data.rows(train))
-        ideal = task.ideal(data.text.take(every), rows)
-        notes = chain(notes, unreachable_notes(rows, ideal))
-        test = np.flatnonzero(folds[0][every] == Split.TEST)
-        facts["ceiling"] = Scores.of(
-            "ner", *([own[n] for n in test] for own in (rows, ideal))
-        ).overall()
-    checks: dict[str, Any] = {"notes": report_notes(notes, options.attributes)}
 
-    parts = {
-        name: [rows[n] for n in np.flatnonzero(folds[0][every] == s)] for name, s in _SPLITS.items()
-    }
-    by_split = {name: class_counts(keys.task, own) for name, own in parts.items()}
-    counts = {name: {split: own[name] for split, own in by_split.items()} for name in classes}
-    checks["rare_classes"] = rare_classes(counts, list(_SPLITS) if keys.folds else ["test"])
-    for what, count in (straddling := splitter.straddling(folds[0])).items():
+def check_labels(task: Task, data: FineTuningData) -> dict[str, Any]:
+    """Report what is doubtful in the `data` for this `task`, and return it for metrics.json."""
+    dataset, folds = data.dataset, task.recipe.folds
+    is_example = dataset.folds[0] != Split.DROPPED
+    splits, (texts, gold) = dataset.folds[0][is_example], data.part(is_example)
+    parts = {name: list(compress(gold, splits == split)) for name, split in SPLITS.items()}
+
+    facts = dict[str, Any]()
+    notes = chain(notes_in(dataset.shards), label_notes(task.Scores, gold))
+    if (ideal := task.ideal(texts, gold)) is not None:
+        notes = chain(notes, unreachable_notes(task.Scores, gold, ideal))
+        ceiling = task.Scores.of(parts["test"], compress(ideal, splits == Split.TEST))
+        facts["ceiling"] = ceiling.overall()
+    checks: dict[str, Any] = {"notes": report_notes(notes, dataset.options.attributes)}
+
+    counts = {name: dict.fromkeys(SPLITS, 0) for name in dataset.classes}
+    for split, rows in parts.items():
+        for _, _, label in chain.from_iterable(map(task.Scores.mentions, rows)):
+            counts[label][split] += 1
+    checks["rare_classes"] = rare_classes(counts, list(SPLITS) if folds else ["test"])
+    for what, count in (leaks := dataset.splitter.leaks(dataset.folds[0])).items():
         if count:
-            say(f"{count:,} test documents have {what} in training, which flatters the scores.")
-    checks["test_documents_like_training"] = sum(straddling.values())
-    sizes = {name: len(own) for name, own in parts.items()}
-    if keys.task == "ner":
-        checks["nested_spans"] = nested_spans(rows if keys.folds else parts["test"])
+            warn(
+                f"{count:,} test documents have {what} in training, so the scores may be too high."
+            )
+    checks["test_documents_like_training"] = sum(leaks.values())
+    checks |= task.label_counts(gold if folds else parts["test"])
+
+    sizes = {name: len(rows) for name, rows in parts.items()}
+    unlabelled = count_unlabelled(dataset.documents, is_example)
     shown = ", ".join(f"{size:,} {name}" for name, size in sizes.items())
-    given = " in the given splits" if splitter.is_given else ""
+    where = " in the given splits" if dataset.splitter.is_given else ""
     left_out = f" Left out for having no label: {unlabelled:,}." if unlabelled else ""
-    say(f"Classes: {len(classes):,}. Documents{given}: {shown}.{left_out}")
-    described = {"documents": sizes, "classes": counts, "unknown_rate": unknown_rate}
-    described |= {"tokens": len(data.text.ids), "given_splits": splitter.is_given}
-    described["unlabelled"] = unlabelled
-    return Prepared(task, shards, data, folds, facts | {"checks": checks, "data": described})
+    say(f"Classes: {len(counts):,}. Documents{where}: {shown}.{left_out}")
+    described = {"documents": sizes, "classes": counts, "unknown_rate": data.unknown_rate}
+    described |= {"tokens": len(data.texts.ids), "given_splits": dataset.splitter.is_given}
+    return facts | {"checks": checks, "data": described | {"unlabelled": unlabelled}}

@@ -1,141 +1,177 @@
-"""What `jbert classify` and `jbert ner` both do."""
+"""A whole fine-tuning run, for any task: from a recipe and labelled data to a model folder."""
 
 import json
 import os
-import time
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from jbert_recipes.config.base import CorpusRecord, name_model
-from jbert_recipes.config.finetuning import FineTuningRecipe
-from jbert_recipes.config.loading import load_recipe, without_none
+from jbert_recipes.config.loading import RecipeName, load_recipe
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.sources.resolve import find_source
-from jbert_recipes.corpus.splits.fingerprints import fingerprints
 from jbert_recipes.corpus.splits.grouped import Split
-from jbert_recipes.finetuning.prepare import Prepared, prepare_labelled
+from jbert_recipes.finetuning.prepare import FineTuningData, check_labels, encode_labelled
+from jbert_recipes.inputs import CorpusInput
 from jbert_recipes.logs import quiet_transformers
-from jbert_recipes.progress import is_first_process
-from jbert_recipes.publishing.provenance import trace_provenance
+from jbert_recipes.progress import is_first_process, warn
+from jbert_recipes.publishing.provenance import Provenance, trace_provenance
 from jbert_recipes.publishing.release import check_push, release
 from jbert_recipes.publishing.save_model import write_model_folder
-from jbert_recipes.runs.model_folder import FINGERPRINTS
 from jbert_recipes.runs.output_dir import OutputDir
-from jbert_recipes.runs.reproduce import as_repeated, compare_model
-from jbert_recipes.runs.seen_text import check_pretraining_overlap
+from jbert_recipes.runs.reproduce import compare_model, repeat_run
+from jbert_recipes.runs.seen_text import pretraining_overlap, write_finetuning_text
+from jbert_recipes.tasks.base import Task
+from jbert_recipes.tasks.dataset import SPLITS, read_labelled
 from jbert_recipes.tasks.error_analysis import Mistakes
+from jbert_recipes.tasks.error_page import write_error_page
+from jbert_recipes.tasks.registry import TASKS
 from jbert_recipes.tokens.loading import load_vocabulary
 
 if TYPE_CHECKING:
-    from jbert_recipes.finetuning.checkpointing import Backup
     from jbert_recipes.finetuning.cross_validation import FineTuningResult
-
-Place = str | os.PathLike[str]
 
 PREDICTIONS = "local/test_predictions.jsonl"
 
 
 def finetune(
-    kind: type[FineTuningRecipe],
-    recipe: Place,
-    settings: Mapping[str, Any] | None,
-    chosen: dict[str, Any],
-    model: Place,
-    data: Place,
-    out: Place,
+    task: str,
+    recipe: RecipeName | None = None,
+    *,
+    overrides: Mapping[str, Any],
+    model: str | os.PathLike[str],
+    data: CorpusInput,
+    out: str | os.PathLike[str],
     options: ReadOptions,
-    workers: int | None,
+    workers: int | None = None,
+    callbacks: Sequence[Any] = (),
 ) -> dict[str, Any]:
-    """`chosen` is the keys that have options of their own, with None for one that was not given."""
-    keys = load_recipe(kind, recipe, {**(settings or {}), **without_none(chosen)})
-    source, model = find_source(data, labelled=True), os.fspath(model)
-    vocabulary = load_vocabulary(model, keys.text.chosen)
-    options = as_repeated(keys, recipe, [source], options)
-    compare_model(keys.model, model)
-    keys.corpus, keys.model = CorpusRecord.of(source), name_model(model)
-    run = OutputDir(Path(out), keys, options.chosen(), vocabulary.sha256)
-    if metrics := run.finished_metrics():
-        release(keys, run.path, was_finished=True)
+    """Fine-tune and score a model, write its folder, and return its metrics.
+
+    Args:
+        task: The task's name in `TASKS`.
+        recipe: A bundled recipe or a YAML file, or None for the task's defaults.
+        overrides: Dotted keys of the recipe, with their values.
+        model: The folder or Hub id to start from.
+        data: The labelled data.
+        out: The model folder. A run that was stopped there is resumed.
+        options: How to read the data.
+        workers: The number of processes that read it, or None for one on each core.
+        callbacks: Trainer's callbacks.
+    """
+    kind, model = TASKS[task], os.fspath(model)
+    config, source = load_recipe(kind.Recipe, recipe, overrides), find_source(data, labelled=True)
+    vocabulary = load_vocabulary(model, config.text.chosen)
+    config, options = repeat_run(config, recipe, [source], options)
+    compare_model(config.model, model)
+    config = config.replace(corpus=CorpusRecord.of(source), model=name_model(model))
+    output = OutputDir(Path(out), config, options.chosen(), vocabulary.sha256)
+    if metrics := output.finished_metrics():
+        release(config, output.path, was_finished=True)
         return metrics
 
-    check_push(keys)
-    with run.hold(), ExitStack() as stack:
-        if keys.task == "ner":
-            keys.text = keys.text.for_entities(vocabulary)
-        vocabulary = keys.text.apply_to(vocabulary)
-        keys.text = keys.text.settled(vocabulary.handling)
-        prepared = prepare_labelled(keys, source, options, vocabulary, workers)
-        origins = trace_provenance(keys, [source], prepared.shards, options, [model], workers)
-        check_pretraining_overlap(model, prepared)
+    check_push(config)
+    with _naming_the_checkpoint(output), output.hold():
+        text = kind.text_defaults(config.text, vocabulary)
+        vocabulary = text.apply_to(vocabulary)
+        config = config.replace(text=text.settled(vocabulary.handling))
+        dataset = read_labelled(kind, config, source, options, workers)
+        resolved, encoded = encode_labelled(dataset, config, vocabulary, workers)
+        facts = check_labels(resolved, encoded)
+        provenance = trace_provenance(config, [source], dataset.shards, options, [model], workers)
+        test = dataset.documents["text"].filter(dataset.folds[0] == Split.TEST)
+        facts["checks"] |= pretraining_overlap(model, test.to_pylist())
         with quiet_transformers():
-            from jbert_recipes.finetuning.checkpointing import Backup
             from jbert_recipes.training.hardware import barrier
 
-            backup = stack.enter_context(Backup(run.checkpoints, vocabulary, keys))
-            outcome = _train(model, prepared, run.logs, backup)
-            metrics = outcome.metrics | prepared.figures()
-            if is_first_process():
-                from jbert_recipes.publishing.curves import write_fine_tuning_curves
-
-                write_fine_tuning_curves(
-                    run.staging,
-                    outcome.curve,
-                    metrics["trials"],
-                    prepared.task.SCORE,
-                    source.is_synthetic,
-                )
-                _write_private(run.staging, prepared, outcome, metrics)
-                write_model_folder(
-                    run.staging,
-                    outcome.hf_model,
-                    vocabulary,
-                    keys.length,
-                    keys,
-                    origins,
-                    metrics,
-                    prepared.ids_by_split(),
-                )
-    if is_first_process():
-        run.checkpoints.clear()
+            metrics = _train_and_save(
+                model, resolved, encoded, facts, provenance, output, callbacks
+            )
+    if is_first_process() and config.checkpoint.keep != "all":
+        output.checkpoints.clear()
     barrier()
-    release(keys, run.path, was_finished=False)
+    release(config, output.path, was_finished=False)
     return metrics
 
 
-def _train(model: str, prepared: Prepared, logs: Path, backup: Backup) -> FineTuningResult:
-    from jbert_recipes.finetuning.cross_validation import run_experiment
+@contextmanager
+def _naming_the_checkpoint(output: OutputDir) -> Iterator[None]:
+    before = output.checkpoints.paths()
+    try:
+        yield
+    except Exception:
+        if (saved := output.checkpoints.paths()) and saved != before:
+            warn(
+                f"The best model so far is safe in {saved[-1]}; `jbert predict` loads it, and the "
+                "same command resumes."
+            )
+        raise
+
+
+def _train_and_save(
+    model: str,
+    task: Task,
+    data: FineTuningData,
+    facts: dict[str, Any],
+    provenance: Provenance,
+    output: OutputDir,
+    callbacks: Sequence[Any],
+) -> dict[str, Any]:
+    from jbert_recipes.finetuning.cross_validation import train_and_score
     from jbert_recipes.finetuning.train import FineTuning
+    from jbert_recipes.publishing.curves import write_fine_tuning_curves
     from jbert_recipes.training.hardware import start_hardware
     from jbert_recipes.training.options import TrainerOptions
 
-    task, data = prepared.task, prepared.data
-    options, hardware = TrainerOptions(task.keys, logs), start_hardware(task.keys)
-    began = time.perf_counter()
-    outcome = run_experiment(
-        FineTuning(model, task, data, hardware, options, backup), task, data, prepared.folds
+    options, hardware = (
+        TrainerOptions(task.recipe, output.logs, callbacks),
+        start_hardware(task.recipe),
     )
-    seconds = round(time.perf_counter() - began, 1)
-    outcome.metrics["training"] = {"seconds": seconds, **hardware.describe()}
-    return outcome
+    with hardware.for_training():
+        tuning = FineTuning(model, task, data, hardware, options, output.checkpoints)
+        result = train_and_score(tuning, data)
+        training = {"seconds": round(tuning.seconds, 1), **hardware.describe()}
+    recipe, folder = tuning.recipe, output.staging
+    long = int((data.texts.lengths > recipe.length - 2).sum())
+    facts["data"] |= {"long": long, "truncated": long if recipe.windows == "first" else 0}
+    metrics = result.metrics | {"training": training} | facts
+    if is_first_process():
+        is_synthetic = provenance.facts["synthetic"]
+        write_fine_tuning_curves(
+            folder, result.curve, result.metrics["trials"], task.SCORE, is_synthetic
+        )
+        splits = _write_private(folder, task, data, result)
+        write_model_folder(
+            folder,
+            result.hf_model,
+            data.vocabulary,
+            recipe.length,
+            recipe,
+            provenance,
+            metrics,
+            splits,
+        )
+    return metrics
 
 
 def _write_private(
-    folder: Path, prepared: Prepared, outcome: FineTuningResult, metrics: dict[str, Any]
-) -> None:
-    """What holds or betrays the documents' text."""
-    from jbert_recipes.tasks.error_page import write_error_page
-
-    mistakes = Mistakes(prepared.task.keys.task)
+    folder: Path, task: Task, data: FineTuningData, result: FineTuningResult
+) -> dict[str, Any]:
+    """Write the files that hold or reveal the documents' text, and return each split's ids."""
+    mistakes = Mistakes()
     with (folder / PREDICTIONS).open("w", encoding="utf-8") as file:
-        for gold, answer in zip(outcome.gold, outcome.answers, strict=True):
-            mistakes.add(gold, answer)
-            row = {"id": gold["id"], **answer, "text": gold["text"]}
+        for gold, prediction in zip(result.gold, result.predictions, strict=True):
+            mistakes.add(task.mistakes(gold, prediction))
+            row = {"id": gold["id"], **prediction, "text": gold["text"]}
             file.write(json.dumps(row, ensure_ascii=False) + "\n")
-    scores = metrics.get("cross_validation", metrics)
+    scores = result.metrics.get("cross_validation", result.metrics)
     write_error_page(folder / "local/errors.html", scores["test"], scores, mistakes)
-    seen = prepared.data.rows(np.flatnonzero(prepared.folds[0] < Split.TEST))
-    np.save(folder / FINGERPRINTS, fingerprints((row["text"], row["group"]) for row in seen))
+
+    folds, ids = data.dataset.folds, data.dataset.documents["id"]
+    seen = data.dataset.rows(folds[0] < Split.TEST)
+    write_finetuning_text(folder, ((row["text"], row["group"]) for row in seen))
+    splits = {name: ids.filter(folds[0] == split).to_pylist() for name, split in SPLITS.items()}
+    if len(folds) > 1:
+        splits["folds"] = [ids.filter(fold == Split.TEST).to_pylist() for fold in folds]
+    return splits

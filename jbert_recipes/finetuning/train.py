@@ -1,196 +1,316 @@
-"""Fine-tuning on one split, with the learning rate and the epoch chosen on validation."""
+"""Fine-tuning on one split at a time, with the learning rate and the epoch chosen on validation.
+
+All that has been done is in `State`, and each job first looks there to see whether it is still to
+do. So a run can be stopped at any check, and a resumed run takes the same path.
+"""
 
 import math
+import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from statistics import fmean
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from jbert_recipes.corpus.splits.grouped import Split, Splits
-from jbert_recipes.finetuning.checkpointing import Backup
+from jbert_recipes.corpus.splits.grouped import Split
+from jbert_recipes.errors import Interrupted, JbertError
+from jbert_recipes.finetuning.auto_config import resolve_recipe
+from jbert_recipes.finetuning.checkpointing import STATE, Run, State, read_state
+from jbert_recipes.finetuning.prepare import FineTuningData
+from jbert_recipes.inference.torch_backend import TorchBackend, load_task_model
 from jbert_recipes.modeling.dropout import set_dropout
-from jbert_recipes.modeling.loading import context_length, load_config, load_model
+from jbert_recipes.modeling.loading import context_length, first_not_finite, limits_of
 from jbert_recipes.modeling.losses import Objective
 from jbert_recipes.modeling.pruned_embeddings import PrunedEmbeddings
-from jbert_recipes.modeling.task_heads import NETWORKS, Network
-from jbert_recipes.progress import say
+from jbert_recipes.modeling.task_heads import TaskNetwork
+from jbert_recipes.progress import say, warn
+from jbert_recipes.runs.checkpoints import Checkpoints
 from jbert_recipes.storage.arrays import Ints, Shuffled
-from jbert_recipes.tasks.base import Examples, Prediction, Task
-from jbert_recipes.tasks.dataset import LabelledDataset
-from jbert_recipes.tasks.scores import Scores
+from jbert_recipes.tasks.base import Task, TrainingExamples
+from jbert_recipes.tasks.scores import Prediction
 from jbert_recipes.tasks.windows import EncodedTexts, Windows
 from jbert_recipes.training.auto_batch_size import within_gpu_memory
 from jbert_recipes.training.best import BestWeights
+from jbert_recipes.training.checkpoint_saver import CheckpointSaver
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.optim.param_groups import make_optimizer
 from jbert_recipes.training.optim.schedules import warm_up_and_decay
 from jbert_recipes.training.options import TrainerOptions
-from jbert_recipes.training.plan import TrainingPlan
+from jbert_recipes.training.plan import Progress, TrainingPlan
+from jbert_recipes.training.signals import SignalHandler, Stop
 from jbert_recipes.training.trainer import train
 
-
-@dataclass
-class Run:
-    seed: int
-    best: BestWeights = field(default_factory=BestWeights)
-    trials: list[dict[str, Any]] = field(default_factory=list)
-    curve: list[dict[str, float]] = field(default_factory=list)  # at the rate that was chosen
-    answers: list[Prediction] = field(default_factory=list)  # for the test split
+_TENSORS = "training.pt"
 
 
 class FineTuning:
+    """Trains a model for a task, and resumes from the latest checkpoint if there is one.
+
+    Args:
+        model: The folder or Hub id to start from.
+        task: The task, with the recipe as it was read.
+        data: The labelled data.
+        hardware: Where to train.
+        options: What the user gives to Trainer.
+        checkpoints: Where to save.
+    """
+
     def __init__(
         self,
         model: str,
         task: Task,
-        data: LabelledDataset,
+        data: FineTuningData,
         hardware: Hardware,
         options: TrainerOptions,
-        backup: Backup | None = None,
+        checkpoints: Checkpoints,
     ) -> None:
-        self._model, self._task, self._keys, self._data = model, task, task.keys, data
-        self._hardware, self._reporting, self._backup = hardware, options, backup
-        seen = np.flatnonzero(np.bincount(data.text.ids))
-        self._used = np.union1d(seen, list(task.special.every))
-        self._steps_before = 0
-        self._network = self._load(task.keys.seed)
-        self._is_fresh = True
-        self._settle(self._network.hf_model)
+        self.task, self._data, self._hardware, self._options = task, data, hardware, options
+        self._model, self._checkpoints = model, checkpoints
+        self._signals = SignalHandler(hardware)
+        self._saver = CheckpointSaver(checkpoints, task.recipe.checkpoint, self._write, hardware)
+        self._optimizer: torch.optim.Optimizer | None = None
+        self._resumed: dict[str, Any] = {}  # tensors of the training that was under way
 
-    def run(self, splits: Splits, seed: int, rates: list[float], may_be_kept: bool = True) -> Run:
-        """Try each rate, and answer the test split with the best weights.
+        # A callback may run the model on any text, and so needs all of its embeddings.
+        self.state = State(data.sha256(), prunes_embeddings=not options.callbacks)
+        latest = hardware.broadcast(checkpoints.latest() if hardware.rank == 0 else None)
+        if latest and (latest / STATE).exists():
+            self._resume(latest)
+        self._began = time.perf_counter() - self.state.seconds
+        self._network = self._load(model, task.recipe.seed)
+        self._fresh_seed: int | None = task.recipe.seed  # of the network, until it is trained
 
-        If they `may_be_kept` as the result, they are backed up as soon as they are trained.
-        """
-        backup = self._backup if may_be_kept else None
-        keys, data = self._keys, self._data
-        rows, validation, test = (np.flatnonzero(splits == split) for split in list(Split)[:3])
-        examples = self._task.examples(data.text.take(rows), data.rows(rows))
-        keys.epochs = self._task.epochs_for(keys, len(examples.sizes))
-        run = Run(seed)
-        for rate in rates:
-            if not self._is_fresh:
-                del self._network
-                self._network = self._load(seed)
-            self._is_fresh = False
-            curve = self._train(run, examples, validation, rate, backup)
-            run.best.restore(self._network)
-            if run.best.note["learning_rate"] == rate:
-                run.curve = curve
-                if backup:
-                    backup.offer(self._network.hf_model, run.best.score or (), self._steps_before)
-        run.answers = self._answers(test)
+        hf_model = self._network.hf_model
+        length = min(task.recipe.length, context_length(hf_model))
+        self.task = replace(task, recipe=task.recipe.replace(length=length))
+        examples = len(self._examples(0).sizes)
+        self.recipe = resolve_recipe(self.task, hf_model.config, examples, hardware.precision)
+
+    @property
+    def seconds(self) -> float:
+        """The time spent so far, including that before a resume."""
+        return time.perf_counter() - self._began
+
+    @contextmanager
+    def saving_on_signal(self) -> Iterator[None]:
+        """Return a context in which Ctrl-C and SIGTERM save a checkpoint, and then stop the run."""
+        with self._signals.listening():
+            try:
+                yield
+            except Stop as stop:
+                if not (steps := self.state.steps):
+                    raise Interrupted("stopped before the first step", stop.signal) from None
+                say(f"Stopping at step {steps:,}, and saving.")
+                message = f"saved {self._saver.save(steps)}; the same command resumes from it"
+                raise Interrupted(message, stop.signal) from None
+
+    def run(self, fold: int, seed: int, learning_rates: list[float]) -> Run:
+        """Train on a `fold` with a `seed` at each of the `learning_rates`, and predict its test."""
+        state = self.state
+        run = next((run for run in state.runs if (run.fold, run.seed) == (fold, seed)), None)
+        if run is None:
+            state.runs.append(run := Run(fold, seed))
+        if run.predictions is not None:
+            return run
+        for learning_rate in learning_rates[run.rates_done :]:
+            self._train(run, learning_rate)
+            if run is state.leader and run.best.note["learning_rate"] == learning_rate:
+                self._back_up()
+        run.best.restore(self._network)
+        run.predictions = self._predict(self._data.dataset.folds[fold] == Split.TEST)
+        for other in state.runs:
+            if other is not state.leader:
+                other.best.weights.clear()
         return run
 
-    def hf_model(self, run: Run) -> Any:
-        """The stock model with that run's weights. Nothing more can be trained after this."""
-        run.best.restore(self._network)
+    def best_model(self) -> Any:
+        """Return the transformers model with the leading run's weights. This ends the training."""
+        assert self.state.leader
+        self.state.leader.best.restore(self._network)
         hf_model = self._network.hf_model.cpu()
         if isinstance(embeddings := hf_model.get_input_embeddings(), PrunedEmbeddings):
             embeddings.put_back(hf_model)
         return hf_model
 
-    def _settle(self, hf_model: Any) -> None:
-        """The recipe's `auto` keys, in place."""
-        keys, config = self._keys, hf_model.config
-        keys.length = min(keys.length, context_length(hf_model))
-        if keys.optimizer == "auto":
-            # A model is best fine-tuned with the kind of optimiser that pretrained it.
-            keys.optimizer = "muon" if getattr(config, "pretrained_with", "") == "muon" else "adamw"
-        muon = keys.optimizer == "muon"
-        if keys.embedding_factor == "auto":
-            keys.embedding_factor = 10.0 if muon else 1.0
-        if keys.learning_rates == "auto":
-            rate = (1e-4 if muon else 5e-5) * (768 / config.hidden_size) ** 2
-            keys.learning_rates = [float(f"{min(rate, 1e-3):.1g}")]
+    def _examples(self, fold: int) -> TrainingExamples:
+        return self.task.examples(*self._data.part(self._data.dataset.folds[fold] == Split.TRAIN))
 
-    def _load(self, seed: int) -> Network:
-        """The encoder's weights, and a new head."""
-        keys, outputs = self._keys, self._task.outputs
+    def _load(self, model: str, seed: int) -> TaskNetwork:
+        """Load the encoder's weights. The seed decides those of a new head."""
+        task = self.task
         torch.manual_seed(seed)
-        config = load_config(
-            self._model,
-            id2label=dict(enumerate(outputs)),
-            label2id={name: number for number, name in enumerate(outputs)},
-            problem_type="single_label_classification" if keys.task == "classify" else None,
+        hf_model, _ = load_task_model(
+            type(task),
+            model,
+            id2label=dict(enumerate(task.outputs)),
+            label2id={name: number for number, name in enumerate(task.outputs)},
+            problem_type=task.PROBLEM_TYPE,
         )
-        kind = NETWORKS[keys.task]
-        network = kind(load_model(kind.STOCK, self._model, config)[0])
-        if network.is_unpadded:
-            set_dropout(network, keys.dropout, keys.attention_dropout)
-        if type(network.hf_model.get_input_embeddings()) is torch.nn.Embedding:
-            PrunedEmbeddings(network.hf_model, self._used)
+        network = task.network(hf_model)
+        if network.takes_dropout:
+            set_dropout(network, task.recipe.dropout, task.recipe.attention_dropout)
+        is_plain = type(hf_model.get_input_embeddings()) is torch.nn.Embedding
+        if is_plain and self.state.prunes_embeddings:
+            used = np.flatnonzero(np.bincount(self._data.texts.ids))
+            PrunedEmbeddings(hf_model, np.union1d(used, list(task.special.every)))
         return network.to(self._hardware.device)
 
-    def _train(
-        self, run: Run, examples: Examples, validation: Ints, rate: float, backup: Backup | None
-    ) -> list[dict[str, float]]:
-        keys, hardware, network = self._keys, self._hardware, self._network
-        order = Shuffled(len(examples.sizes), run.seed)
-        per_epoch = math.ceil(len(examples.sizes) / keys.batch_size)
-        steps = int(keys.epochs) * per_epoch
+    def _train(self, run: Run, learning_rate: float) -> None:
+        recipe, state, hardware = self.recipe, self.state, self._hardware
+        if self._fresh_seed != run.seed:
+            del self._network
+            self._network = self._load(self._model, run.seed)
+        self._fresh_seed = None
+        self._optimizer = make_optimizer(
+            self._network.hf_model,
+            recipe.optimizer,
+            learning_rate,
+            recipe.weight_decay,
+            hardware.dtype,
+            recipe.embedding_factor,
+            decays_words=False,  # which would wear away the words that the labelled data lacks
+        )
+        if state.progress.steps:
+            BestWeights(weights=self._resumed.pop("weights")).restore(self._network)
+            self._optimizer.load_state_dict(self._resumed.pop("optimizer"))
+
+        examples = self._examples(run.fold)
+        order, longest = Shuffled(len(examples.sizes), run.seed), examples.sizes.argmax()
+        per_epoch = math.ceil(len(examples.sizes) / recipe.batch_size)
+        steps = recipe.epochs * per_epoch
+
+        def validate(step: int) -> dict[str, float] | None:
+            if step == state.validated:
+                return None
+            epoch = round(step / per_epoch, 2) if step % per_epoch else step // per_epoch
+            return self._validate(run, learning_rate, epoch)
 
         def after_step(step: int) -> dict[str, float] | None:
-            epoch, into_epoch = divmod(step, per_epoch)
-            try:
-                return None if into_epoch else self._validate(run, validation, rate, epoch)
-            except Exception:
-                if backup:
-                    backup.add_unscored(network.hf_model, self._steps_before + step)
-                raise
+            scores = None
+            if step % per_epoch == 0:
+                plan.catch_up()  # if validation fails, a checkpoint is saved
+                scores = validate(step)
+            if step < steps:
+                if self._saver.is_due(state.steps):
+                    plan.catch_up()
+                    self._saver.save(state.steps)
+                self._signals.check()
+            return scores
 
-        longest = examples.sizes.argmax()
         # A GPU must have room for the longest examples; a CPU's memory stretches.
         length = examples.sizes.mean() if hardware.device.type == "cpu" else examples.sizes.max()
-        stage = TrainingPlan(
-            name=f"Fine-tuning at {rate:g}",
+        plan = TrainingPlan(
+            name=f"Fine-tuning at {learning_rate:g}",
             make_batch=lambda positions: examples.make_batch(order[positions]),
             make_longest=lambda positions: examples.make_batch(np.full_like(positions, longest)),
             objectives=[Objective("", "labels")],
             length=math.ceil(length),
-            batch_size=keys.batch_size,
+            batch_size=recipe.batch_size,
             steps=steps,
-            rate_at=lambda step: warm_up_and_decay((step + 0.5) / steps, keys.warmup),
+            rate_at=lambda step: warm_up_and_decay((step + 0.5) / steps, recipe.warmup),
             after_step=after_step,
-            steps_before=self._steps_before,
+            within_step=self._signals.check,
+            steps_before=state.steps_before,
+            metric=f"eval_{self.task.SCORE}",
+            steps_per_epoch=per_epoch,
+            done=state.progress,
         )
-        optimizer = make_optimizer(
-            network.hf_model,
-            keys.optimizer,
-            rate,
-            keys.weight_decay,
-            hardware.dtype,
-            float(keys.embedding_factor),
-            decays_words=False,  # which would wear away the words that the labelled data lacks
-        )
-        train(network, optimizer, stage, hardware, run.seed, self._reporting)
-        curve = [point | {"step": point["step"] - stage.steps_before} for point in stage.done.curve]
-        self._steps_before += steps
-        return curve
+        if state.progress.steps % per_epoch == 0:  # the run may have stopped while it validated
+            validate(state.progress.steps)
+        train(self._network, self._optimizer, plan, hardware, run.seed, self._options)
+        validate(state.progress.steps)  # a callback may have stopped it within an epoch
 
-    def _validate(self, run: Run, rows: Ints, rate: float, epoch: int) -> dict[str, float]:
-        gold, answers, name = self._data.rows(rows), self._answers(rows), self._task.SCORE
-        scores = Scores.of(self._keys.task, gold, answers).overall()
-        if self._keys.task == "classify":
-            pairs = zip(gold, answers, strict=True)
-            scores["loss"] = fmean(-math.log(max(a["scores"][g["label"]], 1e-6)) for g, a in pairs)
-        say(f"Epoch {epoch} at {rate:g}: validation {name} {scores[name]:.4f}")
-        run.trials.append(trial := {"learning_rate": rate, "epoch": epoch, **scores})
-        run.best.offer(self._network, (scores[name], -scores.get("loss", 0), epoch), trial)
+        if run.best.note["learning_rate"] == learning_rate:
+            points = state.progress.curve
+            run.curve = [point | {"step": point["step"] - state.steps_before} for point in points]
+        run.rates_done, self._optimizer = run.rates_done + 1, None
+        state.steps_before, state.progress, state.validated = (
+            state.steps_before + steps,
+            Progress(),
+            0,
+        )
+
+    def _validate(self, run: Run, learning_rate: float, epoch: float) -> dict[str, float]:
+        task, dataset = self.task, self._data.dataset
+        is_chosen = dataset.folds[run.fold] == Split.VALIDATION
+        try:
+            gold, predicted = dataset.rows(is_chosen), self._predict(is_chosen)
+            scores = task.score(gold, predicted)
+        except Stop:
+            raise
+        except Exception:  # which may be this process's alone, so the others are not waited for
+            if self._hardware.rank == 0:
+                with suppress(JbertError):
+                    self._checkpoints.save(self.state.steps, self._write, keep=None)
+            raise
+        if (loss := task.validation_loss(gold, predicted)) is not None:
+            scores["loss"] = loss
+        say(f"Epoch {epoch} at {learning_rate:g}: validation {task.SCORE} {scores[task.SCORE]:.4f}")
+        run.trials.append(trial := {"learning_rate": learning_rate, "epoch": epoch, **scores})
+        run.best.offer(self._network, (scores[task.SCORE], -(loss or 0), epoch), trial)
+        self.state.validated = self.state.progress.steps
         return {f"eval_{name}": score for name, score in scores.items()}
 
-    def _answers(self, rows: Ints) -> list[Prediction]:
-        with within_gpu_memory(self._hardware):
-            return self._task.answers(self._data.text.take(rows), self._read)
+    def _predict(self, is_chosen: NDArray[np.bool_]) -> list[Prediction]:
+        error = self._hardware.not_finite("the model's outputs are")
+        backend = TorchBackend(self._network, self.task.special, self._hardware, error)
 
-    def _read(
-        self, text: EncodedTexts, windows: Windows
-    ) -> Iterator[tuple[Ints, NDArray[np.float32]]]:
-        for chosen, logits in self._network.read(self._task.special, self._hardware, text, windows):
-            if not np.isfinite(logits).all():
-                raise self._hardware.not_finite("the model's outputs are")
-            yield chosen, logits
+        def run_model(texts: EncodedTexts, windows: Windows) -> Iterator[tuple[Ints, Any]]:
+            for batch in backend(texts, windows):
+                yield batch
+                if self._hardware.processes == 1:  # others may read in batches of other sizes
+                    self._signals.check()
+
+        with within_gpu_memory(self._hardware):
+            return self.task.predict(self._data.texts.take(np.flatnonzero(is_chosen)), run_model)
+
+    def _back_up(self) -> None:
+        """Save the best model before it is tested, so that a failure there loses no training."""
+        try:
+            self._saver.save(self.state.steps)
+        except JbertError as error:  # there may still be room for the model folder
+            warn(f"Going on without a backup: {error}")
+
+    def _write(self, folder: Path) -> None:
+        """Write a checkpoint. Its model is the best so far, which `jbert predict` loads."""
+        state, network, hf_model = self.state, self._network, self._network.hf_model
+        if first_not_finite(network):
+            raise JbertError(
+                f"the weights are not finite at step {state.steps}; lower the learning rate"
+            )
+        current, run = BestWeights(), state.runs[-1]
+        tensors: dict[str, Any] = {"best": {} if run is state.leader else run.best.weights}
+        if self._optimizer or run is not state.leader:
+            current.offer(network, (), {})
+        if self._optimizer:
+            tensors |= {"weights": current.weights, "optimizer": self._optimizer.state_dict()}
+        torch.save(tensors, folder / _TENSORS)
+
+        embeddings = hf_model.get_input_embeddings()
+        if state.leader:
+            state.leader.best.restore(network)
+        if isinstance(embeddings, PrunedEmbeddings):
+            embeddings.put_back(hf_model)
+        try:
+            hf_model.save_pretrained(folder)
+        finally:
+            hf_model.set_input_embeddings(embeddings)
+            if current.weights:
+                current.restore(network)
+        self._data.vocabulary.save(folder, limits_of(hf_model, self.recipe.length))
+        (folder / "recipe.yaml").write_text(self.recipe.to_yaml(), "utf-8")
+        state.seconds = self.seconds
+        state.write(folder)
+
+    def _resume(self, checkpoint: Path) -> None:
+        state = self.state = read_state(checkpoint, self.state.data)
+        self._resumed = torch.load(checkpoint / _TENSORS, "cpu", weights_only=True)
+        state.runs[-1].best.weights = self._resumed.pop("best")
+        if state.leader:
+            saved = self._load(str(checkpoint), 0).cpu()
+            state.leader.best.weights = {name: w.data for name, w in saved.named_parameters()}
+        say(f"Resuming from step {state.steps:,}.")

@@ -9,12 +9,12 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from jbert_recipes.commands.load import load
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.in_memory import DataInput, documents_from
 from jbert_recipes.corpus.reading import stream_documents
 from jbert_recipes.corpus.sources.resolve import Source, find_source
 from jbert_recipes.errors import JbertError, suggestion
+from jbert_recipes.inference.predictor import load_predictor
 from jbert_recipes.inference.writers import FORMATS, lines_of
 from jbert_recipes.inputs import CorpusInput, is_in_memory
 from jbert_recipes.progress import bar, is_first_process
@@ -56,7 +56,7 @@ def predict_documents(
     if target:
         refuse_existing(target)
 
-    predictor = load(model, precision=precision)
+    predictor = load_predictor(os.fspath(model), precision)
     options = replace(options, spaced=predictor.takes_words)
     documents = _documents(sources, options)
     if texts is not None:
@@ -72,8 +72,7 @@ def predict_documents(
     counter = count()  # a bar that is not shown does not count
     results = (result for result, _ in zip(results, counter, strict=False))
     with bar("Predicting", None, " documents", iterable=results) as results_with_bar:
-        classes = None if predictor.keys.task == "ner" else predictor.task.classes
-        lines = lines_of(results_with_bar, format, classes, with_text)
+        lines = lines_of(results_with_bar, format, predictor.task, with_text)
         if target is None:
             sys.stdout.writelines(lines)
         else:

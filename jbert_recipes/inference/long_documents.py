@@ -17,7 +17,14 @@ from jbert_recipes.tokens.vocabulary import Vocabulary
 def encode_in_pieces(
     text: str, rules: SentenceRules, vocabulary: Vocabulary, characters: int
 ) -> EncodedTexts:
-    """The tokens and offsets that `places_of` gives, from pieces of about `characters` each."""
+    """Return the tokens and offsets of one document, as if it had been tokenized whole.
+
+    Args:
+        text: The document.
+        rules: How to split it into sentences.
+        vocabulary: The model's tokenizer and text handling.
+        characters: About how much to tokenize at a time.
+    """
     bases = list[int]()
 
     def tables() -> Iterator[pa.Table]:

@@ -1,126 +1,138 @@
-"""A fine-tuned model at work on raw documents."""
+"""Running a fine-tuned model on raw documents."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, overload
 
-import numpy as np
-import torch
-import yaml
-from numpy.typing import NDArray
-
-from jbert_recipes.config.finetuning import (
-    ClassifyRecipe,
-    FineTuningRecipe,
-    NerRecipe,
-    load_stored,
-    task_of,
-)
+from jbert_recipes.config.finetuning import FineTuningRecipe
 from jbert_recipes.config.loading import load_recipe
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.in_memory import documents_from
 from jbert_recipes.errors import JbertError
 from jbert_recipes.inference.long_documents import encode_in_pieces
-from jbert_recipes.modeling.loading import context_length, load_config, load_model
-from jbert_recipes.modeling.task_heads import NETWORKS
-from jbert_recipes.storage.arrays import Ints
-from jbert_recipes.tasks.base import Prediction, Task
-from jbert_recipes.tasks.bio_decoding import tag_names
-from jbert_recipes.tasks.classification import Classification
-from jbert_recipes.tasks.ner import Ner
-from jbert_recipes.tasks.windows import EncodedTexts, Windows
+from jbert_recipes.inputs import is_in_memory
+from jbert_recipes.logs import quiet_transformers
+from jbert_recipes.tasks.base import RunModel, Task
+from jbert_recipes.tasks.registry import load_stored_recipe, recorded_task, task_of_model
+from jbert_recipes.tasks.scores import Prediction
+from jbert_recipes.tasks.windows import EncodedTexts
 from jbert_recipes.tokens.loading import load_vocabulary
-from jbert_recipes.tokens.model_files import model_file
+from jbert_recipes.tokens.model_files import check_model, model_file
 from jbert_recipes.tokens.offsets import places_of
 from jbert_recipes.tokens.tokenize import ids_of
-from jbert_recipes.training.hardware import start_hardware
+from jbert_recipes.tokens.vocabulary import Vocabulary
 
-Row = str | Mapping[str, Any]
+TextOrRow = str | Mapping[str, Any]
 
-# Enough to fill batches with windows of like length, and little enough to answer soon.
+# Enough to fill batches with windows of similar length, and little enough to answer soon.
 _CHUNK_CHARACTERS, _CHUNK_DOCUMENTS = 200_000, 4096
 
 
 class Predictor:
-    """Call it with a text, or with several. Offsets are code points of the text as it was given."""
+    """Predicts for a text, or for several. Offsets count code points of the text as it was given.
 
-    def __init__(self, model: str, precision: str = "auto") -> None:
-        self._vocabulary = load_vocabulary(model)
-        config = load_config(model)
-        if (name := task_of(config.to_dict())) is None:
-            raise JbertError(
-                f"{model} is not fine-tuned; `jbert ner` or `jbert classify` does that"
-            )
-        self.keys = _keys(model, name, precision)
-        self._hardware = start_hardware(self.keys)
-        kind = NETWORKS[name]
-        hf_model, fresh = load_model(kind.STOCK, model, config)
-        if fresh:
-            raise JbertError(f"{model} lacks weights that its config calls for, such as {fresh[0]}")
-        self.keys.length = min(self.keys.length, context_length(hf_model))
-        outputs = [config.id2label[number] for number in range(config.num_labels)]
-        special = self._vocabulary.special
-        if name == "ner":
-            self.task: Task = Ner(_in_our_order(hf_model, outputs, model), self.keys, special)
-        elif config.problem_type in (None, "single_label_classification") and outputs[1:]:
-            self.task = Classification(outputs, self.keys, special)
-        else:
-            raise JbertError(f"{model} does not give one class to each document")
-        self._model, self._network = model, kind(hf_model).to(self._hardware.device)
-        self.takes_words = getattr(self._vocabulary.handling, "analyser", None) == "spaces"
+    Args:
+        task: The model's task, with its classes and its recipe.
+        vocabulary: The model's tokenizer and text handling.
+        run_model: Gives the model's logits.
+    """
+
+    def __init__(self, task: Task, vocabulary: Vocabulary, run_model: RunModel) -> None:
+        self.task, self._vocabulary, self._run_model = task, vocabulary, run_model
+        self.takes_words = getattr(vocabulary.handling, "analyser", None) == "spaces"
 
     @overload
-    def __call__(self, texts: Row) -> Prediction: ...  # type: ignore[overload-overlap]
+    def __call__(self, texts: TextOrRow) -> Prediction: ...  # type: ignore[overload-overlap]
     @overload
-    def __call__(self, texts: os.PathLike[str] | Iterable[Row]) -> list[Prediction]: ...
+    def __call__(self, texts: os.PathLike[str] | Iterable[TextOrRow]) -> list[Prediction]: ...
     def __call__(self, texts: Any) -> Prediction | list[Prediction]:
-        """A string is a text, a mapping a row with `text` and maybe `id`, and a `Path` is read."""
+        """Return the prediction for one text or row, or a list of them for several.
+
+        Args:
+            texts: A text; a row with `text` and maybe `id`; a list of either; a `Dataset` or
+                `DataFrame`; or a `Path`, which is read.
+        """
         results = list(self.stream(texts))
-        return results[0] if isinstance(texts, str | Mapping) else results
+        return results[0] if _is_one(texts) else results
 
     predict = __call__
 
-    def stream(self, texts: Row | os.PathLike[str] | Iterable[Row]) -> Iterator[Prediction]:
-        """The same results one by one, for any amount of text."""
-        rows = [texts] if isinstance(texts, str | Mapping) else texts
-        return self.results(
-            documents_from(rows, ReadOptions(verbatim=True, spaced=self.takes_words))
-        )
+    def stream(
+        self, texts: TextOrRow | os.PathLike[str] | Iterable[TextOrRow]
+    ) -> Iterator[Prediction]:
+        """Yield the predictions for `texts` one by one, so that there can be any number of them."""
+        rows: Any = [texts] if _is_one(texts) else texts
+        options = ReadOptions(verbatim=True, spaced=self.takes_words)
+        return self.results(documents_from(rows, options))
 
     def results(self, documents: Iterable[Document]) -> Iterator[Prediction]:
-        for chunk, _, answers in self.chunks(documents):
-            for document, answer in zip(chunk, answers, strict=True):
-                yield _result(document, answer)
+        """Yield an output row for each of the `documents`."""
+        for chunk, _, predictions in self.chunks(documents):
+            for document, prediction in zip(chunk, predictions, strict=True):
+                group = {} if document.group is None else {"group": document.group}
+                row = self.task.output_row(document.text, prediction)
+                yield {"id": document.id, **group, **row, "text": document.text}
 
     def chunks(
         self, documents: Iterable[Document]
     ) -> Iterator[tuple[list[Document], EncodedTexts, list[Prediction]]]:
+        """Yield the `documents` a few at a time, with their tokens and their predictions."""
         for chunk in _chunked(documents):
-            text = self._encode([document.text for document in chunk])
-            yield chunk, text, self.task.answers(text, self._read)
+            texts = self._encode([document.text for document in chunk])
+            yield chunk, texts, self.task.predict(texts, self._run_model)
 
     def _encode(self, texts: list[str]) -> EncodedTexts:
-        rules = self.keys.text.rules
+        rules = self.task.recipe.text.rules
         if len(texts[0]) > _CHUNK_CHARACTERS:
             return encode_in_pieces(texts[0], rules, self._vocabulary, _CHUNK_CHARACTERS)
-        encode = places_of if self.keys.task == "ner" else ids_of
+        encode = places_of if self.task.NEEDS_OFFSETS else ids_of
         return EncodedTexts.of([encode(texts, rules, self._vocabulary)])
 
-    def _read(
-        self, text: EncodedTexts, windows: Windows
-    ) -> Iterator[tuple[Ints, NDArray[np.float32]]]:
-        batches = self._network.read(self._vocabulary.special, self._hardware, text, windows)
-        for chosen, logits in batches:
-            if not np.isfinite(logits).all():
-                remedy = "its weights are damaged"
-                if self.keys.precision != "fp32":
-                    remedy += ", or it needs --precision fp32"
-                raise JbertError(f"{self._model} gives outputs that are not finite: {remedy}")
-            yield chosen, logits
+
+def load_predictor(model: str, precision: str = "auto") -> Predictor:
+    """Load the fine-tuned folder or Hub id `model`, to compute in this `precision`."""
+    check_model(model)
+    with quiet_transformers():
+        from jbert_recipes.inference.torch_backend import TorchBackend, load_task_model
+        from jbert_recipes.modeling.loading import context_length
+        from jbert_recipes.training.hardware import start_hardware
+
+        vocabulary = load_vocabulary(model)
+        if (kind := task_of_model(model)) is None:
+            raise JbertError(
+                f"{model} is not fine-tuned; `jbert ner` or `jbert classify` does that"
+            )
+        recipe = _recipe_of(model, kind, precision)
+        hardware = start_hardware(recipe)
+        hf_model, missing = load_task_model(kind, model)
+    if missing:
+        raise JbertError(f"{model} lacks weights that its config calls for, such as {missing[0]}")
+    if (classes := kind.classes_of(hf_model)) is None:
+        raise JbertError(f"{model} does not give {kind.OUTPUTS}")
+    recipe = recipe.replace(length=min(recipe.length, context_length(hf_model)))
+    remedy = "" if hardware.precision == "fp32" else ", or it needs --precision fp32"
+    error = JbertError(
+        f"{model} gives outputs that are not finite: its weights are damaged{remedy}"
+    )
+    network, special = kind.network(hf_model).to(hardware.device), vocabulary.special
+    backend = TorchBackend(network, special, hardware, error)
+    return Predictor(kind(classes, recipe, special), vocabulary, backend)
+
+
+def _recipe_of(model: str, task: type[Task], precision: str) -> FineTuningRecipe:
+    """Return the recipe that the model was trained with. Another program's gets the defaults."""
+    overrides = {"precision": precision, "micro_batch_tokens": "auto"}
+    if recorded_task(model) == task.name() and (path := model_file(model, "recipe.yaml")):
+        return load_stored_recipe(task, path, overrides)
+    return load_recipe(task.Recipe, None, overrides)
+
+
+def _is_one(texts: object) -> bool:
+    return isinstance(texts, str | Mapping) and not is_in_memory(texts)
 
 
 def _chunked(documents: Iterable[Document]) -> Iterator[list[Document]]:
-    """A document that is longer than a chunk comes alone."""
+    """Group the documents. One that is longer than a chunk comes alone."""
     chunk, size = list[Document](), 0
     for document in documents:
         if chunk and len(document.text) > _CHUNK_CHARACTERS:
@@ -133,41 +145,3 @@ def _chunked(documents: Iterable[Document]) -> Iterator[list[Document]]:
             chunk, size = [], 0
     if chunk:
         yield chunk
-
-
-def _result(document: Document, answer: Prediction) -> Prediction:
-    text = document.text
-    if "entities" in answer:
-        for entity in answer["entities"]:
-            entity["text"] = text[entity["start"] : entity["end"]]
-            entity["score"] = entity.pop("score")  # last in the row
-    elif not text.strip():
-        answer = {"label": None, "scores": {}}
-    group = {} if document.group is None else {"group": document.group}
-    return {"id": document.id, **group, **answer, "text": text}
-
-
-def _keys(model: str, task: str, precision: str) -> FineTuningRecipe:
-    """How the model was trained to read. Another's model gets the defaults."""
-    kind: type[FineTuningRecipe] = NerRecipe if task == "ner" else ClassifyRecipe
-    here = {"precision": precision, "micro_batch_tokens": "auto"}
-    path = model_file(model, "recipe.yaml")
-    try:
-        written = path and yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
-        raise JbertError(f"{path} is not YAML: {' '.join(str(error).split())}") from None
-    if not (path and isinstance(written, dict) and written.get("task") == task):
-        return load_recipe(kind, task, here)
-    return load_stored(kind, path, here)
-
-
-def _in_our_order(hf_model: Any, outputs: list[str], model: str) -> list[str]:
-    """The classes, with the head's rows put in the order of `tag_names`."""
-    classes = list(dict.fromkeys(name[2:] for name in outputs if name != "O"))
-    if sorted(outputs) != sorted(tag_names(classes)):
-        raise JbertError(f"{model}'s tags are not O, and B- and I- for each class")
-    if outputs != tag_names(classes):
-        order = torch.tensor([outputs.index(name) for name in tag_names(classes)])
-        for weight in hf_model.classifier.parameters():
-            weight.data = weight.data[order]
-    return classes

@@ -7,42 +7,40 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from jbert_recipes.corpus.formats.delimited import guarded
-from jbert_recipes.tasks.base import Prediction
+from jbert_recipes.tasks.base import Task
+from jbert_recipes.tasks.scores import Prediction
 
 FORMATS = ("jsonl", "csv", "doccano")
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
-_MOST_ENTITIES_AT_ONCE = 20_000
+_MAX_ITEMS_AT_ONCE = 20_000
 # JSON leaves these as they are, and many readers take them for line breaks.
-_BREAKS = {ord(own): ascii(own)[1:-1].replace("\\x", "\\u00") for own in "\x85\u2028\u2029"}
+_BREAKS = {ord(mark): ascii(mark)[1:-1].replace("\\x", "\\u00") for mark in "\x85\u2028\u2029"}
 
 
 def lines_of(
-    results: Iterable[Prediction], format: str, classes: list[str] | None, with_text: bool
+    results: Iterable[Prediction], format: str, task: Task, with_text: bool
 ) -> Iterator[str]:
-    """A line for each result, after CSV's header. A very long line comes in several pieces.
+    """Yield a line for each result, after CSV's header. A very long line comes in several pieces.
 
-    `classes` is None for entities.
+    Args:
+        results: A predictor's output rows.
+        format: One of `FORMATS`.
+        task: The task that gave them.
+        with_text: Whether CSV gets a column for the documents' text.
     """
-    if format != "csv":
-        rows = map(_for_doccano, results) if format == "doccano" else results
-        for row in rows:
-            if len(row.get("entities", ())) > _MOST_ENTITIES_AT_ONCE:
-                yield from map(_without_breaks, _ENCODER.iterencode(row))
-                yield "\n"
-            else:
-                yield _json(row) + "\n"
+    if format == "csv":
+        text = ["text"] if with_text else []
+        yield _csv(["id", "group", *task.csv_columns(), *text])
+        for row in results:
+            yield _csv([row["id"], row.get("group"), *task.csv_cells(row), *map(row.get, text)])
         return
-    names = (
-        ["entities"] if classes is None else ["label", "score", *(f"score:{c}" for c in classes)]
-    )
-    yield _csv(["id", "group", *names, *["text"] * with_text])
     for result in results:
-        if classes is None:
-            cells = [_json(result["entities"])]
+        row = _for_doccano(result, task) if format == "doccano" else result
+        if any(isinstance(v, list) and len(v) > _MAX_ITEMS_AT_ONCE for v in row.values()):
+            yield from map(_without_breaks, _ENCODER.iterencode(row))
+            yield "\n"
         else:
-            scores = result["scores"]
-            cells = [result["label"], *map(scores.get, [result["label"], *classes])]
-        yield _csv([result["id"], result.get("group"), *cells, *[result.get("text")] * with_text])
+            yield _json(row) + "\n"
 
 
 def _json(value: Any) -> str:
@@ -54,24 +52,14 @@ def _without_breaks(text: str) -> str:
 
 
 def _csv(cells: list[Any]) -> str:
+    cells = [_json(cell) if isinstance(cell, list) else cell for cell in cells]
     line = io.StringIO()
-    csv.writer(line).writerow(guarded(own) if isinstance(own, str) else own for own in cells)
+    csv.writer(line).writerow(guarded(cell) if isinstance(cell, str) else cell for cell in cells)
     return line.getvalue()
 
 
-def _for_doccano(result: Prediction) -> Prediction:
-    """It counts UTF-16 units, misplaces spans after a CR, and numbers its rows itself."""
-    text = result["text"]
-    row = {"text": text.replace("\r\n", "\n"), "source_id": result["id"]}
+def _for_doccano(result: Prediction, task: Task) -> Prediction:
+    """doccano misplaces spans after a CR, and numbers its rows itself."""
+    row = {"text": result["text"].replace("\r\n", "\n"), "source_id": result["id"]}
     row |= {"group": result["group"]} if "group" in result else {}
-    if "entities" not in result:
-        return row | {"label": [result["label"]] if result["label"] else []}
-    spans, place, units = [], 0, 0
-    for entity in result["entities"]:
-        edges = []
-        for edge in (entity["start"], entity["end"]):
-            units += len(text[place:edge].replace("\r\n", "\n").encode("utf-16-le")) // 2
-            edges.append(units)
-            place = edge
-        spans.append([*edges, entity["label"]])
-    return row | {"label": spans, "offsets": "utf16"}
+    return row | task.doccano_labels(result)

@@ -18,14 +18,10 @@ from jbert_recipes.publishing.licences import inherited_licence
 from jbert_recipes.publishing.verdict import verdict_on
 from jbert_recipes.runs.model_folder import StoredModel
 from jbert_recipes.storage.disk import replacing
+from jbert_recipes.tasks.registry import TASKS
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.saving import has_custom_code
 
-_PIPELINES = {
-    "pretrain": "fill-mask",
-    "classify": "text-classification",
-    "ner": "token-classification",
-}
 _PACKAGES = {"mecab": ["fugashi"], "jumanpp": ["pyknp", '"setuptools<81"'], "kytea": ["vaporetto"]}
 _LANGUAGE = "jbert_card_language"
 _LINK = re.compile(r"https?://[\w./#%?=&~+:@-]+", re.ASCII)
@@ -36,7 +32,8 @@ def write_model_card(folder: Path, keys: CardConfig, handling: Handling | None) 
     from huggingface_hub import EvalResult, ModelCardData
 
     model, path = StoredModel.open(folder), folder / "README.md"
-    recipe, metrics, pipeline = model.recipe, model.metrics, _PIPELINES[model.recipe.task]
+    recipe, metrics, task = model.recipe, model.metrics, TASKS.get(model.recipe.task)
+    pipeline, template = (task.PIPELINE, task.CARD) if task else ("fill-mask", "pretrain")
     repos = [name.repo for own in model.records if (name := HubId.parse(own.hub or ""))]
     data = "+".join(repos or [own.script or "private" for own in model.records])
     if metrics["synthetic"]:
@@ -71,7 +68,7 @@ def write_model_card(folder: Path, keys: CardConfig, handling: Handling | None) 
     }
     earlier = File.at(path).read_text() if path.exists() else None
     licence = inherited_licence(model.base_licences)
-    if (card := _card(recipe.task, header.to_dict(), facts, keys, licence, earlier)) != earlier:
+    if (card := _card(template, header.to_dict(), facts, keys, licence, earlier)) != earlier:
         with replacing(path) as file:
             file.write(card)
 

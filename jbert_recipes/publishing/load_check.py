@@ -14,6 +14,7 @@ from jbert_recipes.progress import say
 from jbert_recipes.publishing.allow_list import Contents
 from jbert_recipes.storage.disk import link
 from jbert_recipes.storage.hashing import hash_text
+from jbert_recipes.tasks.registry import TASKS
 from jbert_recipes.tokens.offsets import locate_sentences
 from jbert_recipes.tokens.saving import custom_code, has_custom_code, names_custom_code
 from jbert_recipes.tokens.vocabulary import Vocabulary
@@ -22,11 +23,6 @@ from jbert_recipes.tokens.vocabulary import Vocabulary
 SENTENCES = ("今日は２０個のﾘﾝｺﾞを東京へ送りました。", "Ａ社とB㍿の契約は、3.5年で終わるだろう。")
 
 _LONGEST, _OUTPUTS, _TOLERANCE = 30, 8, 2e-3
-_STOCK = {
-    "pretrain": "AutoModelForMaskedLM",
-    "classify": "AutoModelForSequenceClassification",
-    "ner": "AutoModelForTokenClassification",
-}
 
 
 def record_probe(hf_model: Any, vocabulary: Vocabulary) -> dict[str, Any]:
@@ -80,7 +76,8 @@ def check_loading(contents: Contents, vocabulary: Vocabulary) -> Any:
         try:
             tokenizer = _tokenizer(copy)
             ids = [tokenizer(sentence, verbose=False)["input_ids"] for sentence in SENTENCES]
-            kind = getattr(transformers, _STOCK[contents.model.recipe.task])
+            task = TASKS.get(contents.model.recipe.task)
+            kind = getattr(transformers, f"AutoModelFor{task.HEAD if task else 'MaskedLM'}")
             hf_model, missing = load_model(kind, str(copy), load_config(str(copy)))
             outputs = _outputs(hf_model, ids)
         except JbertError as error:

@@ -8,12 +8,12 @@ from typing import Any
 import yaml
 
 from jbert_recipes.config.base import CorpusRecord, Recipe
-from jbert_recipes.config.finetuning import ClassifyRecipe, NerRecipe, load_stored
 from jbert_recipes.config.loading import load_recipe
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.corpus.sources.scripts import About, Script, script_paths
 from jbert_recipes.errors import JbertError, first_line
 from jbert_recipes.hub import HubId
+from jbert_recipes.tasks.registry import TASKS, load_stored_recipe
 from jbert_recipes.tokens.model_files import model_file
 
 CORPUS_NGRAMS = "local/text_runs.u64"  # hashes by which the release check knows the corpus's text
@@ -46,10 +46,8 @@ class StoredModel:
         task = written.get("task") if isinstance(written, dict) and "format" in written else None
         if task == "pretrain":
             return cls(load_recipe(PretrainRecipe, recipe, {}), figures)
-        if task in ("classify", "ner"):
-            return cls(
-                load_stored(NerRecipe if task == "ner" else ClassifyRecipe, recipe, {}), figures
-            )
+        if isinstance(task, str) and task in TASKS:
+            return cls(load_stored_recipe(TASKS[task], recipe, {}), figures)
         return None
 
     @property

@@ -20,7 +20,7 @@ from jbert_recipes.storage.shards import Shards
 from jbert_recipes.studies.labelled import UNPUBLISHED, StudyTask, take_options
 from jbert_recipes.studies.recipe import Arm, Settings, StudyRecipe, dotted
 from jbert_recipes.studies.store import key_for
-from jbert_recipes.tasks.base import Prediction
+from jbert_recipes.tasks.scores import Prediction
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.loading import TEXT_KEYS, load_vocabulary
 from jbert_recipes.tokens.model_files import model_json
@@ -167,14 +167,16 @@ class Arms:
             shape = init.shape
         else:
             shape = Shape(*SIZES[keys.size], vocab.shape.entries if vocab else keys.vocabulary.size)
-        named = keys.model_copy(deep=True)
+        text = keys.text
         if handling and handling.has_files:  # by its content, wherever it is
-            named.text.dictionary = key_for(versions)
+            text = text.replace(dictionary=key_for(versions))
         if handling and handling.user_dictionary:
-            named.text.user_dictionary = key_for(versions)
+            text = text.replace(user_dictionary=key_for(versions))
         sources = [(one.source.script_name, one.source.sha256) for one in corpora]
         avoided = [(row["text"], row["group"]) for row in held_out]
-        key = key_for(named, sources, options.chosen(), vocab and vocab.key, avoided)
+        key = key_for(
+            keys.replace(text=text), sources, options.chosen(), vocab and vocab.key, avoided
+        )
         return Pretrained(
             name,
             key,

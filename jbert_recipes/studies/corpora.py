@@ -1,17 +1,14 @@
 """What a study measures on its unlabelled text."""
 
 import json
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from jbert_recipes.commands.evaluate import evaluate
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
-from jbert_recipes.runs.model_folder import TRAINING_TEXTS
-from jbert_recipes.storage.hashing import hash_text
+from jbert_recipes.runs.seen_text import SeenText
 from jbert_recipes.studies.arms import Corpus, Pretrained
 from jbert_recipes.studies.store import write_rows
 from jbert_recipes.text.handling import Handling
@@ -42,12 +39,10 @@ def domain_scores(
 ) -> dict[str, Any]:
     """MLM scores on the documents of `corpus` that the model in `holder` held out for its test."""
     test = set(json.loads((holder / "local/splits.json").read_bytes())["test"])
-    seen = set(np.load(holder / TRAINING_TEXTS).tolist())
     rows = (row for table in corpus.documents for row in table.select(["id", "text"]).to_pylist())
-    unseen = (
-        row for row in rows if row["id"] in test and hash_text(row["text"].strip()) not in seen
-    )
-    write_rows(scratch, islice(unseen, _MOST_DOCUMENTS))
+    tested = list(islice((row for row in rows if row["id"] in test), 2 * _MOST_DOCUMENTS))
+    is_seen = SeenText.of(holder).has_copy(row["text"] for row in tested)
+    write_rows(scratch, islice(compress(tested, ~is_seen), _MOST_DOCUMENTS))
     try:
         return evaluate(model, scratch, tokens=tokens, length=128, workers=workers)
     except JbertError as error:  # an encoder need not be a masked LM

@@ -62,19 +62,23 @@ class Estimator:
     def fine_tuning(
         self, shape: Shape, task: StudyTask, keys: FineTuningRecipe, rates: int
     ) -> float:
-        tokens = pc.utf8_length(task.documents["text"]).to_numpy() * _TOKENS_PER_CHARACTER + 2
+        tokens = (
+            pc.utf8_length(task.dataset.documents["text"]).to_numpy() * _TOKENS_PER_CHARACTER + 2
+        )
         if keys.windows == "first":
             tokens = np.minimum(tokens, keys.length)
         tokens = np.where(tokens > keys.length, tokens / (1 - keys.overlap), tokens)
-        train, validation, test = (tokens[task.folds[0] == split] for split in list(Split)[:3])
-        examples = np.ceil(train / keys.length).sum() if keys.task == "ner" else len(train)
-        epochs = task.kind.epochs_for(keys, int(examples))
+        train, validation, test = (
+            tokens[task.dataset.folds[0] == split] for split in list(Split)[:3]
+        )
+        examples = task.kind.count_examples(keys, train)
+        epochs = task.kind.epochs_for(keys, examples)
         each = self._each_token(shape)
         # The optimiser's step costs about what as many tokens as the hidden size do.
         steps = math.ceil(examples / keys.batch_size) * (_EACH_STEP + shape.hidden * each)
         epoch = steps + each * (train.sum() + _SCORING * validation.sum())
         fold = rates * epochs * epoch + each * _SCORING * test.sum()
-        return float(_EACH_RUN + len(task.folds) * fold)
+        return float(_EACH_RUN + len(task.dataset.folds) * fold)
 
     def scoring(self, shape: Shape, tokens: float) -> float:
         return _EACH_RUN + tokens * _SCORING * self._each_token(shape, 0.15)

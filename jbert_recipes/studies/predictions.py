@@ -14,34 +14,26 @@ from jbert_recipes.corpus.formats.rows import documents_of
 from jbert_recipes.corpus.in_memory import Predictions, checked_documents, documents_from
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
-from jbert_recipes.progress import say
+from jbert_recipes.progress import warn
 from jbert_recipes.studies.labelled import StudyTask
-from jbert_recipes.tasks.base import Prediction
+from jbert_recipes.tasks.scores import Prediction
 
 
 def read_predictions(path: Path, task: StudyTask) -> list[Prediction]:
-    is_ner = task.keys.task == "ner"
-    options = ReadOptions(spans="required" if is_ner else "unused", labelled=True)
-    given = Predictions(path, _documents(path, task, options))
-    answers = [
-        compact(given.take(row["text"], f"the test document {row['id']}"), task.keys.task)
+    """Read the file at `path`, and return its prediction for each test document of `task`."""
+    kind = task.kind
+    options = ReadOptions(spans="required" if kind.NEEDS_OFFSETS else "unused", labelled=True)
+    by_text = Predictions(path, _documents(path, task, options))
+    predictions = [
+        kind.compact(by_text.take(row["text"], f"the test document {row['id']}"))
         for row in task.gold
     ]
-
-    claimed = [e for own in answers for e in own["entities"]] if is_ner else answers
-    names = {own["label"] for own in claimed} - {None}
-    if not is_ner and not names:
-        raise JbertError(f"{path} has no labels; put them in a column named label")
-    if unknown := sorted(names - set(task.classes)):
-        say(f"{path} has classes that the task lacks, which are wrong: {', '.join(unknown[:10])}")
-    return answers
-
-
-def compact(answer: Prediction, task: str) -> Prediction:
-    """Only what is scored, and so no text."""
-    if task == "classify":
-        return {"label": answer["label"]}
-    return {"entities": [{k: e[k] for k in ("start", "end", "label")} for e in answer["entities"]]}
+    names = {label for row in predictions for _, _, label in kind.Scores.mentions(row)}
+    if all(row[kind.Scores.COLUMN] is None for row in predictions):
+        raise JbertError(f"{path} has no labels; put them in a column named {kind.Scores.COLUMN}")
+    if unknown := sorted(names - set(task.dataset.classes)):
+        warn(f"{path} has classes that the task lacks, which are wrong: {', '.join(unknown[:10])}")
+    return predictions
 
 
 def _documents(path: Path, task: StudyTask, options: ReadOptions) -> Iterable[Document]:

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import ConfigDict, Field, PositiveInt, model_validator
 
 from jbert_recipes.config.base import Section, Seed
-from jbert_recipes.config.finetuning import Several
+from jbert_recipes.config.finetuning import Names
 from jbert_recipes.config.loading import read_recipe, validate
 from jbert_recipes.corpus.sources.scripts import script_paths
 from jbert_recipes.errors import JbertError, suggestion
@@ -36,11 +36,11 @@ class _Open(Section):
 
 
 class Arm(_Open):
-    corpus: Several = Field(default_factory=list)
+    corpus: Names = Field(default_factory=list)
     init: str | None = None
     vocab: str | None = None
     model: str | Settings | None = None  # a checkpoint, or else the pretraining keys of that name
-    predictions: Several | dict[str, Several] | None = None
+    predictions: Names | dict[str, Names] | None = None
     fine_tuning: Settings = Field(default_factory=dict)
 
     @property
@@ -61,7 +61,7 @@ class Arm(_Open):
 
 class TaskConfig(_Open):
     data: str
-    task: Literal["auto", "ner", "classify"] = "auto"
+    task: str = "auto"
 
 
 class StudyRecipe(Section):
@@ -79,7 +79,7 @@ class StudyRecipe(Section):
     seeds: int = Field(default=3, ge=1, le=_MOST)
     pretraining: Settings = Field(default_factory=dict)
     fine_tuning: Settings = Field(default_factory=dict)
-    domain: Several = Field(default_factory=list)
+    domain: Names = Field(default_factory=list)
     domain_tokens: PositiveInt = 50_000
     published: dict[str, dict[str, dict[str, int | float]]] = Field(default_factory=dict)
 

@@ -12,15 +12,14 @@ from jbert_recipes.studies.recipe import NON_NEURAL, UNTRAINED
 from jbert_recipes.studies.statistics import Sample, detected, difference
 from jbert_recipes.studies.store import FORMAT_VERSION
 from jbert_recipes.studies.wording import describe_difference, notes_on
-from jbert_recipes.tasks.baselines import NAMES
-from jbert_recipes.tasks.scores import Scores, over_seeds
+from jbert_recipes.tasks.scores import over_seeds
 
 Json = dict[str, Any]
 
 
 def describe_arm(plan: Plan, name: str) -> str:
     if name == NON_NEURAL:
-        return " and ".join(dict.fromkeys(NAMES[task.keys.task] for task in plan.tasks))
+        return " and ".join(dict.fromkeys(task.kind.BASELINE for task in plan.tasks))
     if name == UNTRAINED:
         return f"the architecture and vocabulary of {plan.untrained_like}, with random weights"
     if not isinstance(arm := plan.arms.every[name], Pretrained):
@@ -125,9 +124,9 @@ class Results:
         ]
         arms = {name: own | {"along": self._along(task, name)} for name, (own, _) in done.items()}
         return {
-            "task": task.keys.task,
+            "task": task.recipe.task,
             "score": score,
-            "folds": task.keys.folds,
+            "folds": task.recipe.folds,
             "test_documents": len(task.gold),
             "test_groups": next((sample.groups for _, sample in done.values()), None),
             "data": self._figures[task.name],
@@ -143,14 +142,14 @@ class Results:
         end = {"step": made["training"]["steps"], "seconds": made["training"]["seconds"]}
         pairs = [*zip(made.get("snapshots", []), jobs, strict=False)]
         return [
-            point | Scores.of(task.keys.task, task.gold, result["answers"]).overall()
+            point | task.kind.Scores.of(task.gold, result["answers"]).overall()
             for point, job in [*pairs, (end, self._plan.seeds[task.name][arm][0])]
             if (result := self._result(job))
         ]
 
 
 def _scored(task: StudyTask, runs: list[Json], has_seeds: bool) -> tuple[Json, Sample]:
-    scores = [Scores.of(task.keys.task, task.gold, run.pop("answers")) for run in runs]
+    scores = [task.kind.Scores.of(task.gold, run.pop("answers")) for run in runs]
     each = [own.overall() for own in scores]
     tested = [run | {"test": own} for run, own in zip(runs, each, strict=True)]
     found: Json = {**over_seeds(each), "runs": tested}

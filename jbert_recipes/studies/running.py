@@ -45,8 +45,8 @@ def _duration(seconds: float) -> str:
 
 def describe_plan(plan: Plan, left: dict[Job, float]) -> Iterator[str]:
     for task in plan.tasks:
-        folds = f" over {task.keys.folds} folds" if task.keys.folds else ""
-        yield f"Task {task.name}: {task.keys.task}, {len(task.gold):,} test documents{folds}."
+        folds = f" over {task.recipe.folds} folds" if task.recipe.folds else ""
+        yield f"Task {task.name}: {task.recipe.task}, {len(task.gold):,} test documents{folds}."
     for name in dict.fromkeys([*plan.arms.every, *(job.arm for job in plan.jobs.values())]):
         arm, own = (
             plan.arms.every.get(name),

@@ -15,7 +15,6 @@ from jbert_recipes.finetuning.run import PREDICTIONS, finetune
 from jbert_recipes.logs import quiet_transformers
 from jbert_recipes.studies.arms import Pretrained
 from jbert_recipes.studies.labelled import StudyTask
-from jbert_recipes.studies.predictions import compact
 from jbert_recipes.studies.recipe import Settings
 from jbert_recipes.studies.store import write_rows
 from jbert_recipes.tokens.loading import load_vocabulary
@@ -69,10 +68,16 @@ def untrained_model(like: str, out: Path) -> dict[str, Any]:
 def fine_tune(
     model: str, task: StudyTask, settings: Settings, out: Path, is_timed: bool
 ) -> dict[str, Any]:
-    columns: Any = task.options.chosen()
-    options, kind, settings = ReadOptions(**columns), type(task.keys), task.settings | settings
+    columns: Any = task.dataset.options.chosen()
     metrics = finetune(
-        kind, task.recipe, settings, {}, model, task.data, out, options, task.workers
+        task.recipe.task,
+        task.recipe_name,
+        overrides=task.settings | settings,
+        model=model,
+        data=task.data,
+        out=out,
+        options=ReadOptions(**columns),
+        workers=task.workers,
     )
     with (out / PREDICTIONS).open(encoding="utf-8") as file:
         rows = list(map(json.loads, file))
@@ -86,12 +91,12 @@ def fine_tune(
     result["like_training"] = metrics["checks"]["test_documents_like_training"]
     if is_timed:
         result["characters_per_second"] = _speed(out, [row["text"] for row in rows])
-    return result | {"answers": [compact(row, task.keys.task) for row in rows]}
+    return result | {"answers": list(map(task.kind.compact, rows))}
 
 
 def non_neural(task: StudyTask) -> dict[str, Any]:
     began = time.perf_counter()
-    answers = task.non_neural()
+    answers = task.baseline()
     return {"answers": answers, "training": {"seconds": round(time.perf_counter() - began, 1)}}
 
 

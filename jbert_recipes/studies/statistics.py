@@ -11,9 +11,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import stats
 
-from jbert_recipes.tasks.scores import Floats, Scores
+from jbert_recipes.tasks.scores import Scores
+
+Floats = NDArray[np.float64]
 
 LEVEL = 0.05
 # Fewer groups than this say too little about others of their kind.

@@ -1,1 +1,1 @@
-"""Fine-tuning tasks and their scores."""
+"""The kinds of task, each with its labels, windows, decoding, scores and baseline."""

@@ -1,34 +1,19 @@
-"""What can be had without a BERT. One that does not beat these is not earning its cost."""
+"""Baselines that need no neural model. A BERT that does not beat these is not worth its cost."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from jbert_recipes.tasks.base import Prediction
+from jbert_recipes.corpus.documents import Entity
+from jbert_recipes.tasks.base import Terms
+from jbert_recipes.tasks.scores import Example, Prediction
 
 _LONGEST_ENTRY = 100
-NAMES = {"classify": "TF-IDF", "ner": "dictionary"}
 
 
-def baseline_answers(
-    task: str,
-    train: Sequence[Prediction],
-    test: Sequence[Prediction],
-    terms: Callable[[Prediction], list[Any]],
+def tfidf_baseline(
+    train: Sequence[Example], test: Sequence[Example], terms: Terms
 ) -> list[Prediction]:
-    """`terms` gives a document's words or subwords."""
-    if task == "classify":
-        return _tfidf(train, test, terms)
-    dictionary = _dictionary(train)
-    return [{"entities": list(dictionary.find(row["text"]))} for row in test]
-
-
-def _tfidf(
-    train: Sequence[Prediction],
-    test: Sequence[Prediction],
-    terms: Callable[[Prediction], list[Any]],
-) -> list[Prediction]:
-    """A linear SVM on the TF-IDF of whole documents."""
+    """Classify `test` with a linear SVM, fitted on the TF-IDF of the `terms` of `train`."""
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.svm import LinearSVC
 
@@ -37,7 +22,26 @@ def _tfidf(
         return [{"label": labels[0]}] * len(test)
     vectorizer = TfidfVectorizer(analyzer=terms, sublinear_tf=True)
     model = LinearSVC(random_state=0).fit(vectorizer.fit_transform(train), labels)
-    return [{"label": own} for own in model.predict(vectorizer.transform(test)).tolist()]
+    return [{"label": label} for label in model.predict(vectorizer.transform(test)).tolist()]
+
+
+def dictionary_baseline(train: Sequence[Example], test: Sequence[Example]) -> list[Prediction]:
+    """Find in `test` the entities of `train`, but for strings that are usually not entities."""
+    classes: dict[str, Counter[str]] = defaultdict(Counter)
+    for row in train:
+        for entity in row["entities"]:
+            if entity["end"] - entity["start"] <= _LONGEST_ENTRY:
+                classes[row["text"][entity["start"] : entity["end"]]][entity["label"]] += 1
+    every = _Dictionary({entry: counts.most_common(1)[0][0] for entry, counts in classes.items()})
+    found = Counter(
+        row["text"][span["start"] : span["end"]]
+        for row in train
+        for span in every.find(row["text"])
+    )
+    usual = _Dictionary(
+        {e: label for e, label in every.labels.items() if 2 * classes[e].total() >= found[e]}
+    )
+    return [{"entities": list(usual.find(row["text"]))} for row in test]
 
 
 class _Dictionary:
@@ -46,10 +50,10 @@ class _Dictionary:
         sizes = defaultdict(set)
         for entry in labels:
             sizes[entry[0]].add(len(entry))
-        self._sizes = {first: sorted(own, reverse=True) for first, own in sizes.items()}
+        self._sizes = {first: sorted(sizes[first], reverse=True) for first in sizes}
 
-    def find(self, text: str) -> Iterator[Prediction]:
-        """The longest entry at each place, from left to right."""
+    def find(self, text: str) -> Iterator[Entity]:
+        """Yield the longest entry at each place of `text`, from left to right."""
         end = 0
         for start, first in enumerate(text):
             for size in self._sizes.get(first, ()) if start >= end else ():
@@ -59,19 +63,3 @@ class _Dictionary:
                     end = start + size
                     yield {"start": start, "end": end, "label": label}
                     break
-
-
-def _dictionary(rows: Sequence[Prediction]) -> _Dictionary:
-    """Each entity with its commonest class, unless its string is more often not an entity."""
-    classes: dict[str, Counter[str]] = defaultdict(Counter)
-    for row in rows:
-        for entity in row["entities"]:
-            if entity["end"] - entity["start"] <= _LONGEST_ENTRY:
-                classes[row["text"][entity["start"] : entity["end"]]][entity["label"]] += 1
-    every = _Dictionary({entry: own.most_common(1)[0][0] for entry, own in classes.items()})
-    found = Counter(
-        row["text"][own["start"] : own["end"]] for row in rows for own in every.find(row["text"])
-    )
-    return _Dictionary(
-        {e: label for e, label in every.labels.items() if 2 * classes[e].total() >= found[e]}
-    )

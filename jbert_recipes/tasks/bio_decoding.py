@@ -8,50 +8,67 @@ from numpy.typing import NDArray
 from jbert_recipes.corpus.documents import Entity
 from jbert_recipes.storage.arrays import Ints, ranges
 
-Floats = NDArray[np.float32]
-Places = NDArray[np.int32]
+LogProbabilities = NDArray[np.float32]
+TokenOffsets = NDArray[np.int32]
 
 _SURELY_OUTSIDE = np.log(0.999)
 _LONGEST_SEARCH = 4096
 
 
 def tag_names(classes: Sequence[str]) -> list[str]:
+    """Return the IOB2 tags of these `classes`, in the order of their ids."""
     return ["O", *(f"{place}-{name}" for name in classes for place in "BI")]
 
 
 def to_tags(
-    entities: Sequence[Entity], starts: Places, ends: Places, numbers: dict[str, int]
+    entities: Sequence[Entity], starts: TokenOffsets, ends: TokenOffsets, class_ids: dict[str, int]
 ) -> Ints:
-    """A span that cuts a token takes all of it. Of spans that share a token, the longest wins."""
+    """Return a tag for each token of a document.
+
+    A span that cuts a token takes all of it. Of spans that share a token, the longest wins.
+
+    Args:
+        entities: The document's spans.
+        starts: Where each token starts in the text.
+        ends: Where each one ends.
+        class_ids: Each class's number.
+    """
     tags = np.zeros(len(starts), np.int64)
     firsts = ends.searchsorted([entity["start"] for entity in entities], "right").tolist()
     afters = starts.searchsorted([entity["end"] for entity in entities]).tolist()
     for n in sorted(range(len(entities)), key=lambda n: entities[n]["start"] - entities[n]["end"]):
-        own = tags[firsts[n] : afters[n]]
-        if len(own) and not own.any():
-            own[:] = 2 * numbers[entities[n]["label"]] + 2
-            own[0] -= 1
+        covered = tags[firsts[n] : afters[n]]
+        if len(covered) and not covered.any():
+            covered[:] = 2 * class_ids[entities[n]["label"]] + 2
+            covered[0] -= 1
     return tags
 
 
 def to_runs(tags: Ints) -> tuple[Ints, Ints, Ints]:
-    """For each entity of a valid sequence: its first token, the one past its last, its class."""
+    """Return the first token, the end and the class of each entity in these valid `tags`."""
     firsts = np.flatnonzero(tags % 2)
     stops = np.append(np.flatnonzero((tags % 2 == 1) | (tags == 0)), len(tags))
     return firsts, stops[stops.searchsorted(firsts, "right")], tags[firsts] // 2
 
 
 def are_edges(tags: Ints) -> NDArray[np.bool_]:
-    """The tokens at whose start an entity begins or ends."""
+    """Return at which tokens of `tags` an entity begins, or has just ended."""
     return np.asarray((tags % 2 == 1) | ((tags == 0) & (np.roll(tags, 1) > 0)))
 
 
-def best_tags(scores: Floats, opens_document: NDArray[np.bool_], costs: Floats) -> Ints:
-    """From log-probabilities, the likeliest sequence in which every I follows its own B or I.
+def best_tags(
+    scores: LogProbabilities, opens_document: NDArray[np.bool_], costs: NDArray[np.float32]
+) -> Ints:
+    """Return the likeliest tags in which every I follows a B or an I of the same class.
 
     An entity that begins or ends at a token's start pays that token's cost. Only where the
     likeliest tags pay one or break the rule is there a search, out to the nearest tokens that are
     surely O, so the time is linear and nearly all of it in NumPy.
+
+    Args:
+        scores: Each token's log-probability of each tag.
+        opens_document: Which tokens are the first of a document.
+        costs: Each token's cost.
     """
     is_sure = scores[:, 0] > _SURELY_OUTSIDE
     is_cut = opens_document | (is_sure & np.roll(is_sure, 1))
@@ -71,7 +88,7 @@ def best_tags(scores: Floats, opens_document: NDArray[np.bool_], costs: Floats) 
     return np.asarray(tags, np.int64)
 
 
-def _forced_cuts(scores: Floats, is_cut: NDArray[np.bool_]) -> Ints:
+def _forced_cuts(scores: LogProbabilities, is_cut: NDArray[np.bool_]) -> Ints:
     """Where thousands of tokens have no cut, the place that is likeliest to be outside an entity.
 
     A model that is never sure would otherwise have a whole book searched one token at a time.
@@ -83,11 +100,11 @@ def _forced_cuts(scores: Floats, is_cut: NDArray[np.bool_]) -> Ints:
     return np.asarray(tokens[:, 0] + outside.argmax(1))
 
 
-def safest_cut(scores: Floats, opens_document: NDArray[np.bool_]) -> int:
-    """Where in the second half of these tokens an entity is least likely to be cut.
+def safest_cut(scores: LogProbabilities, opens_document: NDArray[np.bool_]) -> int:
+    """Return where in the second half of the tokens' `scores` an entity is least likely to be cut.
 
-    Decoding the two sides apart changes nothing where a document starts, or between two tokens
-    that are surely O.
+    Decoding the two sides apart changes nothing at a token that `opens_document`, or between two
+    tokens that are surely O.
     """
     if not (half := len(scores) // 2):
         return 0
@@ -95,20 +112,22 @@ def safest_cut(scores: Floats, opens_document: NDArray[np.bool_]) -> int:
     return half + int(np.where(opens_document[half:], np.inf, outside).argmax())
 
 
-def _viterbi(scores: Floats, costs: Floats, starts: Ints, lengths: Ints) -> Ints:
+def _viterbi(
+    scores: LogProbabilities, costs: NDArray[np.float32], starts: Ints, lengths: Ints
+) -> Ints:
     """All the stretches at once, longest first."""
     alive = len(lengths) - lengths[::-1].searchsorted(np.arange(lengths[0]), "right")
     totals = scores[starts].astype(np.float64)
     totals[:, 2::2] = -np.inf
     history = []
     for step, count in enumerate(alive[1:].tolist(), 1):
-        own, places = totals[:count], starts[:count] + step
+        live, places = totals[:count], starts[:count] + step
         # B and O may follow anything at a cost, O follows O for nothing, and I only its own two.
-        best = own.max(1) - costs[places]
-        history.append((own.argmax(1), own[:, 0] >= best, own[:, 1::2] >= own[:, 2::2]))
-        own[:, 2::2] = np.maximum(own[:, 1::2], own[:, 2::2])
-        own[:, 1::2], own[:, 0] = best[:, None], np.maximum(own[:, 0], best)
-        own += scores[places]
+        best = live.max(1) - costs[places]
+        history.append((live.argmax(1), live[:, 0] >= best, live[:, 1::2] >= live[:, 2::2]))
+        live[:, 2::2] = np.maximum(live[:, 1::2], live[:, 2::2])
+        live[:, 1::2], live[:, 0] = best[:, None], np.maximum(live[:, 0], best)
+        live += scores[places]
     last, firsts = totals.argmax(1), lengths.cumsum() - lengths
     tags = np.empty(lengths.sum(), np.int64)
     for step in range(lengths[0] - 1, -1, -1):

@@ -1,4 +1,4 @@
-"""Labelled documents with their ids, and the classes that they name."""
+"""Reading labelled data: its documents, its classes and its splits. No model plays a part."""
 
 from dataclasses import dataclass
 
@@ -7,79 +7,71 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from jbert_recipes.config.finetuning import FineTuningRecipe
+from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.reading import read_documents
+from jbert_recipes.corpus.sources.resolve import Source
+from jbert_recipes.corpus.splits.grouped import Split, Splits
+from jbert_recipes.corpus.splits.minhash import near_duplicate_sets
 from jbert_recipes.errors import JbertError
-from jbert_recipes.storage.arrays import Ints
-from jbert_recipes.tasks.base import Prediction
-from jbert_recipes.tasks.windows import EncodedTexts
+from jbert_recipes.storage.shards import Shards
+from jbert_recipes.tasks.base import Task
+from jbert_recipes.tasks.scores import Example
+from jbert_recipes.tasks.splits import Splitter
 
-MOST_CLASSES = 5000
+MAX_CLASSES = 5000
+SPLITS = {split.name.lower(): split for split in (Split.TRAIN, Split.VALIDATION, Split.TEST)}
 
 
 @dataclass(frozen=True)
 class LabelledDataset:
-    documents: pa.Table  # memory-mapped
-    text: EncodedTexts
+    """The labelled documents of one task."""
 
-    def rows(self, chosen: Ints) -> list[Prediction]:
-        return take_rows(self.documents, chosen)
+    task: type[Task]
+    options: ReadOptions  # with which they were read
+    shards: Shards
+    documents: pa.Table  # the shards, memory-mapped
+    classes: list[str]
+    splitter: Splitter
+    folds: list[Splits]  # each document's split, for each fold; without folds there is one
 
-    def subwords(self, row: Prediction) -> list[int]:
-        start, end = self.text.bounds[row["row"] : row["row"] + 2]
-        return list(self.text.ids[start:end].tolist())
-
-
-def take_rows(documents: pa.Table, chosen: Ints) -> list[Prediction]:
-    own = documents.select(["id", "text", "origin", "group", "label", "entities"]).take(chosen)
-    return list(own.append_column("row", pa.array(chosen)).to_pylist())
-
-
-def check_supported(documents: pa.Table) -> None:
-    """Stop on several labels for one text and on pairs of texts, which no task can learn."""
-    pairs = pc.indices_nonzero(pc.is_valid(documents["text_pair"]))
-    if len(pairs):
-        raise JbertError(
-            f"{documents['origin'][pairs[0].as_py()]} is a pair of texts, and pairs cannot be "
-            "trained on or scored yet; join the two in one column, or choose one with --text-column"
-        )
-    if documents["labels"].null_count < len(documents):
-        counts = pc.list_value_length(documents["labels"])
-        origin = documents["origin"][pc.index(counts, pc.max(counts)).as_py()]
-        raise JbertError(
-            f"{origin} has a list of labels, and several labels for one text cannot be trained on "
-            "or scored yet; choose a column that holds one label with --label-column"
-        )
+    def rows(self, is_chosen: NDArray[np.bool_]) -> list[Example]:
+        """Return the documents for which `is_chosen` is true. Each has its index in `row`."""
+        indices = np.flatnonzero(is_chosen)
+        columns = ["id", "text", "origin", "group", self.task.Scores.COLUMN]
+        chosen = self.documents.select(columns).take(indices)
+        return list(chosen.append_column("row", pa.array(indices)).to_pylist())
 
 
-def examples_in(task: str, documents: pa.Table) -> tuple[NDArray[np.bool_], int]:
-    """Return which documents are examples, and how many texts are left out for having no label."""
-    check_supported(documents)
-    has_text = pc.match_substring_regex(documents["text"], r"[^\s\pZ]").to_numpy()
-    if task == "ner":
-        return has_text, 0
-    has_label = pc.is_valid(documents["label"]).to_numpy()
-    if not has_label.any():
-        raise JbertError(
-            f"{documents['origin'][0]} has no label, and nor has any other document: give each "
-            "line one in `label` (or --label-column), or put each class's .txt files in one folder "
-            "of its name"
-        )
-    return has_label, int((has_text & ~has_label).sum())
+def read_labelled(
+    task: type[Task],
+    recipe: FineTuningRecipe,
+    source: Source,
+    options: ReadOptions,
+    workers: int | None,
+) -> LabelledDataset:
+    """Read, check and split labelled data.
+
+    Args:
+        task: The task, which says what the labels are.
+        recipe: The recipe, which says how to split.
+        source: The data.
+        options: The user's options for reading it.
+        workers: The number of processes, or None for one on each core.
+    """
+    options = task.read_options(recipe, options, recipe.text.analyser == "spaces")
+    shards = read_documents(source, options, workers)
+    documents = pa.concat_tables(shards)
+    is_example, classes = task.select_examples(documents), task.read_classes(documents)
+    if len(classes) > MAX_CLASSES:
+        raise JbertError(f"{len(classes):,} classes are over the limit of {MAX_CLASSES:,}")
+    strata = task.strata(documents.select([task.Scores.COLUMN]).filter(is_example))
+    copies = near_duplicate_sets(shards, workers)
+    splitter = Splitter(documents, is_example, strata, copies, recipe)
+    return LabelledDataset(task, options, shards, documents, classes, splitter, splitter.splits())
 
 
-def read_classes(task: str, documents: pa.Table) -> list[str]:
-    """The sorted names of the classes."""
-    names = documents["label"]
-    if task == "ner":
-        names = pc.struct_field(pc.list_flatten(documents["entities"]), "label")
-    classes = sorted(pc.unique(names.drop_null()).to_pylist())
-    if task == "ner" and not classes:
-        raise JbertError(
-            "no document has an entity; docs/labels.md lists the formats that are read"
-        )
-    if task == "classify" and len(classes) < 2:
-        raise JbertError(
-            f"every document has the label {classes[0]}; classifying needs two or more"
-        )
-    if len(classes) > MOST_CLASSES:
-        raise JbertError(f"{len(classes):,} classes are over the limit of {MOST_CLASSES:,}")
-    return classes
+def count_unlabelled(documents: pa.Table, is_example: NDArray[np.bool_]) -> int:
+    """Count the `documents` that have text, but for which `is_example` is false."""
+    texts = documents["text"].filter(~is_example)
+    return int(pc.sum(pc.match_substring_regex(texts, r"[^\s\pZ]"), min_count=0).as_py())

@@ -1,69 +1,84 @@
-"""Where answers differ from the labels, with enough of the text to see why."""
+"""Where predictions differ from the labels, with enough of the text to see why."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Self
 
-from jbert_recipes.tasks.base import Prediction
-from jbert_recipes.tasks.scores import items_of
+from jbert_recipes.tasks.scores import Example, Mention
 
-Item = tuple[int, int, str]
-Pieces = list[tuple[str, str | None]]  # text, and the class that marks it
+Pieces = list[tuple[str, str | None]]  # pieces of text, each with the class that marks it
 
-MOST_SHOWN = 500  # of each kind
+MAX_SHOWN = 500  # of each kind
 _CONTEXT, _LONGEST = 40, 400
 
 
 @dataclass(frozen=True)
 class Mistake:
-    document: str
+    """One difference between a document's labels and its prediction."""
+
+    kind: str
+    document: str  # its id
     gold: Pieces
     predicted: Pieces
+    text: str | None = None  # the document's start, if the pieces quote none of it
+
+    @classmethod
+    def of_classes(cls, document: Example, gold: set[Mention], predicted: set[Mention]) -> Self:
+        """Describe a `document` whose `gold` and `predicted` classes differ."""
+        sides: list[Pieces] = [
+            [("", label) for _, _, label in sorted(side)] for side in (gold, predicted)
+        ]
+        text = document["text"]
+        start = text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
+        return cls("Wrong class", document["id"], sides[0], sides[1], start)
 
 
 @dataclass
 class Mistakes:
-    task: str
+    """Counts mistakes of each kind, and keeps the first ones to show."""
+
     counts: Counter[str] = field(default_factory=Counter)
     shown: dict[str, list[Mistake]] = field(default_factory=dict)
 
-    def add(self, gold: Prediction, predicted: Prediction) -> None:
-        true, claimed = items_of(gold, self.task), items_of(predicted, self.task)
-        text = gold["text"]
-        if self.task == "classify" and true != claimed:
-            start: Pieces = [(text[:_LONGEST] + "…" * (len(text) > _LONGEST), gold["label"])]
-            self._keep("Wrong class", Mistake(gold["id"], start, [("", predicted["label"])]))
-        for knot in _knots(true ^ claimed) if self.task == "ner" else ():
-            missed, extra = ([item for item in knot if item in side] for side in (true, claimed))
-            if not (missed and extra):
-                kind = "Missed" if missed else "Not an entity"
-            else:
-                is_same = [item[:2] for item in missed] == [item[:2] for item in extra]
-                kind = "Wrong class" if is_same else "Wrong boundaries"
-            start_at, end_at = max(0, knot[0][0] - _CONTEXT), max(i[1] for i in knot) + _CONTEXT
-            sides = (_pieces(text, start_at, end_at, own) for own in (missed, extra))
-            self._keep(kind, Mistake(gold["id"], *sides))
-
-    def _keep(self, kind: str, mistake: Mistake) -> None:
-        self.counts[kind] += 1
-        if self.counts[kind] <= MOST_SHOWN:
-            self.shown.setdefault(kind, []).append(mistake)
+    def add(self, mistakes: Iterable[Mistake]) -> None:
+        """Count these `mistakes`."""
+        for mistake in mistakes:
+            self.counts[mistake.kind] += 1
+            if self.counts[mistake.kind] <= MAX_SHOWN:
+                self.shown.setdefault(mistake.kind, []).append(mistake)
 
 
-def _knots(items: set[Item]) -> list[list[Item]]:
-    """Spans that overlap one another are one mistake."""
-    knots: list[list[Item]] = []
+def span_mistakes(
+    document: Example, gold: set[Mention], predicted: set[Mention]
+) -> Iterator[Mistake]:
+    """Yield where a `document`'s `gold` and `predicted` spans differ. Overlaps count once."""
+    for spans in _overlapping_runs(gold ^ predicted):
+        missed, extra = ([span for span in spans if span in side] for side in (gold, predicted))
+        if not (missed and extra):
+            kind = "Missed" if missed else "Not an entity"
+        else:
+            is_same = [span[:2] for span in missed] == [span[:2] for span in extra]
+            kind = "Wrong class" if is_same else "Wrong boundaries"
+        around = (max(0, spans[0][0] - _CONTEXT), max(span[1] for span in spans) + _CONTEXT)
+        sides = [_pieces(document["text"], *around, side) for side in (missed, extra)]
+        yield Mistake(kind, document["id"], sides[0], sides[1])
+
+
+def _overlapping_runs(spans: set[Mention]) -> list[list[Mention]]:
+    runs: list[list[Mention]] = []
     reach = 0
-    for item in sorted(items):
-        if item[0] >= reach:
-            knots.append([])
-        knots[-1].append(item)
-        reach = max(reach, item[1])
-    return knots
+    for span in sorted(spans):
+        if span[0] >= reach:
+            runs.append([])
+        runs[-1].append(span)
+        reach = max(reach, span[1])
+    return runs
 
 
-def _pieces(text: str, start: int, end: int, items: list[Item]) -> Pieces:
+def _pieces(text: str, start: int, end: int, spans: list[Mention]) -> Pieces:
     pieces: Pieces = []
-    for first, after, label in items:
+    for first, after, label in spans:
         pieces += [(text[start:first], None), (text[max(start, first) : after][:_LONGEST], label)]
         start = max(start, after)
     return [*pieces, (text[start:end][: _LONGEST + _CONTEXT], None)]

@@ -1,66 +1,84 @@
-"""What is doubtful about the labels. It is counted and said, and nothing is dropped for it."""
+"""Checks of the labels. What is doubtful is counted and reported, and nothing is dropped for it."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from jbert_recipes.corpus.labels.warnings import Note
-from jbert_recipes.progress import say
+from jbert_recipes.errors import JbertError
+from jbert_recipes.progress import warn
 from jbert_recipes.storage.hashing import hash_text
-from jbert_recipes.tasks.base import Prediction
-from jbert_recipes.tasks.scores import items_of
+from jbert_recipes.tasks.scores import Example, Mention, Prediction, Scores
 
 OVERLAPPING = "overlapping spans, of which the longest is trained on and all are scored"
 CONFLICTING = "documents whose text has other labels elsewhere"
 UNREACHABLE = "spans that cut through a token, and so count as misses"
-FEWEST_TO_SCORE = 5
+MIN_TO_SCORE = 5
 
 
-def label_notes(task: str, rows: Sequence[Prediction]) -> Iterator[Note]:
-    first: dict[int, tuple[set[tuple[int, int, str]], str]] = {}
-    for row in rows:
-        items = items_of(row, task)
-        theirs, origin = first.setdefault(hash_text(row["text"].rstrip()), (items, row["origin"]))
-        if theirs != items:
+def check_single_labels(documents: pa.Table) -> None:
+    """Raise an error if `documents` are pairs of texts, or have several labels for one text."""
+    pairs = pc.indices_nonzero(pc.is_valid(documents["text_pair"]))
+    if len(pairs):
+        raise JbertError(
+            f"{documents['origin'][pairs[0].as_py()]} is a pair of texts, and pairs cannot be "
+            "trained on or scored yet; join the two in one column, or choose one with --text-column"
+        )
+    if documents["labels"].null_count < len(documents):
+        counts = pc.list_value_length(documents["labels"])
+        origin = documents["origin"][pc.index(counts, pc.max(counts)).as_py()]
+        raise JbertError(
+            f"{origin} has a list of labels, and several labels for one text cannot be trained on "
+            "or scored yet; choose a column that holds one label with --label-column"
+        )
+
+
+def label_notes(scores: type[Scores], gold: Sequence[Example]) -> Iterator[Note]:
+    """Yield a note for each conflict and each overlap among what `scores` finds in `gold`."""
+    first_seen: dict[int, tuple[set[Mention], str]] = {}
+    for row in gold:
+        mentions, text = scores.mentions(row), hash_text(row["text"].rstrip())
+        earlier, origin = first_seen.setdefault(text, (mentions, row["origin"]))
+        if earlier != mentions:
             yield CONFLICTING, f"{origin} and {row['origin']}"
-        yield from [(OVERLAPPING, row["origin"])] * len(_overlapping(items))
+        for _ in nested(mentions):
+            yield OVERLAPPING, row["origin"]
 
 
-def unreachable_notes(rows: Sequence[Prediction], ideal: Sequence[Prediction]) -> Iterator[Note]:
-    for row, best in zip(rows, ideal, strict=True):
-        items = items_of(row, "ner")
-        lost = items - items_of(best, "ner") - _overlapping(items)
-        yield from [(UNREACHABLE, row["origin"])] * len(lost)
+def unreachable_notes(
+    scores: type[Scores], gold: Sequence[Example], ideal: Sequence[Prediction]
+) -> Iterator[Note]:
+    """Yield a note for each span that `scores` finds in `gold` and not even in `ideal`."""
+    for row, best in zip(gold, ideal, strict=True):
+        mentions = scores.mentions(row)
+        for _ in mentions - scores.mentions(best) - nested(mentions):
+            yield UNREACHABLE, row["origin"]
 
 
-def nested_spans(rows: Iterable[Prediction]) -> int:
-    """Count the spans that begin inside another. A tagger cannot give both, so it misses these."""
-    return sum(len(_overlapping(items_of(row, "ner"))) for row in rows)
-
-
-def _overlapping(items: set[tuple[int, int, str]]) -> set[tuple[int, int, str]]:
-    """Those that begin inside another."""
+def nested(mentions: Iterable[Mention]) -> set[Mention]:
+    """Return the `mentions` that begin inside another one."""
     found, reach = set(), 0
-    for item in sorted(items, key=lambda item: (item[0], -item[1], item[2])):
-        if item[0] < reach:
-            found.add(item)
-        reach = max(reach, item[1])
+    for span in sorted(mentions, key=lambda span: (span[0], -span[1], span[2])):
+        if span[0] < reach:
+            found.add(span)
+        reach = max(reach, span[1])
     return found
 
 
-def class_counts(task: str, rows: Sequence[Prediction]) -> Counter[str]:
-    return Counter(label for row in rows for _, _, label in items_of(row, task))
-
-
 def rare_classes(counts: dict[str, dict[str, int]], scored: Sequence[str]) -> list[str]:
-    """Those that are too rare in the `scored` splits for their own scores to mean much."""
-    rare = [
-        name for name, own in counts.items() if sum(map(own.__getitem__, scored)) < FEWEST_TO_SCORE
-    ]
-    unseen = [name for name, own in counts.items() if not own["train"]]
+    """Report and return the classes that are too rare for their scores to mean much.
+
+    Args:
+        counts: For each class, its number of examples in each split.
+        scored: The splits that are scored.
+    """
+    rare = [name for name in counts if sum(counts[name][split] for split in scored) < MIN_TO_SCORE]
+    unseen = [name for name in counts if not counts[name]["train"]]
     for names, what in (
-        (rare, f"too rare to score, with under {FEWEST_TO_SCORE} test examples"),
+        (rare, f"too rare to score, with under {MIN_TO_SCORE} test examples"),
         (unseen, "with no training example"),
     ):
         if names:
-            say(f"Classes {what}: {', '.join(names[:10])}{', …' if names[10:] else ''}")
+            warn(f"Classes {what}: {', '.join(names[:10])}{', …' if names[10:] else ''}")
     return rare

@@ -1,143 +1,241 @@
-"""Named entities: a tag for each token, and spans of the raw text from those."""
+"""Named entity recognition: a tag for each token, and spans of the raw text from those."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, override
 
 import numpy as np
-from scipy.special import log_softmax
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pydantic import Field
 
-from jbert_recipes.config.finetuning import NerRecipe
+from jbert_recipes.config.base import Auto, Text
+from jbert_recipes.config.finetuning import FineTuningRecipe, Names, Overlap
+from jbert_recipes.corpus.documents import Offsets, ReadOptions
+from jbert_recipes.errors import JbertError
 from jbert_recipes.storage.arrays import IGNORE, Ints, starts_of
-from jbert_recipes.tasks.base import Examples, Prediction, Reader, Task
-from jbert_recipes.tasks.bio_decoding import (
-    Floats,
-    are_edges,
-    best_tags,
-    safest_cut,
-    tag_names,
-    to_runs,
-    to_tags,
-)
+from jbert_recipes.tasks.base import RunModel, Task, Terms, TrainingExamples, Verdict
+from jbert_recipes.tasks.baselines import dictionary_baseline
+from jbert_recipes.tasks.bio_decoding import are_edges, tag_names
+from jbert_recipes.tasks.error_analysis import Mistake, span_mistakes
+from jbert_recipes.tasks.label_checks import check_single_labels, nested
+from jbert_recipes.tasks.scores import Example, Prediction, SpanScores
+from jbert_recipes.tasks.spans import gold_tags, ideal_spans, predict_spans, tag_sequences
 from jbert_recipes.tasks.windows import EncodedTexts, Windows
 from jbert_recipes.tokens.offsets import NOWHERE
+from jbert_recipes.tokens.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from jbert_recipes.modeling.task_heads import TaskNetwork
 
 _MOSTLY = 0.9
-_BLOCK_TOKENS = 50_000
+_MIN_F1 = 0.1  # a tagger that has learnt nothing still gets a few entities right by chance
+
+
+class NerRecipe(FineTuningRecipe):
+    """The recipe of `jbert ner`."""
+
+    task: Literal["ner"] = "ner"
+    """The command that the recipe is for."""
+    windows: Auto | Literal["document", "sentence"] = "auto"
+    """Whether windows run over each document or over each sentence. `auto` is `sentence` if nine
+    tenths of the training data is single sentences."""
+    overlap: Overlap = 0.25
+    """The fraction of a window that the next one repeats."""
+    word_cost: Auto | Annotated[float, Field(ge=0)] = "auto"
+    """The log-probability that decoding subtracts when an entity begins or ends inside a word.
+    `auto` is the log of how much rarer that is in the training labels than an edge between
+    words."""
+    attributes: Names = Field(default_factory=list)
+    """The XML or brat attributes that join an entity's label, as `--attribute` gives them. See
+    [labelled data](labels.md#entities)."""
+    offsets: Offsets = "auto"
+    """How the data counts its offsets, as `--offsets` gives it. `auto` finds that out."""
 
 
 class Ner(Task):
-    keys: NerRecipe
+    """Flat entities, tagged in IOB2."""
 
-    SCORE, EPOCHS, LEAST_STEPS = "f1", 5, 400
+    recipe: NerRecipe
+
+    Recipe, Scores, SCORE = NerRecipe, SpanScores, "f1"
+    HEAD, NEEDS_OFFSETS = "TokenClassification", True
+    OUTPUTS = "the tags O, and B- and I- for each class"
+    PIPELINE, CARD, BASELINE = "token-classification", "ner", "dictionary"
+    EPOCHS, MIN_STEPS = 5, 400
+
+    @classmethod
+    @override
+    def is_task_of(cls, documents: pa.Table) -> bool:
+        return len(pc.list_flatten(documents["entities"])) > 0
+
+    @classmethod
+    @override
+    def read_options(
+        cls, recipe: FineTuningRecipe, options: ReadOptions, takes_words: bool
+    ) -> ReadOptions:
+        assert isinstance(recipe, NerRecipe)
+        options = replace(options, attributes=tuple(recipe.attributes), offsets=recipe.offsets)
+        return replace(options, spans="required", spaced=takes_words)
+
+    @classmethod
+    @override
+    def select_examples(cls, documents: pa.Table) -> NDArray[np.bool_]:
+        check_single_labels(documents)
+        return np.asarray(pc.match_substring_regex(documents["text"], r"[^\s\pZ]"))
+
+    @classmethod
+    @override
+    def read_classes(cls, documents: pa.Table) -> list[str]:
+        labels = pc.struct_field(pc.list_flatten(documents["entities"]), "label")
+        if not (classes := sorted(pc.unique(labels.drop_null()).to_pylist())):
+            raise JbertError(
+                "no document has an entity; docs/labels.md lists the formats that are read"
+            )
+        return classes
+
+    @classmethod
+    @override
+    def label_counts(cls, gold: Sequence[Example]) -> dict[str, int]:
+        return {"nested_spans": sum(len(nested(SpanScores.mentions(row))) for row in gold)}
+
+    @classmethod
+    @override
+    def text_defaults(cls, text: Text, vocabulary: Vocabulary) -> Text:
+        return text.for_entities(vocabulary)
+
+    @classmethod
+    @override
+    def count_examples(cls, recipe: FineTuningRecipe, tokens: NDArray[np.float64]) -> int:
+        return int(np.ceil(tokens / recipe.length).sum())
+
+    @override
+    def resolve(self, texts: EncodedTexts, gold: Sequence[Example]) -> Self:
+        recipe = self.recipe
+        if recipe.windows == "auto":
+            # A model that is trained on single sentences should get them in long documents too.
+            sentences = np.diff(starts_of(texts.opens_sentence)[texts.bounds])
+            is_single = texts.lengths[sentences == 1].sum() >= _MOSTLY * len(texts.ids)
+            recipe = recipe.replace(windows="sentence" if is_single else "document")
+        if recipe.word_cost == "auto":
+            edges = are_edges(gold_tags(texts, gold, self.classes))
+            in_word = texts.in_word[texts.starts != NOWHERE]
+            between, within = (
+                (edges[where].sum() + 1) / (where.sum() + 2) for where in (~in_word, in_word)
+            )
+            recipe = recipe.replace(word_cost=round(max(0.0, float(np.log(between / within))), 2))
+        return replace(self, recipe=recipe)
 
     @property
+    @override
     def outputs(self) -> list[str]:
         return tag_names(self.classes)
 
-    def settle(self, text: EncodedTexts, gold: Sequence[Prediction]) -> None:
-        """The `auto` keys, in place, from the training documents."""
-        if self.keys.windows == "auto":
-            # A model that is trained on single sentences should get them in long documents too.
-            sentences = np.diff(starts_of(text.opens_sentence)[text.bounds])
-            is_single = text.lengths[sentences == 1].sum() >= _MOSTLY * len(text.ids)
-            self.keys.windows = "sentence" if is_single else "document"
-        if self.keys.word_cost == "auto":
-            # How much rarer an entity's edge is inside a word than between words.
-            edges, inside = are_edges(self._tags(text, gold)), text.in_word[_tagged(text)[0]]
-            between, within = (
-                (edges[own].sum() + 1) / (own.sum() + 2) for own in (~inside, inside)
-            )
-            self.keys.word_cost = round(max(0.0, float(np.log(between / within))), 2)
+    @classmethod
+    @override
+    def classes_of(cls, hf_model: Any) -> list[str] | None:
+        """Also puts the rows of the model's head in the order of `outputs`."""
+        tags = [hf_model.config.id2label[number] for number in range(hf_model.config.num_labels)]
+        classes = list(dict.fromkeys(tag[2:] for tag in tags if tag != "O"))
+        if sorted(tags) != sorted(tag_names(classes)):
+            return None
+        if tags != tag_names(classes):
+            for weight in hf_model.classifier.parameters():
+                weight.data = weight.data[[tags.index(tag) for tag in tag_names(classes)]]
+        return classes
 
-    def examples(self, text: EncodedTexts, gold: Sequence[Prediction]) -> Examples:
-        windows, tags = self._windows(text), np.full(len(text.ids), IGNORE)
-        tags[text.starts != NOWHERE] = self._tags(text, gold)
+    @classmethod
+    @override
+    def network(cls, hf_model: Any) -> TaskNetwork:
+        from jbert_recipes.modeling.task_heads import TokenClassifier
+
+        return TokenClassifier(hf_model)
+
+    @override
+    def examples(self, texts: EncodedTexts, gold: Sequence[Example]) -> TrainingExamples:
+        windows, tags = self._windows(texts), np.full(len(texts.ids), IGNORE)
+        tags[texts.starts != NOWHERE] = gold_tags(texts, gold, self.classes)
 
         def make_batch(chosen: Ints) -> dict[str, Ints]:
-            batch = windows.inputs(chosen, text, self.special)
-            in_batch, in_text = windows.core_places(chosen)
+            batch = windows.inputs(chosen, texts, self.special)
+            in_batch, in_texts = windows.core_places(chosen)
             batch["labels"] = np.full_like(batch["input_ids"], IGNORE)
-            batch["labels"][in_batch] = tags[in_text]
+            batch["labels"][in_batch] = tags[in_texts]
             return batch
 
-        return Examples(windows.sizes + 2, make_batch)
+        return TrainingExamples(windows.sizes + 2, make_batch)
 
-    def answers(self, text: EncodedTexts, read: Reader) -> list[Prediction]:
-        """Tags and their scores are held for one block of tokens at a time."""
-        answers: list[Prediction] = [{"entities": []} for _ in text.lengths]
-        cost = np.float32(0 if self.keys.word_cost == "auto" else self.keys.word_cost)
-        tokens, scores = np.empty(0, np.int64), np.empty((0, len(self.outputs)), np.float32)
-        for windows in self._windows(text).blocks(_BLOCK_TOKENS):
-            new_tokens, new_scores = self._scores(text, windows, read)
-            tokens, scores = np.append(tokens, new_tokens), np.concatenate([scores, new_scores])
-            opens = np.diff(text.bounds.searchsorted(tokens, "right"), prepend=-1) > 0
-            is_last = windows.core_ends[-1] == len(text.ids)
-            if count := len(tokens) if is_last else safest_cut(scores, opens):
-                ready = tokens[:count]
-                tags = best_tags(scores[:count], opens[:count], cost * text.in_word[ready])
-                self._add_spans(answers, text, ready, tags, np.exp(scores[np.arange(count), tags]))
-            tokens, scores = tokens[count:], scores[count:]
-        return answers
+    @override
+    def predict(self, texts: EncodedTexts, run_model: RunModel) -> list[Prediction]:
+        cost = 0 if self.recipe.word_cost == "auto" else self.recipe.word_cost
+        return predict_spans(texts, self._windows(texts), run_model, self.classes, cost)
 
-    def _scores(self, text: EncodedTexts, windows: Windows, read: Reader) -> tuple[Ints, Floats]:
-        """The tokens of these windows that carry a tag, and their tags' log-probabilities."""
-        first, end = windows.core_starts[0], windows.core_ends[-1]
-        scores = np.empty((end - first, len(self.outputs)), np.float32)
-        for chosen, logits in read(text, windows):
-            in_batch, in_text = windows.core_places(chosen)
-            scores[in_text - first] = log_softmax(logits[in_batch], 1)
-        tagged = np.flatnonzero(text.starts[first:end] != NOWHERE)
-        return first + tagged, scores[tagged]
+    def _windows(self, texts: EncodedTexts) -> Windows:
+        bounds = np.unique(texts.bounds)
+        if self.recipe.windows == "sentence":
+            bounds = np.union1d(bounds, np.flatnonzero(texts.opens_sentence))
+        return Windows.over(bounds[:-1], np.diff(bounds), self.recipe.length, self.recipe.overlap)
 
-    def ideal(self, text: EncodedTexts, gold: Sequence[Prediction]) -> list[Prediction]:
-        """What a model that got every tag right would answer."""
-        answers: list[Prediction] = [{"entities": []} for _ in text.lengths]
-        tags = self._tags(text, gold)
-        self._add_spans(answers, text, _tagged(text)[0], tags, np.ones(len(tags), np.float32))
-        return answers
+    @override
+    def output_row(self, text: str, prediction: Prediction) -> Prediction:
+        for entity in prediction["entities"]:
+            entity["text"] = text[entity["start"] : entity["end"]]
+            entity["score"] = entity.pop("score")  # so that it comes last
+        return prediction
 
-    def _tags(self, text: EncodedTexts, gold: Sequence[Prediction]) -> Ints:
-        numbers = {name: number for number, name in enumerate(self.classes)}
-        tagged, bounds = _tagged(text)
-        starts, ends = text.starts[tagged], text.ends[tagged]
-        return np.concatenate(
-            [
-                to_tags(
-                    [e for e in own["entities"] if e["label"] in numbers],
-                    starts[a:b],
-                    ends[a:b],
-                    numbers,
-                )
-                for own, (a, b) in zip(gold, pairwise(bounds.tolist()), strict=True)
-            ]
+    @override
+    def doccano_labels(self, row: Prediction) -> dict[str, Any]:
+        """doccano counts UTF-16 units, in text whose CRLF have become LF."""
+        spans, place, units = [], 0, 0
+        for entity in row["entities"]:
+            edges = []
+            for edge in (entity["start"], entity["end"]):
+                units += len(row["text"][place:edge].replace("\r\n", "\n").encode("utf-16-le")) // 2
+                edges.append(units)
+                place = edge
+            spans.append([*edges, entity["label"]])
+        return {"label": spans, "offsets": "utf16"}
+
+    @classmethod
+    @override
+    def compact(cls, prediction: Prediction) -> Prediction:
+        keys = ("start", "end", "label")
+        return {"entities": [{key: span[key] for key in keys} for span in prediction["entities"]]}
+
+    @override
+    def ideal(self, texts: EncodedTexts, gold: Sequence[Example]) -> list[Prediction] | None:
+        return ideal_spans(texts, gold, self.classes)
+
+    @override
+    def token_scores(
+        self, ideal: Sequence[Prediction], predicted: Sequence[Prediction]
+    ) -> dict[str, Any]:
+        from jbert_recipes.tasks.metrics import SeqevalStrict
+
+        references, predictions = tag_sequences(ideal, predicted)
+        return {"seqeval": SeqevalStrict().compute(predictions=predictions, references=references)}
+
+    @classmethod
+    @override
+    def baseline(
+        cls, train: Sequence[Example], test: Sequence[Example], terms: Terms
+    ) -> list[Prediction]:
+        return dictionary_baseline(train, test)
+
+    @classmethod
+    @override
+    def not_learnt(cls, metrics: dict[str, Any]) -> Verdict | None:
+        if (f1 := metrics.get("cross_validation", metrics)["test"]["f1"]) >= _MIN_F1:
+            return None
+        return Verdict(
+            f"This model has not learnt the task. With an F1 of {f1:.4f}, it does hardly "
+            "better than finding no entity at all. Check the labels, or add more of them.",
+            f"このモデルはタスクを学習できていません。F1 は {f1:.4f} で、固有表現を一つも"
+            "出力しない場合とほとんど変わりません。ラベルを確認するか、増やしてください。",
         )
 
-    def _add_spans(
-        self, answers: list[Prediction], text: EncodedTexts, tokens: Ints, tags: Ints, sure: Floats
-    ) -> None:
-        """Add the entities that these tokens' tags give to their documents' answers."""
-        firsts, afters, classes = to_runs(tags)
-        totals = np.concatenate([[0], sure.cumsum(dtype=np.float64)])
-        columns = (
-            text.bounds.searchsorted(tokens[firsts], "right") - 1,
-            text.starts[tokens[firsts]],
-            text.ends[tokens[afters - 1]],
-            classes,
-            ((totals[afters] - totals[firsts]) / (afters - firsts)).round(6),
-        )
-        for document, start, end, number, score in zip(*(c.tolist() for c in columns), strict=True):
-            answers[document]["entities"].append(
-                {"start": start, "end": end, "label": self.classes[number], "score": score}
-            )
-
-    def _windows(self, text: EncodedTexts) -> Windows:
-        bounds = np.unique(text.bounds)
-        if self.keys.windows == "sentence":
-            bounds = np.union1d(bounds, np.flatnonzero(text.opens_sentence))
-        return Windows.over(bounds[:-1], np.diff(bounds), self.keys.length, self.keys.overlap)
-
-
-def _tagged(text: EncodedTexts) -> tuple[Ints, Ints]:
-    """The tokens that carry tags, and where each document starts among them."""
-    tagged = np.flatnonzero(text.starts != NOWHERE)
-    return tagged, tagged.searchsorted(text.bounds)
+    @classmethod
+    @override
+    def mistakes(cls, gold: Example, predicted: Prediction) -> Iterator[Mistake]:
+        return span_mistakes(gold, SpanScores.mentions(gold), SpanScores.mentions(predicted))

@@ -1,65 +1,72 @@
-"""Scores of answers against labels: exact character spans, or a class for each document."""
+"""Scores of predictions against labels, with bootstrap intervals."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, ClassVar, Self, override
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from jbert_recipes.tasks.base import Prediction
-
-Floats = NDArray[np.float64]
+Example = dict[str, Any]  # a labelled document: its `text`, and its `label` or `entities`
+Prediction = dict[str, Any]  # what a model gives for a document, under the same keys
+Mention = tuple[int, int, str]  # start, end and class. A document's class has no length.
+Figures = dict[str, NDArray[np.float64]]
 
 RIGHT, PREDICTED, GOLD = range(3)
 _RESAMPLES, _DRAWS_AT_ONCE = 1000, 4_000_000
 
 
-def items_of(answer: Prediction, task: str) -> set[tuple[int, int, str]]:
-    """What is claimed of a document, as spans. Its class is a span of no length."""
-    if task == "ner":
-        return {(own["start"], own["end"], own["label"]) for own in answer["entities"]}
-    return set() if answer["label"] is None else {(0, 0, answer["label"])}
+class Scores(ABC):
+    """Counts right, predicted and labelled mentions for each group and class.
 
+    Every score follows from those counts. A subclass says what a mention is.
+    """
 
-class Scores:
-    """Counts for each group and class, from which every figure follows."""
+    COLUMN: ClassVar[str]  # the key of a document's labels
 
-    def __init__(self, task: str) -> None:
-        self._task = task
+    def __init__(self) -> None:
         self._counts = Counter[tuple[int, str, int]]()
         self._groups: dict[Hashable, int] = {}
-        self._confusion = Counter[tuple[str, str]]()
 
     @classmethod
-    def of(cls, task: str, gold: Sequence[Prediction], predicted: Iterable[Prediction]) -> Scores:
-        scores = cls(task)
+    def of(cls, gold: Sequence[Example], predicted: Iterable[Prediction]) -> Self:
+        """Count each of the `predicted` rows against the `gold` row in the same place."""
+        scores = cls()
         for pair in zip(gold, predicted, strict=True):
             scores.add(*pair)
         return scores
 
-    def add(self, gold: Prediction, predicted: Prediction) -> None:
-        key = gold.get("group")
+    @staticmethod
+    @abstractmethod
+    def mentions(row: Example | Prediction) -> set[Mention]:
+        """Return what `row` says about its document."""
+
+    def add(self, gold: Example, predicted: Prediction) -> None:
+        """Count one document's `predicted` mentions against its `gold` ones."""
+        name = gold.get("group")
         group = self._groups.setdefault(
-            len(self._groups) if key is None else key, len(self._groups)
+            len(self._groups) if name is None else name, len(self._groups)
         )
-        true, claimed = items_of(gold, self._task), items_of(predicted, self._task)
-        for kind, items in enumerate((true & claimed, claimed, true)):
-            self._counts.update((group, label, kind) for _, _, label in items)
-        if self._task == "classify" and true and claimed:
-            self._confusion[gold["label"], predicted["label"]] += 1
+        true, found = self.mentions(gold), self.mentions(predicted)
+        for kind, mentions in enumerate((true & found, found, true)):
+            self._counts.update((group, label, kind) for _, _, label in mentions)
 
     @property
     def groups(self) -> int:
+        """The number of groups. A document without a group counts as one."""
         return len(self._groups)
 
     def overall(self) -> dict[str, float]:
-        return {name: float(own) for name, own in self._figures(self._totals()[1]).items()}
+        """Return the scores over all classes. The main one comes first."""
+        return {name: float(value) for name, value in self._figures(self._totals()[1]).items()}
 
-    def resampled(self) -> dict[str, Floats]:
-        """The figures of resamplings of whole groups. The same groups get the same draws."""
+    def resampled(self) -> Figures:
+        """Return the scores of bootstrap samples of whole groups.
+
+        The same groups get the same samples, so two systems' results can be paired.
+        """
         classes, counts = self._table()
         rng, groups = np.random.default_rng(0), counts.shape[0]
         step, totals = max(1, _DRAWS_AT_ONCE // groups), []
@@ -70,30 +77,22 @@ class Scores:
             totals.append((weights @ counts).reshape(len(draws), len(classes), 3))
         return self._figures(np.concatenate(totals))
 
-    def intervals(self) -> dict[str, list[float]]:
-        """95% percentile intervals."""
-        figures = self.resampled()
-        return {name: np.quantile(own, [0.025, 0.975]).tolist() for name, own in figures.items()}
-
     def details(self) -> dict[str, Any]:
-        """The intervals, each class's scores, and for classification the confusion matrix."""
-        classes, totals = self._totals()
+        """Return the 95% percentile intervals, the number of groups, and each class's scores."""
+        intervals = {
+            name: np.quantile(values, [0.025, 0.975]).tolist()
+            for name, values in self.resampled().items()
+        }
         per_class = {
-            name: {key: float(value) for key, value in _prf(own).items()}
-            | {"support": int(own[GOLD]), "predicted": int(own[PREDICTED])}
-            for name, own in zip(classes, totals, strict=True)
+            name: {key: float(value) for key, value in _precision_recall_f1(counts).items()}
+            | {"support": int(counts[GOLD]), "predicted": int(counts[PREDICTED])}
+            for name, counts in zip(*self._totals(), strict=True)
         }
-        details = {
-            "intervals": self.intervals(),
-            "groups": self.groups,
-            "per_class": per_class,
-        }
-        if self._task == "classify":
-            matrix = [[self._confusion[true, claimed] for claimed in classes] for true in classes]
-            details["confusion"] = {"classes": classes, "matrix": matrix}
-        return details
+        return {"intervals": intervals, "groups": self.groups, "per_class": per_class}
 
     def _table(self) -> tuple[list[str], Any]:
+        from scipy import sparse
+
         classes = sorted({label for _, label, _ in self._counts})
         numbers = {name: number for number, name in enumerate(classes)}
         rows = [group for group, _, _ in self._counts]
@@ -103,28 +102,70 @@ class Scores:
             (list(self._counts.values()), (rows, columns)), shape, float
         )
 
-    def _totals(self) -> tuple[list[str], Floats]:
+    def _totals(self) -> tuple[list[str], NDArray[np.float64]]:
         classes, counts = self._table()
         return classes, counts.sum(0).reshape(-1, 3)
 
-    def _figures(self, counts: Floats) -> dict[str, Floats]:
-        """From counts that are (…, class, kind)."""
-        micro = _prf(counts.sum(-2))
-        if self._task == "ner":
-            return micro
+    def _figures(self, counts: NDArray[np.float64]) -> Figures:
+        """Return micro-averaged scores, from counts of the shape (…, class, kind)."""
+        return _precision_recall_f1(counts.sum(-2))
+
+
+class SpanScores(Scores):
+    """Micro F1, precision and recall of entities whose characters and class are exactly right."""
+
+    COLUMN = "entities"
+
+    @staticmethod
+    @override
+    def mentions(row: Example | Prediction) -> set[Mention]:
+        return {(entity["start"], entity["end"], entity["label"]) for entity in row["entities"]}
+
+
+class ClassScores(Scores):
+    """Accuracy, macro F1 and the confusion matrix, for one class in each document."""
+
+    COLUMN = "label"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._confusion = Counter[tuple[str, str]]()
+
+    @staticmethod
+    @override
+    def mentions(row: Example | Prediction) -> set[Mention]:
+        return set() if row["label"] is None else {(0, 0, row["label"])}
+
+    @override
+    def add(self, gold: Example, predicted: Prediction) -> None:
+        super().add(gold, predicted)
+        self._confusion[gold["label"], predicted["label"]] += 1
+
+    @override
+    def details(self) -> dict[str, Any]:
+        details = super().details()
+        classes = list(details["per_class"])
+        matrix = [[self._confusion[true, found] for found in classes] for true in classes]
+        return details | {"confusion": {"classes": classes, "matrix": matrix}}
+
+    @override
+    def _figures(self, counts: NDArray[np.float64]) -> Figures:
         present = np.maximum(1, counts.any(-1).sum(-1))
-        return {"accuracy": micro["recall"], "macro_f1": _prf(counts)["f1"].sum(-1) / present}
+        return {
+            "accuracy": super()._figures(counts)["recall"],
+            "macro_f1": _precision_recall_f1(counts)["f1"].sum(-1) / present,
+        }
 
 
-def over_seeds(each: Sequence[dict[str, float]]) -> dict[str, dict[str, float]]:
-    """Each figure's mean, and with two seeds or more its standard deviation."""
-    found = {"mean": {name: fmean(own[name] for own in each) for name in each[0]}}
-    if each[1:]:
-        found["deviation"] = {name: stdev(own[name] for own in each) for name in each[0]}
+def over_seeds(runs: Sequence[dict[str, float]]) -> dict[str, dict[str, float]]:
+    """Return each score's mean over the `runs`, and with two or more its standard deviation."""
+    found = {"mean": {name: fmean(run[name] for run in runs) for name in runs[0]}}
+    if len(runs) > 1:
+        found["deviation"] = {name: stdev(run[name] for run in runs) for name in runs[0]}
     return found
 
 
-def _prf(counts: Floats) -> dict[str, Floats]:
+def _precision_recall_f1(counts: NDArray[np.float64]) -> Figures:
     right, predicted, gold = np.moveaxis(counts, -1, 0)
     return {
         "f1": 2 * right / np.maximum(1, predicted + gold),

@@ -14,18 +14,18 @@ from jbert_recipes.tokens.vocabulary import SpecialIds
 
 @dataclass(frozen=True)
 class EncodedTexts:
-    """Tokens end to end. The last three are as `places_of` gives them, or else empty."""
+    """The tokens of many documents, end to end. The last three fields may be empty."""
 
     ids: NDArray[np.int32]
     opens_sentence: NDArray[np.bool_]
     bounds: Ints  # where each document starts, and then where the last one ends
-    starts: NDArray[np.int32]
+    starts: NDArray[np.int32]  # each token's offsets in its document's raw text
     ends: NDArray[np.int32]
-    in_word: NDArray[np.bool_]
+    in_word: NDArray[np.bool_]  # whether it continues a word
 
     @classmethod
     def of(cls, tables: Iterable[pa.Table]) -> EncodedTexts:
-        """From the tables of `to_ids` or `to_places`."""
+        """Join the `tables` that tokenizing gives, with or without offsets."""
         parts: list[Any] = []
         for table in tables:
             sentences, sentence_starts = unnest(table["input_ids"])
@@ -39,19 +39,23 @@ class EncodedTexts:
             parts.append(
                 (tokens.to_numpy(), opens[:-1], np.diff(token_starts[sentence_starts]), *places)
             )
-        ids, opens, lengths, *places = (np.concatenate(own) for own in zip(*parts, strict=True))
+        ids, opens, lengths, *places = map(np.concatenate, zip(*parts, strict=True))
         return cls(ids, opens, starts_of(lengths), *places)
 
     @property
     def lengths(self) -> Ints:
+        """Each document's number of tokens."""
         return np.diff(self.bounds)
 
     def take(self, rows: Ints) -> EncodedTexts:
+        """Return the documents with the indices `rows`."""
         lengths = self.lengths[rows]
-        own = ranges(self.bounds[rows], lengths)
+        tokens = ranges(self.bounds[rows], lengths)
         places: list[Any] = [self.starts, self.ends, self.in_word]
-        places = [each[own] if len(each) else each for each in places]
-        return EncodedTexts(self.ids[own], self.opens_sentence[own], starts_of(lengths), *places)
+        places = [field[tokens] if len(field) else field for field in places]
+        return EncodedTexts(
+            self.ids[tokens], self.opens_sentence[tokens], starts_of(lengths), *places
+        )
 
 
 _NONE = np.empty(0, np.int32)
@@ -59,7 +63,7 @@ _NONE = np.empty(0, np.int32)
 
 @dataclass(frozen=True)
 class Windows:
-    """Runs of tokens. Each token is `own` to the window in which it is furthest from a cut."""
+    """Runs of tokens. A token is in the core of the window where it is furthest from an edge."""
 
     starts: Ints
     ends: Ints
@@ -69,13 +73,20 @@ class Windows:
 
     @classmethod
     def over(cls, starts: Ints, lengths: Ints, length: int, overlap: float) -> Windows:
-        """As few as cover each stretch, all of one size. `length` counts [CLS] and [SEP]."""
+        """Cover each stretch of tokens with as few windows as possible, all of one size.
+
+        Args:
+            starts: Where each stretch starts.
+            lengths: Its number of tokens.
+            length: The most tokens in a window, with [CLS] and [SEP].
+            overlap: The fraction of a window that the next one repeats.
+        """
         shared = int(overlap * (length - 2))
         counts = np.maximum(1, -(-(lengths - shared) // (length - 2 - shared)))
         sizes = -(-(lengths + (counts - 1) * shared) // counts)
         number = ranges(np.zeros_like(counts), counts)
         base, total, size, count = (
-            each.repeat(counts) for each in (starts, lengths, sizes, counts)
+            field.repeat(counts) for field in (starts, lengths, sizes, counts)
         )
         first = base + number * (total - size) // np.maximum(1, count - 1)
         core_ends = np.where(
@@ -86,10 +97,11 @@ class Windows:
 
     @property
     def sizes(self) -> Ints:
+        """Each window's number of tokens, without [CLS] and [SEP]."""
         return self.ends - self.starts
 
     def blocks(self, tokens: int) -> Iterator[Windows]:
-        """Consecutive windows, in groups that own about this many tokens. `counts` is left out."""
+        """Yield groups of windows whose cores have about this many `tokens`, without `counts`."""
         cuts = np.flatnonzero(np.diff(self.core_starts // tokens)) + 1
         columns = (self.starts, self.ends, self.core_starts, self.core_ends)
         for starts, ends, core_starts, core_ends in zip(
@@ -98,20 +110,20 @@ class Windows:
             if len(starts):
                 yield Windows(starts, ends, core_starts, core_ends, self.counts[:0])
 
-    def inputs(self, chosen: Ints, text: EncodedTexts, special: SpecialIds) -> dict[str, Ints]:
-        """A row of [CLS], tokens and [SEP] for each chosen window."""
+    def inputs(self, chosen: Ints, texts: EncodedTexts, special: SpecialIds) -> dict[str, Ints]:
+        """Return the `chosen` windows of `texts` as a padded batch, with the `special` tokens."""
         sizes = self.ends[chosen] - self.starts[chosen]
         longest = int(sizes.max()) + 2
         places = np.arange(longest)
         ids = np.full((len(chosen), longest), special.pad, np.int64)
-        ids[(places > 0) & (places <= sizes[:, None])] = text.ids[
+        ids[(places > 0) & (places <= sizes[:, None])] = texts.ids[
             ranges(self.starts[chosen], sizes)
         ]
         ids[:, 0], ids[np.arange(len(chosen)), sizes + 1] = special.cls, special.sep
         return {"input_ids": ids, "attention_mask": (places < sizes[:, None] + 2).astype(np.int64)}
 
     def core_places(self, chosen: Ints) -> tuple[tuple[Ints, Ints], Ints]:
-        """The chosen windows' own tokens: where they are in `inputs`, and in the text."""
+        """Return where the `chosen` windows' cores are, in `inputs` and in the texts."""
         starts, sizes = self.core_starts[chosen], self.core_ends[chosen] - self.core_starts[chosen]
         columns = ranges(starts - self.starts[chosen] + 1, sizes)
         return (np.arange(len(chosen)).repeat(sizes), columns), ranges(starts, sizes)
