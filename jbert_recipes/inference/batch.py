@@ -56,7 +56,7 @@ def predict_documents(
     if target:
         refuse_existing(target)
 
-    predictor = load_predictor(os.fspath(model), precision)
+    predictor = load_predictor(model, precision)
     options = replace(options, spaced=predictor.takes_words)
     documents = _documents(sources, options)
     if texts is not None:
