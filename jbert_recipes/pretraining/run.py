@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from jbert_recipes.config.base import CorpusRecord, name_model
 from jbert_recipes.config.loading import RecipeName, load_recipe, without_none
 from jbert_recipes.config.pretraining import PretrainRecipe
@@ -23,7 +21,6 @@ from jbert_recipes.publishing.entries import MAY_HOLD_NAMES, may_be_filed_by_per
 from jbert_recipes.publishing.provenance import Provenance, trace_provenance
 from jbert_recipes.publishing.release import check_push, release
 from jbert_recipes.publishing.save_model import write_model_folder
-from jbert_recipes.runs.model_folder import TRAINING_TEXTS
 from jbert_recipes.runs.output_dir import OutputDir
 from jbert_recipes.runs.reproduce import compare_model, folder_of, recorded_sources, repeat_run
 from jbert_recipes.runs.seen_text import write_pretraining_text
@@ -241,7 +238,6 @@ def _train_and_save(
             metrics,
             data.splits,
         )
-        np.save(folder.staging / TRAINING_TEXTS, data.training_texts)
     return metrics
 
 

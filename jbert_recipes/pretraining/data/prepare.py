@@ -22,7 +22,6 @@ from jbert_recipes.corpus.splits.grouped import Split
 from jbert_recipes.corpus.splits.minhash import near_duplicate_sets
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say, warn
-from jbert_recipes.storage.hashing import Hashes
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules
@@ -48,7 +47,6 @@ class PretrainingData:
         streams: The token ids of each split.
         figures: Counts of tokens and documents, for metrics.json.
         splits: The ids of each split's documents.
-        training_texts: The hashes of the training documents.
         trained: For each document, whether any of it is in the training or validation split.
         cuts_documents: Whether passages are held out, and not whole documents.
     """
@@ -59,7 +57,6 @@ class PretrainingData:
     streams: Streams
     figures: dict[str, Any]
     splits: dict[str, list[str]]
-    training_texts: Hashes
     trained: NDArray[np.bool_]
     cuts_documents: bool
 
@@ -110,7 +107,7 @@ def prepare_corpus(
         warn("The vocabulary differs from the recorded one.")
     streams = _tokenize(recipe, words, vocabulary, selection, workers)
 
-    table = words.columns("id", "raw_key")
+    table = words.columns("id")
     rows = {split: np.unique(selection.documents[selection.splits == split]) for split in Split}
     trained = np.isin(np.arange(len(table)), selection.documents[selection.splits < Split.TEST])
     return PretrainingData(
@@ -120,7 +117,6 @@ def prepare_corpus(
         streams,
         _report(streams, vocabulary.special, selection, bool(excluded)),
         {split.name.lower(): table["id"].take(rows[split]).to_pylist() for split in Split},
-        table["raw_key"].to_numpy()[trained],
         trained,
         cuts_documents=bool(trained[rows[Split.TEST]].any()),
     )
