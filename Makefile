@@ -2,7 +2,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed-$(shell cat .python-version)
 
-.PHONY: demo test lint bench gpu install
+.PHONY: demo test lint docs bench gpu install
 
 demo: $(INSTALLED)
 	$(BIN)/jbert demo
@@ -15,6 +15,10 @@ lint: $(INSTALLED)-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Writes the tables of recipe keys from the keys' docstrings.
+docs: $(INSTALLED)
+	$(BIN)/python docs/update_keys.py
 
 # docs/performance.md says what DATA holds. ARGS="--only step loss" runs some parts.
 BENCH = $(BIN)/python -m benchmarks $(or $(DATA),$(JBERT_TEST_DATA),$(error give DATA=FOLDER))

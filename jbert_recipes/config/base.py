@@ -238,8 +238,8 @@ class Recipe(Section):
     report_to: Trackers = Field(default_factory=list)
     """The trackers that get the run's losses and scores, such as `tensorboard` or `wandb`."""
     trainer: dict[str, Any] = Field(default_factory=dict)
-    """[Arguments for `TrainingArguments`](python.md), such as `trainer.logging_steps=10`. One that
-    cannot take effect is refused by name."""
+    """[Arguments for `TrainingArguments`](python.md#trainingarguments), such as
+    `trainer.logging_steps=10`. One that cannot take effect is refused by name."""
     corpus: CorpusRecord | list[CorpusRecord] | None = None
     """Written by the run: each corpus's dataset script or Hub id, and the hash of its content."""
     reading: Reading = Reading()
