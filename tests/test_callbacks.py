@@ -15,7 +15,7 @@ from test_model import RAGGED, small, to_tensors
 from test_trainer_keys import Recorder, flat, quick_collections, train_with  # noqa: F401
 from transformers import BertForPreTraining, EarlyStoppingCallback, TrainerCallback
 
-from jbert_recipes import JbertError, hf_internals
+from jbert_recipes import JbertError, classify, hf_internals
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.modeling.masked_lm import wrap_masked_lm
 from jbert_recipes.training.hardware import start_hardware
@@ -134,6 +134,26 @@ def test_early_stopping_follows_the_validation_score(metric, last_step):
     plan = stage_of(6, 4, metric=metric, after_step=lambda step: {metric: scores[step - 1]})
     assert run(plan, EarlyStoppingCallback(early_stopping_patience=2))[0]
     assert plan.done.steps == last_step
+
+
+def test_fine_tuning_that_stops_early_is_scored_and_saved(pretrained, tmp_path):
+    settings = {"length": 16, "batch_size": 128, "trainer.run_name": "/home/ward-7"}
+    settings |= {"trainer.lr_scheduler_type": "cosine"}
+    never_better = EarlyStoppingCallback(early_stopping_threshold=1)
+    metrics = classify(
+        model=pretrained,
+        data="sample",
+        out=tmp_path,
+        epochs=9,
+        settings=settings,
+        callbacks=[never_better],
+    )
+    assert [trial["epoch"] for trial in metrics["trials"]] == [1, 2]
+    assert "accuracy" in metrics["test"]
+    transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path)
+    assert "lr_scheduler_type: cosine" in (tmp_path / "recipe.yaml").read_text("utf-8")
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert [path for path in files if b"ward-7" in path.read_bytes()] == []
 
 
 def test_early_stopping_without_validation_is_refused():

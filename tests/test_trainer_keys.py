@@ -4,7 +4,7 @@ import copy
 import gc
 import os
 import re
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +14,15 @@ import transformers
 from test_gpu_path import stage_of
 from test_model import RAGGED, small, to_tensors
 from transformers import BertForPreTraining, TrainerCallback, TrainingArguments
+from transformers.trainer_pt_utils import LabelSmoother
 
 from jbert_recipes import JbertError
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.config.trainer_keys import TrainerConfig, check_trainer_keys
 from jbert_recipes.modeling.dropout import set_dropout
+from jbert_recipes.modeling.losses import Objective
 from jbert_recipes.modeling.masked_lm import wrap_masked_lm
+from jbert_recipes.modeling.task_heads import TokenClassifier
 from jbert_recipes.tasks.classification import ClassifyRecipe
 from jbert_recipes.training import trainer as trainer_module
 from jbert_recipes.training.hardware import start_hardware
@@ -124,6 +127,22 @@ def test_max_grad_norm_clips_the_step(limit):
     unclipped = torch.nn.utils.get_total_norm([weight.grad for weight in model.parameters()])
     assert unclipped > 2
     assert moved.norm() / 0.1 == pytest.approx(limit or unclipped.item(), rel=1e-3)
+
+
+def test_label_smoothing_gives_trainers_loss():
+    batch = RAGGED.batch(np.arange(4))
+    labels = np.where(batch["attention_mask"], batch["input_ids"] % 2, -100)
+    batch = {name: batch[name] for name in ("input_ids", "attention_mask")} | {"labels": labels}
+    model = small(transformers.BertForTokenClassification, RAGGED)
+    tensors = to_tensors(batch)
+    expected = LabelSmoother(0.3)(output := model(**tensors), tensors["labels"]).item()
+    recipe = ClassifyRecipe(precision="fp32", trainer={"label_smoothing_factor": 0.3})
+    hardware, optimizer = start_hardware(recipe), torch.optim.SGD(model.parameters(), 0.1)
+    plan = replace(stage_of(1, 4), make_batch=lambda _: batch, objectives=[Objective("", "labels")])
+    network = TokenClassifier(model).to(hardware.device)
+    hardware = replace(hardware, fits_to_memory=False)
+    train(network, optimizer, plan, hardware, 0, TrainerOptions(recipe))
+    assert plan.done.curve[0]["loss"] == pytest.approx(expected, rel=1e-4) != output.loss.item()
 
 
 def test_adams_settings_reach_the_optimizer():
