@@ -1,5 +1,6 @@
 """A Dataset, DatasetDict or DataFrame goes wherever a file does, and is read as its rows in one."""
 
+import json
 import subprocess
 import sys
 from itertools import count
@@ -7,8 +8,9 @@ from itertools import count
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import ClassLabel, Dataset, DatasetDict, Features, Image, List, Value
+from datasets import ClassLabel, Dataset, DatasetDict, Features, Image, List, Value, load_dataset
 
+import jbert_recipes
 from jbert_recipes import JbertError
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.in_memory import documents_from
@@ -174,3 +176,105 @@ def test_finding_a_file_imports_neither_datasets_nor_pandas(jsonl):
         "find_source(sys.argv[1]); print({'datasets', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, jsonl(ROWS)]).strip() == b"set()"
+
+
+# The commands. Each gives what it gives for the same rows in a file.
+
+PRETRAINING = {"test_tokens": 200, "precision": "fp32", "phases": [{"length": 32, "share": 1}]}
+FINE_TUNING = {"length": 32, "precision": "fp32"}
+
+
+@pytest.fixture
+def rows(sample):
+    return [{name: row[name] for name in ("text", "label", "entities")} for row in sample[:60]]
+
+
+def weights(folder):
+    return (folder / "model.safetensors").read_bytes()
+
+
+def test_pretraining(rows, jsonl, tmp_path):
+    def pretrain(name, corpus, exclude):
+        options = {"corpus": corpus, "exclude": exclude, "out": tmp_path / name}
+        return jbert_recipes.pretrain("demo", steps=2, settings=PRETRAINING, **options)
+
+    data = Dataset.from_list(rows)
+    pretrain("file", jsonl(rows), jsonl(rows[:5], "labelled.jsonl"))
+    metrics = pretrain("memory", data, pd.DataFrame(rows[:5]))
+    assert weights(tmp_path / "memory") == weights(tmp_path / "file")
+    # The same rows are the same run, and other rows are not.
+    assert pretrain("memory", [pd.DataFrame(rows)], data.take(5)) == metrics
+    with pytest.raises(JbertError, match="--out"):
+        pretrain("memory", data.skip(1), data.take(5))
+
+    scores = jbert_recipes.evaluate(tmp_path / "file", data=jsonl(rows[:5]))
+    assert jbert_recipes.evaluate(tmp_path / "file", data=data.take(5)) == scores
+
+
+@pytest.mark.parametrize("task", ["classify", "ner"])
+def test_fine_tuning_scoring_and_predicting(task, rows, pretrained, jsonl, tmp_path):
+    splits = {"train": rows[:40], "validation": rows[40:48], "test": rows[48:]}
+    (tmp_path / "files").mkdir()
+    files = {key: jsonl(part, f"files/{key}.jsonl") for key, part in splits.items()}
+    data = DatasetDict({key: Dataset.from_list(splits[key]) for key in sorted(splits)})
+    data = data.class_encode_column("label")
+    for name, source in (("file", tmp_path / "files"), ("memory", data)):
+        metrics = getattr(jbert_recipes, task)(
+            model=pretrained, data=source, out=tmp_path / name, epochs=1, settings=FINE_TUNING
+        )
+    model = tmp_path / "memory"
+    assert weights(model) == weights(tmp_path / "file")
+    assert metrics["data"]["documents"] == {key: len(part) for key, part in splits.items()}
+
+    def without_ids(results):
+        return [result | {"id": None} for result in results]
+
+    scores = jbert_recipes.evaluate(model, data=files["test"])
+    results = without_ids(jbert_recipes.predict(model, files["test"]))
+    predictor = jbert_recipes.load(model)
+    for test in (data["test"], pd.DataFrame(splits["test"]), DatasetDict(test=data["test"])):
+        assert jbert_recipes.evaluate(model, data=test) == scores
+        assert without_ids(jbert_recipes.predict(model, test)) == results
+        assert without_ids(predictor(test)) == results
+
+
+def test_audit_and_tokenize(rows, pretrained, jsonl, tmp_path):
+    frame, file = pd.DataFrame(rows), jsonl(rows)
+    assert jbert_recipes.audit(frame) == jbert_recipes.audit(file)
+    counts = jbert_recipes.tokenize(file, model=pretrained, out=tmp_path / "file")
+    assert jbert_recipes.tokenize(frame, model=pretrained, out=tmp_path / "memory") == counts
+
+
+def test_a_dataset_folder(tmp_path):
+    data = DatasetDict(train=numbered().take(3), test=numbered().skip(3))
+    jbert_recipes.dataset(data, out=tmp_path / "out")
+    built = load_dataset(str(tmp_path / "out"), cache_dir=str(tmp_path / "cache"))
+    assert [(row["text"], row["label"]) for key in data for row in built[key]] == READ
+    with pytest.raises(JbertError, match="already holds something else"):
+        jbert_recipes.dataset(numbered(), out=tmp_path / "out")
+
+
+def test_what_load_corpus_returns_can_be_given_back(rows, jsonl):
+    rows = [row | {"group": f"患者{number % 7}"} for number, row in enumerate(rows)]
+    rows[0]["split"] = "test"
+    loaded = jbert_recipes.load_corpus(jsonl(rows))
+    assert list(loaded["entities"]) == [row["entities"] for row in rows]
+    assert jbert_recipes.load_corpus(loaded).to_list() == loaded.to_list()
+    assert jbert_recipes.load_corpus(loaded.to_pandas()).to_list() == loaded.to_list()
+
+
+def test_a_study(rows, tmp_path):
+    recipe = {
+        "inputs": {"corpus": None, "data": None},
+        "seeds": 1,
+        "pretraining": PRETRAINING | {"size": "tiny", "steps": 2},
+        "fine_tuning": FINE_TUNING | {"epochs": 1},
+        "domain_tokens": 200,
+        "arms": {"scratch": {"corpus": "$corpus"}},
+        "tasks": {"topics": {"data": "$data", "split": {"test": 0.2}}},
+    }
+    (path := tmp_path / "study.yaml").write_text(json.dumps(recipe))
+    data = Dataset.from_list(rows).remove_columns("entities")
+    report = jbert_recipes.study(path, corpus=data, data=data.to_pandas(), out=tmp_path / "out")
+    assert list(report["tasks"]) == ["topics"]
+    assert len(list((tmp_path / "out/models").rglob("model.safetensors"))) == 2
