@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from datasets import ClassLabel, Dataset, DatasetDict, Features, Image, List, Value, load_dataset
+from transformers import TrainerCallback
 
 import jbert_recipes
 from jbert_recipes import JbertError
@@ -193,17 +194,27 @@ def weights(folder):
     return (folder / "model.safetensors").read_bytes()
 
 
-def test_pretraining(rows, jsonl, tmp_path):
-    def pretrain(name, corpus, exclude):
+def test_pretraining(rows, jsonl, tmp_path, capsys):
+    class Crash(TrainerCallback):
+        def on_step_begin(self, args, state, control, **kwargs):
+            if state.global_step == 2:
+                raise ZeroDivisionError
+
+    def pretrain(name, corpus, exclude, callbacks=()):
         options = {"corpus": corpus, "exclude": exclude, "out": tmp_path / name}
-        return jbert_recipes.pretrain("demo", steps=2, settings=PRETRAINING, **options)
+        settings = PRETRAINING | {"checkpoint.steps": 1}
+        return jbert_recipes.pretrain(
+            "demo", steps=3, settings=settings, callbacks=callbacks, **options
+        )
 
     data = Dataset.from_list(rows)
     pretrain("file", jsonl(rows), jsonl(rows[:5], "labelled.jsonl"))
-    metrics = pretrain("memory", data, pd.DataFrame(rows[:5]))
-    assert weights(tmp_path / "memory") == weights(tmp_path / "file")
+    with pytest.raises(ZeroDivisionError):
+        pretrain("memory", data, pd.DataFrame(rows[:5]), [Crash()])
     # The same rows are the same run, and other rows are not.
-    assert pretrain("memory", [pd.DataFrame(rows)], data.take(5)) == metrics
+    pretrain("memory", [pd.DataFrame(rows)], data.take(5))
+    assert "Resuming" in capsys.readouterr().err
+    assert weights(tmp_path / "memory") == weights(tmp_path / "file")
     with pytest.raises(JbertError, match="--out"):
         pretrain("memory", data.skip(1), data.take(5))
 
