@@ -13,7 +13,7 @@ from jbert_recipes.progress import say
 from jbert_recipes.studies.arms import BUDGETS, Arms, blaming
 from jbert_recipes.studies.labelled import read_task
 from jbert_recipes.studies.plan import Plan
-from jbert_recipes.studies.recipe import StudyRecipe, load_study
+from jbert_recipes.studies.recipe import Arm, StudyRecipe, load_study
 from jbert_recipes.studies.report import write_report
 from jbert_recipes.studies.results import Results
 from jbert_recipes.studies.running import describe_plan, left_to_do, run_jobs, splits_folder
@@ -50,9 +50,11 @@ def run_study(
         raise JbertError("a study takes no launcher; start it once for each GPU, with one --out")
     input_names, in_memory = _named_inputs(inputs)
     study = load_study(recipe, input_names, overrides)
-    study.fine_tuning |= fine_tuning
-    study.pretraining |= pretraining
-    _replace_budgets(study, budget)
+    study = study.replace(
+        pretraining=study.pretraining | pretraining, fine_tuning=study.fine_tuning | fine_tuning
+    )
+    if budget:
+        study = _with_budget(study, budget)
     with naming_sources(in_memory):
         return _run_plan(_make_plan(study, Store(out), workers), dry_run)
 
@@ -111,9 +113,8 @@ def _run_plan(plan: Plan, dry_run: bool) -> dict[str, Any]:
     return report()
 
 
-def _replace_budgets(study: StudyRecipe, budget: dict[str, Any]) -> None:
-    if budget:
-        for section in (study.pretraining, *(arm.model_extra or {} for arm in study.arms.values())):
-            for name in BUDGETS:
-                section.pop(name, None)
-        study.pretraining |= budget
+def _with_budget(study: StudyRecipe, budget: dict[str, Any]) -> StudyRecipe:
+    """Return a copy of `study` in which `budget` replaces the shared budget and each arm's."""
+    arms = {name: Arm(**arm.model_dump(exclude={*BUDGETS})) for name, arm in study.arms.items()}
+    shared = {key: value for key, value in study.pretraining.items() if key not in BUDGETS}
+    return study.replace(arms=arms, pretraining=shared | budget)

@@ -67,7 +67,7 @@ class Plan:
             )
             self.seeds[task.name][NON_NEURAL] = [self._add(job)]
         models = {a.name: self._arm(a) for a in arms.every.values() if isinstance(a, ModelArm)}
-        like = study.baseline if study.no_pretraining is True else study.no_pretraining
+        like = study.baseline_arm if study.no_pretraining is True else study.no_pretraining
         self.untrained_like = like and (like if like in models else next(iter(models), None))
         if self.untrained_like:
             self._fine_tune(self._untrained(models[self.untrained_like]))

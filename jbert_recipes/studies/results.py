@@ -70,7 +70,7 @@ class Results:
             "description": study.description,
             "finished": all(map(self._store.has, plan.jobs)),
             "synthetic": any(source.is_synthetic for source in sources),
-            "baseline": study.baseline,
+            "baseline": study.baseline_arm,
             "seeds": study.seeds,
             "tasks": {task.name: self._task(task, names) for task in plan.tasks},
             "arms": {name: self._arm(name) for name in names},
@@ -101,7 +101,7 @@ class Results:
         return found
 
     def _task(self, task: StudyTask, names: list[str]) -> Json:
-        plan, score, baseline = self._plan, task.kind.SCORE, str(self._plan.study.baseline)
+        plan, score, baseline = self._plan, task.kind.SCORE, self._plan.study.baseline_arm
         for name, jobs in plan.seeds[task.name].items():
             if (task.name, name) not in self._scored and all(self._store.has(j.key) for j in jobs):
                 runs = [self._result(job) | {"model": self._folder(job)} for job in jobs]

@@ -63,7 +63,7 @@ def describe_plan(plan: Plan, left: dict[Job, float]) -> Iterator[str]:
         yield f"Arm {name}: {describe_arm(plan, name)}; {state}."
         if isinstance(arm, Pretrained) and arm.excluded:
             yield f"  {arm.excluded:,} documents overlap validation or test text, and are left out."
-    yield f"Baseline: {plan.study.baseline}. Seeds: {plan.study.seeds}."
+    yield f"Baseline: {plan.study.baseline_arm}. Seeds: {plan.study.seeds}."
     jobs = f"Jobs: {len(left):,} to do, {len(plan.jobs) - len(left):,} done."
     yield jobs + f" Estimated time: {_duration(sum(left.values()))}." * bool(left)
 
