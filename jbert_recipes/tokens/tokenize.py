@@ -36,8 +36,8 @@ def to_words(
         workers: The number of processes, or None for one per core.
 
     Returns:
-        Cached shards of `id`, `words` (a list for each sentence), and hashes of the raw text, the
-            normalised text and the group.
+        Cached shards of `id`, `words` (a list for each sentence), and hashes of the normalised
+        text and of the group.
     """
     rules = rules_for(rules, handling)
     work = partial(_segment_shard, rules=rules, handling=handling)
@@ -103,7 +103,6 @@ def _segment_shard(
     split = [split_sentences(text, rules) for text in texts]
     sentences, starts = list(chain.from_iterable(split)), starts_of(list(map(len, split)))
     sentences = handling.segment(sentences) if handling else sentences
-    raw_keys = [hash_text(text.strip()) for text in texts]
     text_keys = [
         hash_text("".join(sentences[a:b]).replace(" ", "")) for a, b in pairwise(starts.tolist())
     ]
@@ -117,7 +116,6 @@ def _segment_shard(
         {
             "id": documents["id"],
             "words": nest(words, word_starts, starts),
-            "raw_key": pa.array(raw_keys, pa.uint64()),
             "text_key": pa.array(text_keys, pa.uint64()),
             "group_key": pa.array(group_keys, pa.uint64()),
         }
