@@ -137,7 +137,12 @@ def test_early_stopping_follows_the_validation_score(metric, last_step):
 
 
 def test_fine_tuning_that_stops_early_is_scored_and_saved(pretrained, tmp_path):
-    settings = {"length": 16, "batch_size": 128, "trainer.run_name": "/home/ward-7"}
+    settings = {
+        "length": 16,
+        "windows": "first",
+        "batch_size": 64,
+        "trainer.run_name": "/home/ward-7",
+    }
     settings |= {"trainer.lr_scheduler_type": "cosine"}
     never_better = EarlyStoppingCallback(early_stopping_threshold=1)
     metrics = classify(
