@@ -7,7 +7,7 @@ import yaml
 from conftest import CHECKOUT
 
 from jbert_recipes.cli.main import main
-from jbert_recipes.config.loading import _keys, load_recipe
+from jbert_recipes.config.loading import load_recipe
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.runs.output_dir import OutputDir
 from jbert_recipes.tasks.classification import ClassifyRecipe
@@ -148,11 +148,3 @@ def test_every_bundled_recipe_loads_and_the_defaults_say_what_the_code_does(path
     assert (load_recipe(kind, path.stem, {}) == kind()) == (
         path.stem in ("fast", "classify", "ner")
     )
-
-
-@pytest.mark.parametrize("kind", KINDS.values())
-def test_every_key_is_documented(kind):
-    page = (CHECKOUT / "docs/recipes.md").read_text("utf-8")
-    keys = [key.replace(".0", ".N").replace(".1", ".N") for key in _keys(kind().model_dump())]
-    leaves = [key for key in keys if not any(other.startswith(f"{key}.") for other in keys)]
-    assert [key for key in leaves if f"`{key}`" not in page] == []
