@@ -5,19 +5,22 @@ from types import SimpleNamespace
 
 import pytest
 from conftest import CHECKOUT
+from pydantic import ValidationError
 
 from jbert_recipes.config.loading import load_recipe, validate
 from jbert_recipes.config.pretraining import PretrainRecipe, ResolvedPretrainRecipe
 from jbert_recipes.errors import JbertError
+from jbert_recipes.studies.recipe import StudyRecipe
 from jbert_recipes.tasks.registry import TASKS
 
 SCRIPT = SimpleNamespace(**runpy.run_path(str(CHECKOUT / "docs/update_keys.py")))
-KINDS = [PretrainRecipe, *(task.Recipe for task in TASKS.values())]
+KINDS = [PretrainRecipe, StudyRecipe, *(task.Recipe for task in TASKS.values())]
 
 
 @pytest.mark.parametrize("page", SCRIPT.PAGES, ids=lambda page: page.name)
 def test_the_tables_of_keys_are_up_to_date(page):
     text = page.read_text("utf-8")
+    assert "<!-- keys: " in text
     assert text == SCRIPT.updated(page), "run `make docs`"
 
 
@@ -33,9 +36,19 @@ def test_a_key_is_listed_with_its_type_and_default():
     assert rows["model.attention_dropout"] == ("number ≥ 0 and < 1", "`0.0`")
 
 
-def test_a_resolved_recipe_refuses_auto(pretrained):
-    stored = load_recipe(PretrainRecipe, pretrained / "recipe.yaml", {}).model_dump()
-    assert validate(ResolvedPretrainRecipe, stored).model_dump() == stored
+def test_a_recipe_is_frozen():
+    recipe = PretrainRecipe()
+    with pytest.raises(ValidationError, match="frozen"):
+        recipe.phases[0].steps = 5
+    assert (recipe.replace(seed=3).seed, recipe.seed) == (3, 0)
+
+
+def test_a_resolved_recipe_refuses_auto():
+    values = {"precision": "fp32", "model.dropout": 0.1, "optimizer.weight_decay": 0.01}
+    stored = load_recipe(PretrainRecipe, "jlbert-sc", values | {"keep_best": False}).model_dump()
+    # The first release did not record `candidates`, and had the full softmax.
+    stored["phases"][0]["candidates"] = "auto"
+    assert validate(ResolvedPretrainRecipe, stored).phases[0].candidates == "all"
     with pytest.raises(JbertError, match="keep_best cannot be 'auto'"):
         validate(ResolvedPretrainRecipe, stored | {"keep_best": "auto"})
 

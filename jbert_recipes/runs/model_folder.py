@@ -105,7 +105,4 @@ def _about(values: dict[str, Any]) -> About:
     )
 
 
-TRAINING_TEXTS = "local/training_texts.npy"  # a pretrained model's, hashed
-
-
 FINGERPRINTS = "local/fingerprints.npy"  # of a fine-tuned model's
