@@ -103,6 +103,3 @@ def _about(values: dict[str, Any]) -> About:
     return About(
         **{field.name: values[field.name] for field in fields(About) if field.name in values}
     )
-
-
-FINGERPRINTS = "local/fingerprints.npy"  # of a fine-tuned model's

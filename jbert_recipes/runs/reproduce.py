@@ -30,15 +30,6 @@ def recorded_sources(recipe: Recipe) -> list[Source]:
     return sources
 
 
-def as_repeated(
-    keys: Recipe, recipe: str | os.PathLike[str] | None, sources: list[Source], options: ReadOptions
-) -> ReadOptions:
-    """Take the records of an earlier run out of `keys`. The same corpus gets its options again."""
-    options = repeat_run(keys, recipe, sources, options)[1]
-    keys.reading, keys.versions = Reading(), {}
-    return options
-
-
 def repeat_run[R: Recipe](
     recipe: R, path: str | os.PathLike[str] | None, sources: list[Source], options: ReadOptions
 ) -> tuple[R, ReadOptions]:

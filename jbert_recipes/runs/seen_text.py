@@ -250,9 +250,3 @@ def _read_hashes(path: Path, column: str) -> Iterator[Hashes]:
 def _read_tables(path: Path) -> Iterator[pa.Table]:
     with pa.OSFile(str(path)) as file:
         yield from map(pa.table, pa.ipc.open_stream(file))
-
-
-def check_pretraining_overlap(model: str, prepared: Any) -> None:
-    """Add to the run's checks how many test documents the model saw; None if that is unknown."""
-    test = prepared.data.documents["text"].filter(prepared.folds[0] == 2).to_pylist()
-    prepared.facts["checks"] |= pretraining_overlap(model, test)

@@ -121,25 +121,3 @@ def _covering_ngrams(documents: pa.Table) -> pa.Table:
     offsets = np.arange(len(hashes)) - (ends - counts).repeat(counts)
     kept = np.union1d(np.flatnonzero(offsets % NGRAM == 0), ends - 1).astype(np.int64)
     return pa.table({"ngram": np.unique(hashes[kept])})
-
-
-def fingerprints(documents: Iterable[tuple[str, str | None]]) -> Hashes:
-    """Of each text, each of its sentences, and its group."""
-    keys = set()
-    for text, group in documents:
-        whole, sentences = plain_sentences(text)
-        keys |= {hash_text(own) for own in (whole, *sentences, *([f"\0{group}"] if group else []))}
-    return np.array(sorted(keys), np.uint64)
-
-
-def overlap_with(known: Hashes, text: str, group: str | None) -> str | None:
-    """`text` if it is known or half made of known sentences, or else `group` if that is known."""
-
-    def is_known(own: str) -> bool:
-        key = np.uint64(hash_text(own))
-        return bool(len(known) and known.take(known.searchsorted(key), mode="clip") == key)
-
-    whole, sentences = plain_sentences(text)
-    if whole and (is_known(whole) or 2 * sum(map(len, filter(is_known, sentences))) > len(whole)):
-        return "text"
-    return "group" if group and is_known(f"\0{group}") else None
