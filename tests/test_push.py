@@ -335,3 +335,11 @@ def test_a_folder_from_before_there_was_a_release_check(classifier, tmp_path, ca
     assert "# Ours" in card(old).read_text("utf-8")
     assert "model.safetensors" in push(old, "me/a", dry_run=True)["files"]
     assert "cannot be checked for corpus text" in capsys.readouterr().err
+
+
+def test_checking_a_dataset_folder_reports_no_download(jsonl, tmp_path, monkeypatch):
+    counted = []
+    monkeypatch.setattr("datasets.load.increase_load_count", counted.append)
+    dataset(jsonl([{"text": "一つ目の文書です。"}]), out=tmp_path / "rows")
+    assert push(tmp_path / "rows", "me/rows", dry_run=True)["kind"] == "dataset"
+    assert counted == []

@@ -98,15 +98,10 @@ def check_loading(contents: Contents, vocabulary: Vocabulary) -> Any:
 def check_rows(contents: Contents) -> None:
     """Stock `load_dataset` has to find every row."""
     import pyarrow.parquet as pq
-    from datasets import config as datasets_config
     from datasets import load_dataset
 
     shards = [contents.folder / name for name in contents.files if name.endswith(".parquet")]
     with _alone(contents) as copy:
-        counts, datasets_config.HF_UPDATE_DOWNLOAD_COUNTS = (
-            datasets_config.HF_UPDATE_DOWNLOAD_COUNTS,
-            False,
-        )
         try:
             splits = load_dataset(str(copy), streaming=True, cache_dir=str(copy.parent / "cache"))
             found = sum(
@@ -117,8 +112,6 @@ def check_rows(contents: Contents) -> None:
             raise JbertError(
                 f"`load_dataset` cannot open {contents.folder}: {first_line(error)}"
             ) from error
-        finally:
-            datasets_config.HF_UPDATE_DOWNLOAD_COUNTS = counts
     if found != expected:
         raise JbertError(
             f"`load_dataset` finds {found:,} of the {expected:,} rows in {contents.folder}"
