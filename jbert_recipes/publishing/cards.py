@@ -27,15 +27,21 @@ _LANGUAGE = "jbert_card_language"
 _LINK = re.compile(r"https?://[\w./#%?=&~+:@-]+", re.ASCII)
 
 
-def write_model_card(folder: Path, keys: CardConfig, handling: Handling | None) -> None:
-    """Write the folder's card, or bring it up to date around what the user has written in it."""
+def write_model_card(folder: Path, config: CardConfig, handling: Handling | None) -> None:
+    """Write a model's card, or bring it up to date around what the user has written in it.
+
+    Args:
+        folder: The model folder, with its recipe and metrics.
+        config: The card's language and licence, where the user chose them.
+        handling: How the model's text is prepared, if this package prepares it.
+    """
     from huggingface_hub import EvalResult, ModelCardData
 
     model, path = StoredModel.open(folder), folder / "README.md"
     recipe, metrics, task = model.recipe, model.metrics, TASKS.get(model.recipe.task)
     pipeline, template = (task.PIPELINE, task.CARD) if task else ("fill-mask", "pretrain")
-    repos = [name.repo for own in model.records if (name := HubId.parse(own.hub or ""))]
-    data = "+".join(repos or [own.script or "private" for own in model.records])
+    repos = [name.repo for record in model.records if (name := HubId.parse(record.hub or ""))]
+    data = "+".join(repos or [record.script or "private" for record in model.records])
     if metrics["synthetic"]:
         data += " (synthetic)"
     results = [
@@ -68,17 +74,23 @@ def write_model_card(folder: Path, keys: CardConfig, handling: Handling | None) 
     }
     earlier = File.at(path).read_text() if path.exists() else None
     licence = inherited_licence(model.base_licences)
-    if (card := _card(template, header.to_dict(), facts, keys, licence, earlier)) != earlier:
+    if (card := _card(template, header.to_dict(), facts, config, licence, earlier)) != earlier:
         with replacing(path) as file:
             file.write(card)
 
 
 def dataset_card(
-    about: About | None, facts: Mapping[str, Any], keys: CardConfig
+    about: About | None, facts: Mapping[str, Any], config: CardConfig
 ) -> Callable[[dict[str, Any], str | None], str]:
-    """A function of the folder's own metadata and earlier card. It reads `facts` when called."""
+    """Return a function that makes a dataset's card from its metadata and its earlier card, if any.
 
-    def card(own: dict[str, Any], earlier: str | None) -> str:
+    Args:
+        about: The description and licence of the corpus, if they are known.
+        facts: The values for the template. They are read when the function is called.
+        config: The card's language and licence, where the user chose them.
+    """
+
+    def card(metadata: dict[str, Any], earlier: str | None) -> str:
         from huggingface_hub import DatasetCardData
 
         tasks = {"label": "text-classification", "entities": "token-classification"}
@@ -91,7 +103,9 @@ def dataset_card(
         if about and about.forbids != "nothing":
             header["jbert_forbids"] = about.forbids
         licence = about.licence if about and "," not in about.licence else "unknown"
-        return _card("dataset", header | own, {**facts, "script": about}, keys, licence, earlier)
+        return _card(
+            "dataset", header | metadata, {**facts, "script": about}, config, licence, earlier
+        )
 
     return card
 
@@ -100,15 +114,15 @@ def _card(
     template: str,
     header: dict[str, Any],
     facts: dict[str, Any],
-    keys: CardConfig,
+    config: CardConfig,
     licence: str,
     earlier: str | None,
 ) -> str:
-    """The language and the licence stay as they were, unless the keys give them."""
+    """Return a card's text. Its language and licence are kept, unless `config` has them."""
     edited = None if earlier is None else Card.parse(earlier)
     before = edited.header if edited else {}
-    language = keys.language or ("ja" if before.get(_LANGUAGE) == "ja" else "en")
-    licence = keys.license or before.get("license") or licence
+    language = config.language or ("ja" if before.get(_LANGUAGE) == "ja" else "en")
+    licence = config.license or before.get("license") or licence
     header = {"license": licence, **header, _LANGUAGE: language}
     card = Card.generated(header, _render(template, language == "ja", facts))
     if edited:
@@ -149,7 +163,7 @@ def _size_category(rows: int) -> str:
 
 
 def as_text(value: object) -> str:
-    """A user's string as Markdown that shows exactly that string, even in a table."""
+    """Escape `value` as Markdown that shows exactly that string, even in a table."""
     marks = r"\A[-+](?![0-9])|(?<=www)\.|:(?!\Z| )|[!#$&*/<=>@\[-`{-~]"
     text = re.sub(marks, lambda mark: f"&#{ord(mark[0])};", " ".join(str(value).split()))
     return re.sub(r"\A(\d+)([.)])(?![0-9])", r"\1\\\2", text)  # which would begin a list

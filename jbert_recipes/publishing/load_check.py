@@ -1,4 +1,4 @@
-"""A model's ids and outputs for fixed sentences, and the check that stock classes repeat them."""
+"""A model's ids and outputs for fixed sentences, and the check that transformers repeats them."""
 
 import shutil
 import tempfile
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jbert_recipes.errors import JbertError, first_line
-from jbert_recipes.progress import say
+from jbert_recipes.progress import say, warn
 from jbert_recipes.publishing.allow_list import Contents
 from jbert_recipes.storage.disk import link
 from jbert_recipes.storage.hashing import hash_text
@@ -22,37 +22,41 @@ from jbert_recipes.tokens.vocabulary import Vocabulary
 # They are in no corpus, and have what normalising and analysers treat differently.
 SENTENCES = ("今日は２０個のﾘﾝｺﾞを東京へ送りました。", "Ａ社とB㍿の契約は、3.5年で終わるだろう。")
 
-_LONGEST, _OUTPUTS, _TOLERANCE = 30, 8, 2e-3
+_MAX_LENGTH, _OUTPUTS, _TOLERANCE = 30, 8, 2e-3
 
 
 def record_probe(hf_model: Any, vocabulary: Vocabulary) -> dict[str, Any]:
-    """From the model as it was trained, before it is saved."""
-    ids = probe_ids(vocabulary)
+    """Return the ids and outputs that `vocabulary` and `hf_model` give for the fixed sentences.
+
+    They are taken from the model as it was trained, before it is saved. It is moved to the CPU.
+    """
+    ids = _probe_ids(vocabulary)
     return {
-        "entries": _entries_hash(vocabulary),
+        "entries": _tokens_hash(vocabulary),
         "ids": ids,
         "outputs": _outputs(hf_model.cpu(), ids),
     }
 
 
-def probe_ids(vocabulary: Vocabulary) -> list[list[int]]:
+def _probe_ids(vocabulary: Vocabulary) -> list[list[int]]:
+    """Return the ids that `vocabulary` gives for each fixed sentence, with [CLS] and [SEP]."""
     special = vocabulary.special
     rows = (locate_sentences([sentence], vocabulary).ids.tolist() for sentence in SENTENCES)
     return [[special.cls, *row, special.sep] for row in rows]
 
 
-def _entries_hash(vocabulary: Vocabulary) -> str:
-    """Two sentences touch few entries, so those that have an order are hashed as well."""
+def _tokens_hash(vocabulary: Vocabulary) -> str:
+    """Hash a WordPiece vocabulary's tokens in order, since two sentences use few of them."""
     return f"{hash_text(str(vocabulary.word_pieces())):016x}"
 
 
 def _outputs(hf_model: Any, ids: list[list[int]]) -> list[list[float]]:
-    """A few logits of each sentence, spread over them all."""
+    """Return a few evenly spaced logits for each row of `ids`."""
     import torch
 
     from jbert_recipes.modeling.loading import context_length
 
-    length, found = min(_LONGEST, context_length(hf_model)), []
+    length, found = min(_MAX_LENGTH, context_length(hf_model)), []
     for row in ids:
         with torch.no_grad():
             logits = hf_model.eval()(input_ids=torch.tensor([row[:length]]))[0].flatten().double()
@@ -63,7 +67,15 @@ def _outputs(hf_model: Any, ids: list[list[int]]) -> list[list[float]]:
 
 
 def check_loading(contents: Contents, vocabulary: Vocabulary) -> Any:
-    """Load just the files that would be pushed, as a stranger would. Gives the stock tokenizer."""
+    """Load just the files that would be pushed, and fail unless they give the recorded outputs.
+
+    Args:
+        contents: The files of a model folder.
+        vocabulary: Its vocabulary, as this package loads it.
+
+    Returns:
+        The tokenizer that `AutoTokenizer` loads.
+    """
     import transformers
 
     from jbert_recipes.modeling.loading import load_config, load_model
@@ -71,24 +83,24 @@ def check_loading(contents: Contents, vocabulary: Vocabulary) -> Any:
     assert contents.model is not None
     recorded, folder = contents.model.metrics.get("probe", {}), contents.folder
     if not recorded:
-        say("The folder has no recorded outputs, so only its loading and its ids are checked.")
-    with _alone(contents) as copy:
+        warn("The folder has no recorded outputs, so only its loading and its ids are checked.")
+    with _copy_of_release(contents) as copy:
         try:
-            tokenizer = _tokenizer(copy)
+            tokenizer = _load_tokenizer(copy)
             ids = [tokenizer(sentence, verbose=False)["input_ids"] for sentence in SENTENCES]
             task = TASKS.get(contents.model.recipe.task)
-            kind = getattr(transformers, f"AutoModelFor{task.HEAD if task else 'MaskedLM'}")
-            hf_model, missing = load_model(kind, str(copy), load_config(str(copy)))
+            auto_class = getattr(transformers, f"AutoModelFor{task.HEAD if task else 'MaskedLM'}")
+            hf_model, missing = load_model(auto_class, str(copy), load_config(str(copy)))
             outputs = _outputs(hf_model, ids)
         except JbertError as error:
             raise JbertError(str(error).replace(str(copy), str(folder))) from error
         except Exception as error:  # damaged files raise whatever their parser does
             reason = first_line(error).replace(str(copy), str(folder))
-            raise JbertError(f"stock classes cannot load {folder}: {reason}") from error
+            raise JbertError(f"plain transformers cannot load {folder}: {reason}") from error
     if missing:
         raise JbertError(f"the weights in {folder} lack {missing[0]}")
-    is_same = recorded.get("entries", entries := _entries_hash(vocabulary)) == entries
-    if ids != recorded.get("ids", probe_ids(vocabulary)) or not is_same:
+    is_same = recorded.get("entries", tokens_hash := _tokens_hash(vocabulary)) == tokens_hash
+    if ids != recorded.get("ids", _probe_ids(vocabulary)) or not is_same:
         raise JbertError(f"the tokenizer in {folder} no longer gives the ids of its training")
     if not np.allclose(outputs, recorded.get("outputs", outputs), _TOLERANCE, _TOLERANCE):
         raise JbertError(f"the model in {folder} no longer gives the outputs that were recorded")
@@ -96,16 +108,18 @@ def check_loading(contents: Contents, vocabulary: Vocabulary) -> Any:
 
 
 def check_rows(contents: Contents) -> None:
-    """Stock `load_dataset` has to find every row."""
+    """Fail unless `load_dataset` finds every row in the `contents` of a dataset folder."""
     import pyarrow.parquet as pq
     from datasets import load_dataset
 
     shards = [contents.folder / name for name in contents.files if name.endswith(".parquet")]
-    with _alone(contents) as copy:
+    with _copy_of_release(contents) as copy:
         try:
             splits = load_dataset(str(copy), streaming=True, cache_dir=str(copy.parent / "cache"))
             found = sum(
-                len(rows) for own in splits.values() for rows in own.with_format("arrow").iter(4096)
+                len(rows)
+                for split in splits.values()
+                for rows in split.with_format("arrow").iter(4096)
             )
             expected = sum(pq.read_metadata(path).num_rows for path in shards)
         except Exception as error:
@@ -118,8 +132,11 @@ def check_rows(contents: Contents) -> None:
         )
 
 
-def _tokenizer(folder: Path) -> Any:
-    """The folder may be pulled, so its code runs only if it is exactly this package's."""
+def _load_tokenizer(folder: Path) -> Any:
+    """Load the tokenizer of `folder`, running its code only if that is exactly this package's.
+
+    The folder may have been pulled from anyone's repository.
+    """
     from transformers import AutoTokenizer
 
     if not has_custom_code(folder):
@@ -136,7 +153,7 @@ def _tokenizer(folder: Path) -> Any:
 
 
 @contextmanager
-def _alone(contents: Contents) -> Iterator[Path]:
+def _copy_of_release(contents: Contents) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         copy = Path(scratch, "release")
         for name in contents.files:
