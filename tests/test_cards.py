@@ -32,7 +32,11 @@ def run_snippets(folder, monkeypatch):
 def shown_texts(markdown):
     """The stretches that have nothing in them but text."""
     inline = (token.children for token in MARKDOWN.parse(markdown) if token.type == "inline")
-    return ["".join(t.content for t in own) for own in inline if all(t.type == "text" for t in own)]
+    return [
+        "".join(t.content for t in parts)
+        for parts in inline
+        if all(t.type == "text" for t in parts)
+    ]
 
 
 @pytest.mark.parametrize("model", ["pretrained", "classifier", "tagger"])
@@ -42,7 +46,7 @@ def test_a_models_card_in_both_languages(request, model, tmp_path, monkeypatch, 
     english = (folder / "README.md").read_text("utf-8")
     for language, heading in (("ja", "## 制限事項"), ("en", "## Limits")):
         loaded = ModelCard.load(card(folder, language=language))
-        results = {own.metric_type: own.metric_value for own in loaded.data.eval_results}
+        results = {result.metric_type: result.metric_value for result in loaded.data.eval_results}
         assert results == pytest.approx(metrics["test"], abs=1e-4)
         assert (loaded.data.language, loaded.data.license, loaded.data.base_model) == (
             "ja",
@@ -83,20 +87,20 @@ def test_a_users_edits_survive(tagger, tmp_path):
 
 
 LINES = st.lists(st.sampled_from(["", "a", "b", "c", "d"]), max_size=8).map(
-    lambda own: ["#", *own, "."]
+    lambda lines: ["#", *lines, "."]
 )
 
 
 @given(LINES, LINES, st.lists(st.tuples(st.integers(0, 9), st.booleans()), max_size=4))
 def test_every_line_that_a_user_adds_is_kept_once(old, new, edits):
-    first, second = (Card.generated({}, "\n".join(own)) for own in (old, new))
+    first, second = (Card.generated({}, "\n".join(version)) for version in (old, new))
     lines = list(first.lines)
     for number, (place, replaces) in enumerate(edits):
         lines[place : place + replaces] = [f"mine {number}"]
     edited = Card.parse(str(Card({}, lines, first.wrote)))
     assert first.with_edits_of(edited).lines == lines
     merged = second.with_edits_of(edited).lines
-    assert [own for own in merged if "mine" in own] == [own for own in lines if "mine" in own]
+    assert [line for line in merged if "mine" in line] == [line for line in lines if "mine" in line]
     assert edits or merged == second.lines
 
 

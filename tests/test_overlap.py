@@ -36,7 +36,7 @@ def test_runs_have_equal_hashes_just_when_they_are_equal(texts):
     runs = [[t[n : n + 3] for n in range(max(1, len(t) - 2))] if t else [] for t in plain]
     found = shingles_of(texts, 3)
     assert found.counts.tolist() == list(map(len, runs))
-    pairs = set(zip((run for own in runs for run in own), found.hashes.tolist(), strict=True))
+    pairs = set(zip((run for ngrams in runs for run in ngrams), found.hashes.tolist(), strict=True))
     assert len(pairs) == len(dict(pairs)) == len(set(found.hashes))
 
 

@@ -30,21 +30,21 @@ NAMES = ["ヌゾピョルガ", "ヴェキュモザ", "青木", "長谷川", "さ
 DRUG = "ゾルピネキサム"  # which no dictionary has, and everyone takes
 
 
-def notes(each=25):
+def notes(count=25):
     """Each note's person, number and text. A person has more notes than a name needs."""
     rng = random.Random(0)
     for person, name in enumerate(NAMES):
         numbers = (
             f"番号は{full_width(f'KX{person}7{person}3915')}、電話は090-{4817 + person}-2653。"
         )
-        for number in range(each):
+        for number in range(count):
             a, b, c = rng.sample(SYMPTOMS, 3)
             story = f"{a}と{b}が{rng.randrange(99)}日続き、{c}には{DRUG}を出した。"
             yield person, number, f"患者は{name}です。{numbers}{story}代表は0312345678。"
 
 
-def write_files(folder, pattern, each=25):
-    for person, number, text in notes(each):
+def write_files(folder, pattern, count=25):
+    for person, number, text in notes(count):
         name = pattern.format(
             person=person, name=NAMES[person], n=number, year=2020 + number % 4,
             serial=number * len(NAMES) + person,
@@ -54,16 +54,16 @@ def write_files(folder, pattern, each=25):
     return folder
 
 
-def check(entries):
-    entries = {entry.removeprefix("##") for entry in entries}
+def check(tokens):
+    tokens = {token.removeprefix("##") for token in tokens}
     private = [*NAMES, *(str(4817 + person) for person in range(len(NAMES))), "0312345678"]
-    assert not entries & set(private)
-    assert not [entry for entry in entries if entry.isdigit() and len(entry) > 4]
-    assert {*SYMPTOMS, DRUG} <= entries
+    assert not tokens & set(private)
+    assert not [token for token in tokens if token.isdigit() and len(token) > 4]
+    assert {*SYMPTOMS, DRUG} <= tokens
 
 
 @pytest.mark.parametrize(
-    ("pattern", "each"),
+    ("pattern", "count"),
     [
         ("p{person}/{n}.txt", 25),
         ("{year}/p{person}/notes/{n}.txt", 25),
@@ -73,8 +73,8 @@ def check(entries):
         ("{serial}.txt", 40),
     ],
 )
-def test_names_and_numbers_in_files_are_no_entries(tmp_path, pattern, each):
-    check(learn(write_files(tmp_path, pattern, each)).word_pieces())
+def test_names_and_numbers_in_files_are_no_tokens(tmp_path, pattern, count):
+    check(learn(write_files(tmp_path, pattern, count)).word_pieces())
 
 
 @pytest.mark.parametrize(
@@ -86,9 +86,9 @@ def test_a_name_with_no_number_goes_and_a_term_as_rare_stays(jsonl, frame, name)
         extra = {0: frame.format(name), 1: f"{DRUG}を出した。"}.get(n % 4, "")
         return f"{SYMPTOMS[n % 8]}が{n}日も続いているという。{extra}"
 
-    entries = learn(jsonl({"text": note(n)} for n in range(160))).word_pieces()
-    assert DRUG in entries
-    assert name not in entries
+    tokens = learn(jsonl({"text": note(n)} for n in range(160))).word_pieces()
+    assert DRUG in tokens
+    assert name not in tokens
 
 
 def test_nor_in_an_archive_or_in_a_table_for_each_person(jsonl, tmp_path):
@@ -124,8 +124,8 @@ def test_nor_in_a_transferred_vocabulary(others, tmp_path, kind, transfer):
     settings = QUICK | {"vocabulary.transfer": transfer}
     corpus, out = write_files(tmp_path / "notes", "p{person}/{n}.txt"), tmp_path / "out"
     pretrain(corpus=corpus, init=others(kind), out=out, steps=1, settings=settings)
-    entries = learnt_tokens(AutoTokenizer.from_pretrained(out), 0)
-    assert not set(entries) & {*NAMES, "0312345678"}
+    tokens = learnt_tokens(AutoTokenizer.from_pretrained(out), 0)
+    assert not set(tokens) & {*NAMES, "0312345678"}
     assert push(out, "me/a", public=True, dry_run=True)
 
 

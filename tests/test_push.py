@@ -57,7 +57,7 @@ def test_what_is_pushed_loads_by_id_in_a_clean_cache(hub, copy, sample, tmp_path
     assert main(["push", str(copy), "me/tagger", "--dry-run"]) == 0
     listed = capsys.readouterr().out
     assert hub.received == []
-    assert "The rarest entries" in listed
+    assert "The rarest tokens" in listed
     push(copy, "me/tagger")
     dataset("sample", out=tmp_path / "rows")
     push(tmp_path / "rows", "me/sample", public=True)
@@ -67,7 +67,7 @@ def test_what_is_pushed_loads_by_id_in_a_clean_cache(hub, copy, sample, tmp_path
     expected = "README.md config.json curves.csv curves.png metrics.json model.safetensors"
     expected = [*expected.split(), "recipe.yaml", "tokenizer_config.json", "vocab.txt"]
     assert (
-        sorted(repo.files)[1:] == expected == [own.split()[1] for own in listed.split("\n")[1:10]]
+        sorted(repo.files)[1:] == expected == [line.split()[1] for line in listed.split("\n")[1:10]]
     )
     assert b'name = "me/tagger"' in repo.files["README.md"]
 
@@ -205,15 +205,15 @@ def test_the_release_check_refuses_leaks(hub, copy, sample, monkeypatch):
     assert "model.safetensors" in push(copy, "me/a", dry_run=True, allow=sentence)["files"]
 
 
-@pytest.mark.parametrize("damage", ["weights", "entries", "handling", "cut"])
+@pytest.mark.parametrize("damage", ["weights", "tokens", "handling", "cut"])
 def test_the_release_check_refuses_a_folder_that_has_changed(copy, damage):
     if damage == "weights":
         weights = load_file(copy / "model.safetensors")
         save_file(weights | {"classifier.bias": weights["classifier.bias"] + 0.1}, copy / "new")
         (copy / "new").replace(copy / "model.safetensors")
-    elif damage == "entries":
-        *entries, a, b = (copy / "vocab.txt").read_text("utf-8").splitlines(keepends=True)
-        (copy / "vocab.txt").write_text("".join([*entries, b, a]), "utf-8")
+    elif damage == "tokens":
+        *tokens, a, b = (copy / "vocab.txt").read_text("utf-8").splitlines(keepends=True)
+        (copy / "vocab.txt").write_text("".join([*tokens, b, a]), "utf-8")
     elif damage == "handling":
         config = json.loads((copy / "tokenizer_config.json").read_text())
         config["mecab_kwargs"]["normalize_text"] = False
@@ -244,7 +244,7 @@ def test_no_marker_is_in_any_pushed_byte(hub, sample, tmp_path):
         command(model=folder / "base", data=data, out=out, epochs=1, settings=settings)
     assert [len(repo.commits) for repo in hub.repos.values()] == [2, 2, 2]
     pushed = b"".join(
-        hub.received + [own for repo in hub.repos.values() for own in repo.files.values()]
+        hub.received + [file for repo in hub.repos.values() for file in repo.files.values()]
     )
     for marker in (*markers, "Ｑｚ７ｍａｒｋｅｒ", "ｍａｒｋｅｒ"):
         assert marker.encode() not in pushed
@@ -294,7 +294,7 @@ def test_a_published_recipe_repeats_its_run(hub, pretrained, sample, jsonl, tmp_
     capsys.readouterr()
     assert main(["pretrain", str(recipe), "--out", str(tmp_path / "again")]) == 0
     assert "differs" not in capsys.readouterr().err
-    weights = [(own / "model.safetensors").read_bytes() for own in (first, tmp_path / "again")]
+    weights = [(run / "model.safetensors").read_bytes() for run in (first, tmp_path / "again")]
     assert weights[0] == weights[1]
 
     text = recipe.read_text("utf-8").replace("hub: me/rows", "hub: null")

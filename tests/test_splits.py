@@ -79,7 +79,7 @@ def labelled_splits(rows, **settings):
 
 def rows_of(count, **each):
     made = ({key: f"{n % size}" for key, size in each.items()} for n in range(count))
-    return [{"text": f"文{n}", "label": str(n % 2)} | own for n, own in enumerate(made)]
+    return [{"text": f"文{n}", "label": str(n % 2)} | row for n, row in enumerate(made)]
 
 
 @pytest.mark.parametrize("each", [{}, {"group": 150}])
@@ -104,10 +104,10 @@ def test_the_least_data_has_every_split_and_trains_every_class(seed):
     rows = [*rows_of(6), {"text": "ひとつ", "label": "rare"}]
     [splits] = labelled_splits(rows, **{"split.seed": seed})
     assert set(splits) == {0, 1, 2}
-    assert len({row["label"] for row, own in zip(rows, splits, strict=True) if own == 0}) == 3
+    assert len({row["label"] for row, split in zip(rows, splits, strict=True) if split == 0}) == 3
 
 
-def test_a_stock_phrase_in_every_group_does_not_make_them_one():
+def test_a_set_phrase_in_every_group_does_not_make_them_one():
     rows = rows_of(400, group=100)
     for row in rows[:100]:
         row["text"] = "特記事項なし"
