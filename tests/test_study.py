@@ -68,7 +68,9 @@ def trained(monkeypatch):
     monkeypatch.setattr(
         runs, "pretrain", lambda *a, **k: names.append(k["out"]) or pretrain(*a, **k)
     )
-    monkeypatch.setattr(runs, "finetune", lambda *a: names.append(a[6]) or finetune(*a))
+    monkeypatch.setattr(
+        runs, "finetune", lambda *a, **k: names.append(k["out"]) or finetune(*a, **k)
+    )
     return names
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from jbert_recipes.commands.evaluate import evaluate
 from jbert_recipes.errors import JbertError
-from jbert_recipes.progress import say
+from jbert_recipes.progress import warn
 from jbert_recipes.runs.seen_text import SeenText
 from jbert_recipes.studies.arms import Corpus, Pretrained
 from jbert_recipes.studies.store import write_rows
@@ -46,7 +46,7 @@ def domain_scores(
     try:
         return evaluate(model, scratch, tokens=tokens, length=128, workers=workers)
     except JbertError as error:  # an encoder need not be a masked LM
-        say(f"No whole-word accuracy for this arm: {error}")
+        warn(f"No whole-word accuracy for this arm: {error}")
         return {}
     finally:
         scratch.unlink()

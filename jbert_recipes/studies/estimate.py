@@ -95,13 +95,16 @@ def _layer_seconds(hidden: int, hardware: Hardware) -> float:
 
     heads = max(1, hidden // HEAD_SIZE)
     width = heads * HEAD_SIZE
-    layer = torch.nn.TransformerEncoderLayer(width, heads, 4 * width, 0, "gelu", batch_first=True)
     states = torch.ones(hardware.micro_batch_tokens // 512 + 1, 128, width, device=hardware.device)
-    layer, times = layer.to(hardware.device), []
-    for _ in range(4):
-        start = time.perf_counter()
-        with hardware.autocast():
-            layer(states.requires_grad_()).sum().backward()
-        hardware.synchronise()
-        times.append(time.perf_counter() - start)
+    times = []
+    with hardware.for_training():
+        layer = torch.nn.TransformerEncoderLayer(
+            width, heads, 4 * width, 0, "gelu", batch_first=True
+        ).to(hardware.device)
+        for _ in range(4):
+            start = time.perf_counter()
+            with hardware.autocast():
+                layer(states.requires_grad_()).sum().backward()
+            hardware.synchronise()
+            times.append(time.perf_counter() - start)
     return _LEAN * min(times) / (len(states) * 128)

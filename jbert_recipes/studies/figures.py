@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from jbert_recipes.errors import printable
 from jbert_recipes.publishing.curves import PRETRAINING_TITLES
-from jbert_recipes.studies.wording import SCORES
+from jbert_recipes.studies.wording import score_title
 
 Json = dict[str, Any]
 Lines = Mapping[str, list[tuple[float, float]]]
@@ -41,7 +41,9 @@ def task_figures(report: Json, name: str) -> Iterator[Picture]:
     compared = [own for own in task["comparisons"] if own["against"] == report["baseline"]]
     if compared:
         draw = partial(
-            _differences, compared, f"{SCORES[score]}, less that of {_label(report['baseline'])}"
+            _differences,
+            compared,
+            f"{score_title(score)}, less that of {_label(report['baseline'])}",
         )
         yield _picture("Differences and their 95% intervals.", draw, 1.1 + 0.35 * len(compared))
     along = {
@@ -50,7 +52,7 @@ def task_figures(report: Json, name: str) -> Iterator[Picture]:
     }
     levels = {arm: own["mean"][score] for arm, own in arms.items() if not own["along"]}
     caption = "The first seed's score along pretraining. Dashed lines are the other arms' means."
-    yield from _plot(report, caption, "Minutes of pretraining", SCORES[score], along, levels)
+    yield from _plot(report, caption, "Minutes of pretraining", score_title(score), along, levels)
     curves = {
         arm: [
             (trial["epoch"], trial[score])
@@ -60,7 +62,7 @@ def task_figures(report: Json, name: str) -> Iterator[Picture]:
         for arm, first in ((arm, own["runs"][0]) for arm, own in arms.items())
     }
     caption = "The first seed's validation score along fine-tuning."
-    yield from _plot(report, caption, "Epoch", SCORES[score], curves, {})
+    yield from _plot(report, caption, "Epoch", score_title(score), curves, {})
 
 
 def pretraining_figures(report: Json) -> Iterator[Picture]:

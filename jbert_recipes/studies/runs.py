@@ -9,6 +9,7 @@ from typing import Any
 
 from jbert_recipes.commands.load import load
 from jbert_recipes.commands.pretrain import pretrain
+from jbert_recipes.config.base import Recipe
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.errors import JbertError
 from jbert_recipes.finetuning.run import PREDICTIONS, finetune
@@ -56,10 +57,11 @@ def untrained_model(like: str, out: Path) -> dict[str, Any]:
     from transformers import AutoModel
 
     from jbert_recipes.modeling.loading import load_config, save_model
+    from jbert_recipes.training.hardware import start_hardware
 
     shutil.rmtree(out, ignore_errors=True)
-    torch.manual_seed(0)
-    with quiet_transformers():
+    with start_hardware(Recipe()).for_training(), quiet_transformers():
+        torch.manual_seed(0)
         model = AutoModel.from_config(load_config(like), trust_remote_code=False)
         save_model(out, model, load_vocabulary(like))
     return {}

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from jbert_recipes.studies.wording import SCORES
+from jbert_recipes.studies.wording import score_title
 
 Json = dict[str, Any]
 Rows = dict[Any, Json]  # by a tuple of labels
 
 _ACCURACIES = {"mlm_accuracy": "MLM", "nsp_accuracy": "NSP"}
-_COLUMNS = SCORES | {
+_COLUMNS = {
     "deviation": "Spread",
     "difference": "Difference",
     "interval": "95% interval",
@@ -56,7 +56,7 @@ def task_tables(report: Json, name: str) -> list[Table]:
     folds = f" over {task['folds']} folds" if task["folds"] else ""
     caption = (
         f"Means over the seeds, on {task['test_documents']:,} test documents{folds}. The spread is "
-        f"the standard deviation of {SCORES[score]}, and differences are from {report['baseline']}."
+        f"the standard deviation of {score_title(score)}, and differences are from {report['baseline']}."
     )
     data = {(split,): own for split, own in task["data"].items()}
     counted = f"The labelled data{' of the first fold' * bool(folds)}, in MeCab's words."
@@ -168,10 +168,12 @@ def _table(report: Json, name: str, caption: str, labels: list[str], rows: Rows)
             f" ({beside:,})" if beside is not None else ""
         )
 
+    arms = (arm for task in report["tasks"].values() for arm in task["arms"].values())
+    titles = _COLUMNS | {score: score_title(score) for arm in arms for score in arm["mean"]}
     if rows and columns:
         yield Table(
             caption + " The published figures are in parentheses." * any(theirs.values()),
-            labels + [_COLUMNS.get(column, column.capitalize()) for column in columns],
+            labels + [titles.get(column, column.capitalize()) for column in columns],
             [[*key, *(cell(key, column) for column in columns)] for key in rows],
             [True] * len(labels) + [column in ("verdict", "model") for column in columns],
         )

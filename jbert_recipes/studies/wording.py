@@ -14,10 +14,15 @@ SCORES = {
 }
 
 
+def score_title(score: str) -> str:
+    """Return what a report calls `score`. One that `SCORES` lacks is shown under its key."""
+    return SCORES.get(score, score)
+
+
 def describe_difference(
     arm: str, other: str, score: str, own: Difference, is_detected: bool
 ) -> dict[str, str]:
-    figure = f"{SCORES[score]} {own.value:+.3f}"
+    figure = f"{score_title(score)} {own.value:+.3f}"
     if own.interval is None or own.p is None:
         verdict, start = "cannot tell", f"Cannot tell {arm} from {other}"
         end = f"That takes two seeds or more, and {LEAST_GROUPS} test documents or groups."
