@@ -1,4 +1,4 @@
-"""A study's arms, checked and made definite before any of them runs."""
+"""A study's arms, checked and resolved before any of them runs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,21 +26,26 @@ from jbert_recipes.tokens.loading import TEXT_KEYS, load_vocabulary
 from jbert_recipes.tokens.model_files import model_json
 
 BUDGETS = ("minutes", "steps", "epochs")
-_DEFAULT = Handling()
-_MINUTES = 30  # for arms whose recipe has no budget, since passes over unequal corpora are unequal
+_DEFAULT_HANDLING = Handling()
+# For arms whose recipe has no budget. Epochs would give a larger corpus more training.
+_DEFAULT_MINUTES = 30
 
 
 @dataclass(frozen=True)
-class Shape:
+class ModelShape:
+    """The sizes of a model that decide how long it takes to train."""
+
     layers: int
     hidden: int
-    entries: int
+    vocab_size: int
 
 
 @dataclass(frozen=True)
-class Corpus:
-    name: str  # which gives no path away
-    place: str
+class StudyCorpus:
+    """A corpus that some arm pretrains on, already read."""
+
+    name: str  # for the report, so it reveals no path
+    location: str  # the path, script or Hub id that the recipe gives
     source: Source
     documents: Shards
     characters: int
@@ -48,84 +53,107 @@ class Corpus:
 
 @dataclass
 class ModelArm:
+    """An arm that has a model to fine-tune."""
+
     name: str
-    key: str
-    shape: Shape
+    key: str  # a hash of all that decides the model
+    shape: ModelShape
     fine_tuning: Settings = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
-class Ready(ModelArm):
-    place: str
+class ReadyArm(ModelArm):
+    """An arm whose model is an existing checkpoint."""
+
+    location: str  # its folder or Hub id
     record: str  # its Hub id, or the start of its weights' hash
 
 
 @dataclass(kw_only=True)
-class Pretrained(ModelArm):
-    recipe: str | None
-    settings: Settings
-    keys: PretrainRecipe
+class PretrainedArm(ModelArm):
+    """An arm whose model the study pretrains."""
+
+    recipe_name: str | None
+    settings: Settings  # that override the named recipe
+    recipe: PretrainRecipe  # the two together
     options: ReadOptions
-    corpora: list[Corpus]
+    corpora: list[StudyCorpus]
     init: ModelArm | None
     vocab: ModelArm | None
     held_out: list[Prediction]  # the validation and test documents that it has to avoid
-    excluded: int
+    excluded: int  # how many of its corpora's documents overlap those
 
     @property
     def budget(self) -> str:
-        keys = self.keys
-        if keys.is_planned:
-            return f"{sum(int(phase.steps) for phase in keys.phases):,} steps"
-        return next(f"{own:,g} {name}" for name in BUDGETS if (own := getattr(keys, name)))
+        """How long it is pretrained, in words, such as `30 minutes`."""
+        recipe = self.recipe
+        if recipe.is_planned:
+            return f"{sum(int(phase.steps) for phase in recipe.phases):,} steps"
+        return next(f"{amount:,g} {name}" for name in BUDGETS if (amount := getattr(recipe, name)))
 
 
 @dataclass
-class Predicted:
+class PredictionsArm:
+    """An arm that is another system's files of predictions."""
+
     name: str
     files: dict[str, list[Path]]  # by task
 
 
 class Arms:
+    """Resolves a study's arms, and reads their corpora.
+
+    Args:
+        study: The study's recipe.
+        tasks: Its tasks, whose validation and test text is left out of pretraining.
+        workers: The number of processes, or None for one on each core.
+    """
+
     def __init__(self, study: StudyRecipe, tasks: list[StudyTask], workers: int | None) -> None:
         self._study, self._tasks, self._workers = study, tasks, workers
-        self._corpora: dict[tuple[str, ReadOptions], Corpus] = {}
+        self._corpora: dict[tuple[str, ReadOptions], StudyCorpus] = {}
         self._entered: set[str] = set()
-        self.every: dict[str, ModelArm | Predicted] = {}  # each after those that it needs
+        self.by_name: dict[str, ModelArm | PredictionsArm] = {}  # each after those that it needs
         for name in study.arms:
-            with blaming(f"arms.{name}"):
+            with prefixing_errors(f"arms.{name}"):
                 self._arm(name)
 
     @property
-    def pretrained(self) -> list[Pretrained]:
-        return [arm for arm in self.every.values() if isinstance(arm, Pretrained)]
+    def pretrained(self) -> list[PretrainedArm]:
+        """The arms that the study pretrains."""
+        return [arm for arm in self.by_name.values() if isinstance(arm, PretrainedArm)]
 
-    def _arm(self, name: str) -> ModelArm | Predicted:
-        if name not in self.every:
+    def _arm(self, name: str) -> ModelArm | PredictionsArm:
+        if name not in self.by_name:
             if name in self._entered:
                 raise JbertError(f"{name} starts from itself")
             self._entered.add(name)
-            own = self._study.arms[name]
-            if own.predictions:
-                self.every[name] = self._predicted(name, own.predictions)
-                return self.every[name]
-            arm = _ready(name, own.model) if isinstance(own.model, str) else self._new(name, own)
-            arm.fine_tuning, options = take_options(dict(dotted(own.fine_tuning)))
+            config = self._study.arms[name]
+            if config.predictions:
+                self.by_name[name] = self._predicted(name, config.predictions)
+                return self.by_name[name]
+            arm = (
+                _ready(name, config.model)
+                if isinstance(config.model, str)
+                else self._pretrained(name, config)
+            )
+            arm.fine_tuning, options = take_options(dict(dotted(config.fine_tuning)))
             if options != ReadOptions():
                 raise JbertError("every arm reads the same labels, so set columns in the task")
             for task in self._tasks:
                 task.recipe_with(arm.fine_tuning)
-            self.every[name] = arm
-        return self.every[name]
+            self.by_name[name] = arm
+        return self.by_name[name]
 
-    def _model(self, name: str | None, whole: bool) -> ModelArm | None:
+    def _model(self, name: str | None, needs_weights: bool) -> ModelArm | None:
+        """Resolve the value of `init` or `vocab`, which names an arm or a checkpoint."""
         if name not in self._study.arms:
-            return _ready(Path(name).name, name, whole) if name else None
-        if isinstance(arm := self._arm(name), Predicted):
+            return _ready(Path(name).name, name, needs_weights) if name else None
+        if isinstance(arm := self._arm(name), PredictionsArm):
             raise JbertError(f"{name} is a file of predictions, and has no model")
         return arm
 
-    def _predicted(self, name: str, files: list[str] | dict[str, list[str]]) -> Predicted:
+    def _predicted(self, name: str, files: list[str] | dict[str, list[str]]) -> PredictionsArm:
         names = [task.name for task in self._tasks]
         if isinstance(files, list) and names[1:]:
             raise JbertError(
@@ -135,55 +163,67 @@ class Arms:
         for task in by_task:
             if task not in names:
                 raise JbertError(f"there is no task {task}: {suggestion(task, names)}")
-        paths = {task: [Path(one).expanduser() for one in own] for task, own in by_task.items()}
-        return Predicted(name, paths)
+        paths = {
+            task: [Path(file).expanduser() for file in files] for task, files in by_task.items()
+        }
+        return PredictionsArm(name, paths)
 
-    def _new(self, name: str, own: Arm) -> Pretrained:
+    def _pretrained(self, name: str, config: Arm) -> PretrainedArm:
         study = self._study
-        init, vocab = self._model(own.init, True), self._model(own.vocab, False)
-        shared, settings = dict(dotted(study.pretraining)), own.settings
-        recipe = shared.pop("recipe", None)
-        recipe = own.recipe or recipe
-        dropped = BUDGETS * any(settings.get(key) for key in BUDGETS) + ("size",) * bool(init)
+        init, vocab = (
+            self._model(config.init, needs_weights=True),
+            self._model(config.vocab, needs_weights=False),
+        )
+        shared, settings = dict(dotted(study.pretraining)), config.settings
+        shared_recipe = shared.pop("recipe", None)
+        recipe_name = config.recipe or shared_recipe
+        dropped = {"size"} if init else set()
+        if any(settings.get(key) for key in BUDGETS):
+            dropped.update(BUDGETS)
         shared = {key: value for key, value in shared.items() if key not in dropped}
         settings, options = take_options({"seed": study.seed} | shared | settings)
         settings |= UNPUBLISHED
 
         def load() -> PretrainRecipe:
-            return pretraining_recipe(recipe, settings | ({"init": init.key} if init else {}), {})
+            start = {"init": init.key} if init else {}
+            return pretraining_recipe(recipe_name, settings | start, {})
 
-        keys = load()
-        if not (keys.is_planned or keys.minutes or keys.steps or keys.epochs):
-            settings["minutes"] = _MINUTES
-        if keys.size == "auto" and not init:  # which would follow each arm's corpus
+        recipe = load()
+        if not (recipe.is_planned or recipe.minutes or recipe.steps or recipe.epochs):
+            settings["minutes"] = _DEFAULT_MINUTES
+        if recipe.size == "auto" and not init:  # `auto` would give each corpus another size
             settings["size"] = "mini"
-        check_recipe(keys := load(), len(own.corpus), own.vocab)
-        handling = None if init or vocab else keys.text.handling(_DEFAULT)
-        versions = (handling or _DEFAULT).versions()  # fails now if the analyser is missing
+        check_recipe(recipe := load(), len(config.corpus), config.vocab)
+        handling = None if init or vocab else recipe.text.handling(_DEFAULT_HANDLING)
+        versions = (
+            handling or _DEFAULT_HANDLING
+        ).versions()  # fails now if the analyser is missing
 
-        corpora = [self._corpus(place, options) for place in own.corpus]
-        held_out, excluded = self._overlap(Shards.joined(one.documents for one in corpora))
+        corpora = [self._corpus(location, options) for location in config.corpus]
+        held_out, excluded = self._overlap(Shards.joined(corpus.documents for corpus in corpora))
         if init:
             shape = init.shape
         else:
-            shape = Shape(*SIZES[keys.size], vocab.shape.entries if vocab else keys.vocabulary.size)
-        text = keys.text
-        if handling and handling.has_files:  # by its content, wherever it is
+            shape = ModelShape(
+                *SIZES[recipe.size], vocab.shape.vocab_size if vocab else recipe.vocabulary.size
+            )
+        text = recipe.text
+        if handling and handling.has_files:  # hashed by its content, not by its path
             text = text.replace(dictionary=key_for(versions))
         if handling and handling.user_dictionary:
             text = text.replace(user_dictionary=key_for(versions))
-        sources = [(one.source.script_name, one.source.sha256) for one in corpora]
+        sources = [(corpus.source.script_name, corpus.source.sha256) for corpus in corpora]
         avoided = [(row["text"], row["group"]) for row in held_out]
         key = key_for(
-            keys.replace(text=text), sources, options.chosen(), vocab and vocab.key, avoided
+            recipe.replace(text=text), sources, options.chosen(), vocab and vocab.key, avoided
         )
-        return Pretrained(
+        return PretrainedArm(
             name,
             key,
             shape,
-            recipe=recipe,
+            recipe_name=recipe_name,
             settings=settings,
-            keys=keys,
+            recipe=recipe,
             options=options,
             corpora=corpora,
             init=init,
@@ -192,45 +232,58 @@ class Arms:
             excluded=excluded,
         )
 
-    def _corpus(self, place: str, options: ReadOptions) -> Corpus:
-        if (place, options) not in self._corpora:
-            source = find_source(place)
+    def _corpus(self, location: str, options: ReadOptions) -> StudyCorpus:
+        if (location, options) not in self._corpora:
+            source = find_source(location)
             documents = read_documents(source, options, self._workers)
-            inputs = (name for name, own in self._study.inputs.items() if own in (place, [place]))
-            name = next(inputs, None) or source.hub or source.script_name or Path(place).name
-            name += "'" * sum(own.name.rstrip("'") == name for own in self._corpora.values())
+            inputs = (
+                name
+                for name, value in self._study.inputs.items()
+                if value in (location, [location])
+            )
+            name = next(inputs, None) or source.hub or source.script_name or Path(location).name
+            name += "'" * sum(other.name.rstrip("'") == name for other in self._corpora.values())
             characters = sum(int(characters_of(table).sum()) for table in documents)
-            self._corpora[place, options] = Corpus(name, place, source, documents, characters)
-        return self._corpora[place, options]
+            self._corpora[location, options] = StudyCorpus(
+                name, location, source, documents, characters
+            )
+        return self._corpora[location, options]
 
     def _overlap(self, documents: Shards) -> tuple[list[Prediction], int]:
-        """A task that the corpus does not touch can be added without pretraining again."""
-        rows, found = list[Prediction](), np.zeros(1, bool)
+        """Return the labelled rows to avoid, and how many of `documents` overlap them.
+
+        Only tasks that overlap the corpus count, so any other can be added without pretraining
+        again.
+        """
+        rows, is_excluded = list[Prediction](), np.zeros(1, bool)
         for task in self._tasks:
-            if (own := overlapping(documents, task.held_out_shards, self._workers)).any():
-                rows, found = rows + task.held_out, found | own
-        if found.all():
+            if (overlaps := overlapping(documents, task.held_out_shards, self._workers)).any():
+                rows, is_excluded = rows + task.held_out, is_excluded | overlaps
+        if is_excluded.all():
             raise JbertError(
                 "the whole corpus is labelled validation or test text, which is never pretrained on"
             )
-        return rows, int(found.sum())
+        return rows, int(is_excluded.sum())
 
 
-def _ready(name: str, place: str, whole: bool = True) -> Ready:
-    """`whole` is whether the weights are wanted, and not only the vocabulary."""
-    vocabulary = load_vocabulary(place, TEXT_KEYS)  # each run checks the keys of its own recipe
-    config = model_json(place, "config.json") or model_json(place, "bert_config.json") or {}
-    if whole and not config:
-        raise JbertError(f"cannot load a model from {place}: it has no config.json")
+def _ready(name: str, location: str, needs_weights: bool = True) -> ReadyArm:
+    """Describe the checkpoint at `location`. Without `needs_weights`, a vocabulary is enough."""
+    vocabulary = load_vocabulary(location, TEXT_KEYS)  # each run checks the keys of its own recipe
+    config = model_json(location, "config.json") or model_json(location, "bert_config.json") or {}
+    if needs_weights and not config:
+        raise JbertError(f"cannot load a model from {location}: it has no config.json")
     layers = config.get("num_hidden_layers") or config.get("n_layers") or 12
     hidden = config.get("hidden_size") or config.get("dim") or 768
-    record, shape = name_model(place), Shape(layers, hidden, vocabulary.special.size)
-    shown = record[:15] if Path(place).is_dir() else record
-    return Ready(name, key_for(record, vocabulary.sha256), shape, place=place, record=shown)
+    record, shape = name_model(location), ModelShape(layers, hidden, vocabulary.special.size)
+    shown = record[:15] if Path(location).is_dir() else record
+    return ReadyArm(
+        name, key_for(record, vocabulary.sha256), shape, location=location, record=shown
+    )
 
 
 @contextmanager
-def blaming(where: str) -> Iterator[None]:
+def prefixing_errors(where: str) -> Iterator[None]:
+    """Put `where` before the message of any `JbertError` that the block raises."""
     try:
         yield
     except JbertError as error:

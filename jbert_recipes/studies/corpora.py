@@ -9,23 +9,30 @@ from jbert_recipes.commands.evaluate import evaluate
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import warn
 from jbert_recipes.runs.seen_text import SeenText
-from jbert_recipes.studies.arms import Corpus, Pretrained
+from jbert_recipes.studies.arms import PretrainedArm, StudyCorpus
 from jbert_recipes.studies.store import write_rows
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.corpus_statistics import count_shard_words, inspect_documents, total
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.tokenize import to_words
 
-_MOST_DOCUMENTS = 2000
+_MAX_DOCUMENTS = 2000
 _COUNTS = ("lines", "characters", "sentences_over_4096_bytes", "cut_anywhere")
 
 
-def corpus_figures(
-    corpus: Corpus, arm: Pretrained, folder: Path, workers: int | None
+def count_corpus(
+    corpus: StudyCorpus, arm: PretrainedArm, folder: Path, workers: int | None
 ) -> dict[str, int]:
-    """Under that arm's sentence rules and analyser, or MeCab if it has none."""
+    """Count a corpus's documents, sentences, words and characters.
+
+    Args:
+        corpus: The corpus to count.
+        arm: The arm whose sentence rules apply.
+        folder: That arm's model. Its analyser finds the words, or MeCab does if it has none.
+        workers: The number of processes, or None for one on each core.
+    """
     handling = load_vocabulary(str(folder)).handling or Handling()
-    documents, rules = corpus.documents, arm.keys.text.rules
+    documents, rules = corpus.documents, arm.recipe.text.rules
     raw = inspect_documents(documents, rules, workers)
     return {
         "documents": sum(map(len, raw)),
@@ -35,14 +42,28 @@ def corpus_figures(
 
 
 def domain_scores(
-    model: str, corpus: Corpus, holder: Path, scratch: Path, tokens: int, workers: int | None
+    model: str,
+    corpus: StudyCorpus,
+    pretrained: Path,
+    scratch: Path,
+    tokens: int,
+    workers: int | None,
 ) -> dict[str, Any]:
-    """MLM scores on the documents of `corpus` that the model in `holder` held out for its test."""
-    test = set(json.loads((holder / "local/splits.json").read_bytes())["test"])
+    """Return a model's MLM scores on held-out domain text, or nothing if it cannot be scored.
+
+    Args:
+        model: The folder or Hub id of the model to score.
+        corpus: The domain's corpus.
+        pretrained: The folder of a model that was pretrained on it, whose test documents are used.
+        scratch: A file for those documents, which is deleted afterwards.
+        tokens: About how many tokens to score.
+        workers: The number of processes, or None for one on each core.
+    """
+    test = set(json.loads((pretrained / "local/splits.json").read_bytes())["test"])
     rows = (row for table in corpus.documents for row in table.select(["id", "text"]).to_pylist())
-    tested = list(islice((row for row in rows if row["id"] in test), 2 * _MOST_DOCUMENTS))
-    is_seen = SeenText.of(holder).has_copy(row["text"] for row in tested)
-    write_rows(scratch, islice(compress(tested, ~is_seen), _MOST_DOCUMENTS))
+    tested = list(islice((row for row in rows if row["id"] in test), 2 * _MAX_DOCUMENTS))
+    is_seen = SeenText.of(pretrained).has_copy(row["text"] for row in tested)
+    write_rows(scratch, islice(compress(tested, ~is_seen), _MAX_DOCUMENTS))
     try:
         return evaluate(model, scratch, tokens=tokens, length=128, workers=workers)
     except JbertError as error:  # an encoder need not be a masked LM

@@ -1,4 +1,4 @@
-"""Roughly how long a study's work will take, from a moment's timing of one layer here."""
+"""Estimates how long a study's jobs will take, by timing one layer on this machine."""
 
 import math
 import time
@@ -12,7 +12,7 @@ from jbert_recipes.config.base import Recipe
 from jbert_recipes.config.finetuning import FineTuningRecipe
 from jbert_recipes.config.pretraining import HEAD_SIZE
 from jbert_recipes.corpus.splits.grouped import Split
-from jbert_recipes.studies.arms import Pretrained, Shape
+from jbert_recipes.studies.arms import ModelShape, PretrainedArm
 from jbert_recipes.studies.labelled import StudyTask
 
 if TYPE_CHECKING:
@@ -20,13 +20,14 @@ if TYPE_CHECKING:
 
 _TOKENS_PER_CHARACTER = 0.62
 _READING = 1e6  # characters a second, from raw text to a vocabulary and initial weights
-_EACH_RUN, _EACH_STEP = 2.0, 0.012  # seconds
-_LEAN = 0.65  # of a stock layer's time, since ours skip padding and most of the last layer
-_SCORING = 0.35  # of the time to train on as many tokens
+_SECONDS_PER_RUN, _SECONDS_PER_STEP = 2.0, 0.012
+# A fraction of torch's time for a layer, since we skip padding and most of the last layer.
+_UNPADDED = 0.65
+_SCORING = 0.35  # a fraction of the time to train on as many tokens
 
 
 class Estimator:
-    """torch is imported only once there is work to estimate."""
+    """Estimates jobs' times in seconds. It imports torch only when it is first asked."""
 
     @cached_property
     def _hardware(self) -> Hardware:
@@ -34,58 +35,72 @@ class Estimator:
 
         return start_hardware(Recipe())
 
-    def pretraining(self, arm: Pretrained) -> float:
+    def pretraining(self, arm: PretrainedArm) -> float:
+        """Estimate the pretraining of `arm`, with reading its corpora and scoring it."""
         from jbert_recipes.pretraining.auto_config import candidates_for, tokens_in
 
-        keys, shape = arm.keys, arm.shape
+        recipe, shape = arm.recipe, arm.shape
         characters = sum(corpus.characters for corpus in arm.corpora)
-        corpus = characters * _TOKENS_PER_CHARACTER
-        sampled = candidates_for(keys, keys.phases[0], shape.entries, 0, self._hardware)
-        entries = shape.entries if sampled == "all" else sampled
-        each = self._each_token(shape, keys.mask_rate * entries / shape.entries)
-        scorings = sum(2 + phase.tests_along for phase in keys.phases)
-        scored = scorings * min(keys.test_tokens, corpus * keys.split.test)
-        scored += keys.score_train * min(keys.test_tokens, corpus)
-        around = characters / _READING + self.scoring(shape, scored)
-        if keys.minutes and not keys.is_planned:
-            return around + 60 * keys.minutes
-        if keys.epochs and not keys.is_planned:
-            return around + keys.epochs * corpus * keys.fraction * each
-        steps = [p.steps if p.steps != "auto" else p.share * (keys.steps or 0) for p in keys.phases]
-        usual = tokens_in(sum(steps), shape.hidden, self._hardware) / sum(steps)
-        for phase, own in zip(keys.phases, steps, strict=True):
+        corpus_tokens = characters * _TOKENS_PER_CHARACTER
+        sampled = candidates_for(recipe, recipe.phases[0], shape.vocab_size, 0, self._hardware)
+        outputs = shape.vocab_size if sampled == "all" else sampled
+        per_token = self._seconds_per_token(shape, recipe.mask_rate * outputs / shape.vocab_size)
+        scorings = sum(2 + phase.tests_along for phase in recipe.phases)
+        scored = scorings * min(recipe.test_tokens, corpus_tokens * recipe.split.test)
+        scored += recipe.score_train * min(recipe.test_tokens, corpus_tokens)
+        seconds = characters / _READING + self.scoring(shape, scored)
+        if recipe.minutes and not recipe.is_planned:
+            return seconds + 60 * recipe.minutes
+        if recipe.epochs and not recipe.is_planned:
+            return seconds + recipe.epochs * corpus_tokens * recipe.fraction * per_token
+        steps = [
+            p.steps if p.steps != "auto" else p.share * (recipe.steps or 0) for p in recipe.phases
+        ]
+        auto_batch = tokens_in(sum(steps), shape.hidden, self._hardware) / sum(steps)
+        for phase, phase_steps in zip(recipe.phases, steps, strict=True):
             length = 512 if phase.length == "auto" else phase.length
-            batch = usual if phase.batch_size == "auto" else phase.batch_size * length
-            around += own * (_EACH_STEP + batch * each)
-        return around
+            batch = auto_batch if phase.batch_size == "auto" else phase.batch_size * length
+            seconds += phase_steps * (_SECONDS_PER_STEP + batch * per_token)
+        return seconds
 
     def fine_tuning(
-        self, shape: Shape, task: StudyTask, keys: FineTuningRecipe, rates: int
+        self, shape: ModelShape, task: StudyTask, recipe: FineTuningRecipe, trials: int
     ) -> float:
+        """Estimate one fine-tuning job, over all its folds.
+
+        Args:
+            shape: The model's sizes.
+            task: The task, with its documents.
+            recipe: The job's recipe.
+            trials: How many learning rates it tries.
+        """
         tokens = (
             pc.utf8_length(task.dataset.documents["text"]).to_numpy() * _TOKENS_PER_CHARACTER + 2
         )
-        if keys.windows == "first":
-            tokens = np.minimum(tokens, keys.length)
-        tokens = np.where(tokens > keys.length, tokens / (1 - keys.overlap), tokens)
+        if recipe.windows == "first":
+            tokens = np.minimum(tokens, recipe.length)
+        tokens = np.where(tokens > recipe.length, tokens / (1 - recipe.overlap), tokens)
         train, validation, test = (
             tokens[task.dataset.folds[0] == split] for split in list(Split)[:3]
         )
-        examples = task.kind.count_examples(keys, train)
-        epochs = task.kind.epochs_for(keys, examples)
-        each = self._each_token(shape)
+        examples = task.kind.count_examples(recipe, train)
+        epochs = task.kind.epochs_for(recipe, examples)
+        per_token = self._seconds_per_token(shape)
         # The optimiser's step costs about what as many tokens as the hidden size do.
-        steps = math.ceil(examples / keys.batch_size) * (_EACH_STEP + shape.hidden * each)
-        epoch = steps + each * (train.sum() + _SCORING * validation.sum())
-        fold = rates * epochs * epoch + each * _SCORING * test.sum()
-        return float(_EACH_RUN + len(task.dataset.folds) * fold)
+        steps = math.ceil(examples / recipe.batch_size) * (
+            _SECONDS_PER_STEP + shape.hidden * per_token
+        )
+        epoch = steps + per_token * (train.sum() + _SCORING * validation.sum())
+        fold = trials * epochs * epoch + per_token * _SCORING * test.sum()
+        return float(_SECONDS_PER_RUN + len(task.dataset.folds) * fold)
 
-    def scoring(self, shape: Shape, tokens: float) -> float:
-        return _EACH_RUN + tokens * _SCORING * self._each_token(shape, 0.15)
+    def scoring(self, shape: ModelShape, tokens: float) -> float:
+        """Estimate the MLM scoring of this many `tokens` with a model of this `shape`."""
+        return _SECONDS_PER_RUN + tokens * _SCORING * self._seconds_per_token(shape, 0.15)
 
-    def _each_token(self, shape: Shape, mask_rate: float = 0) -> float:
-        """Seconds of training. The output layer is counted in layers of as many weights."""
-        output = mask_rate * shape.entries / (12 * shape.hidden)
+    def _seconds_per_token(self, shape: ModelShape, mask_rate: float = 0) -> float:
+        """Estimate training on one token. The output layer costs in proportion to its weights."""
+        output = mask_rate * shape.vocab_size / (12 * shape.hidden)
         return (shape.layers + output) * _layer_seconds(shape.hidden, self._hardware)
 
 
@@ -107,4 +122,4 @@ def _layer_seconds(hidden: int, hardware: Hardware) -> float:
                 layer(states.requires_grad_()).sum().backward()
             hardware.synchronise()
             times.append(time.perf_counter() - start)
-    return _LEAN * min(times) / (len(states) * 128)
+    return _UNPADDED * min(times) / (len(states) * 128)

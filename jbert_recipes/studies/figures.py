@@ -1,4 +1,4 @@
-"""A report's figures, as SVG whose text stays text, so that the reader's fonts draw Japanese."""
+"""A report's figures, as SVG. Their text is not outlined, so the reader's fonts draw Japanese."""
 
 import io
 import warnings
@@ -14,9 +14,9 @@ from matplotlib.ticker import MaxNLocator
 
 from jbert_recipes.errors import printable
 from jbert_recipes.publishing.curves import PRETRAINING_TITLES
+from jbert_recipes.studies.store import Json
 from jbert_recipes.studies.wording import score_title
 
-Json = dict[str, Any]
 Lines = Mapping[str, list[tuple[float, float]]]
 
 _STYLE: Any = {
@@ -25,72 +25,78 @@ _STYLE: Any = {
     "text.parse_math": False,
     "text.usetex": False,
 }
-_VERDICTS = {"better": "#1a7f37", "worse": "#cf222e"}
+_VERDICT_COLOURS = {"better": "#1a7f37", "worse": "#cf222e"}
 _LONGEST_LABEL = 24
 
 
 @dataclass(frozen=True)
-class Picture:
+class Plot:
+    """One figure of a report."""
+
     caption: str
     svg: str
 
 
-def task_figures(report: Json, name: str) -> Iterator[Picture]:
+def task_figures(report: Json, name: str) -> Iterator[Plot]:
+    """Yield the figures of the task `name` in `report`."""
     task = report["tasks"][name]
     score, arms = task["score"], task["arms"]
-    compared = [own for own in task["comparisons"] if own["against"] == report["baseline"]]
+    compared = [pair for pair in task["comparisons"] if pair["against"] == report["baseline"]]
     if compared:
         draw = partial(
-            _differences,
+            _draw_differences,
             compared,
-            f"{score_title(score)}, less that of {_label(report['baseline'])}",
+            f"{score_title(score)}, minus that of {_label(report['baseline'])}",
         )
-        yield _picture("Differences and their 95% intervals.", draw, 1.1 + 0.35 * len(compared))
+        yield _render("Differences and their 95% intervals.", draw, 1.1 + 0.35 * len(compared))
     along = {
-        arm: [(point["seconds"] / 60, point[score]) for point in own["along"]]
-        for arm, own in arms.items()
+        arm: [(point["seconds"] / 60, point[score]) for point in result["along"]]
+        for arm, result in arms.items()
     }
-    levels = {arm: own["mean"][score] for arm, own in arms.items() if not own["along"]}
+    levels = {arm: result["mean"][score] for arm, result in arms.items() if not result["along"]}
     caption = "The first seed's score along pretraining. Dashed lines are the other arms' means."
-    yield from _plot(report, caption, "Minutes of pretraining", score_title(score), along, levels)
+    yield from _line_plot(
+        report, caption, "Minutes of pretraining", score_title(score), along, levels
+    )
     curves = {
         arm: [
             (trial["epoch"], trial[score])
             for trial in first.get("trials", [])
             if trial["learning_rate"] == first["validation"]["learning_rate"]
         ]
-        for arm, first in ((arm, own["runs"][0]) for arm, own in arms.items())
+        for arm, first in ((arm, result["runs"][0]) for arm, result in arms.items())
     }
     caption = "The first seed's validation score along fine-tuning."
-    yield from _plot(report, caption, "Epoch", score_title(score), curves, {})
+    yield from _line_plot(report, caption, "Epoch", score_title(score), curves, {})
 
 
-def pretraining_figures(report: Json) -> Iterator[Picture]:
+def pretraining_figures(report: Json) -> Iterator[Plot]:
+    """Yield a figure for each kind of pretraining curve in `report`."""
     curves = {
-        name: own.get("pretraining", {}).get("curve", []) for name, own in report["arms"].items()
+        name: arm.get("pretraining", {}).get("curve", []) for name, arm in report["arms"].items()
     }
     for key, title in PRETRAINING_TITLES.items():
         lines = {
-            name: [(p["step"], p[key]) for p in own if key in p] for name, own in curves.items()
+            name: [(p["step"], p[key]) for p in curve if key in p] for name, curve in curves.items()
         }
-        yield from _plot(report, f"{title} on the training batches.", "Step", title, lines, {})
+        yield from _line_plot(report, f"{title} on the training batches.", "Step", title, lines, {})
 
 
-def _plot(
+def _line_plot(
     report: Json, caption: str, x: str, y: str, lines: Lines, levels: Mapping[str, float]
-) -> Iterator[Picture]:
-    """Nothing if no line has a point. An arm has one colour in every figure."""
+) -> Iterator[Plot]:
+    """Yield one figure, or none if no line has a point. An arm has one colour in every figure."""
     colours = {name: f"C{number}" for number, name in enumerate(report["arms"])}
 
     def draw(axes: Axes) -> None:
         drawn = {
             name: axes.plot(
-                *zip(*own, strict=True), "o-" if len(own) < 20 else "-", c=colours[name]
+                *zip(*points, strict=True), "o-" if len(points) < 20 else "-", c=colours[name]
             )[0]
-            for name, own in lines.items()
-            if own
+            for name, points in lines.items()
+            if points
         }
-        drawn |= {name: axes.axhline(own, c=colours[name], ls="--") for name, own in levels.items()}
+        drawn |= {name: axes.axhline(at, c=colours[name], ls="--") for name, at in levels.items()}
         axes.set(xlabel=x, ylabel=y)
         if x == "Epoch":
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -98,17 +104,17 @@ def _plot(
         axes.legend(drawn.values(), labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
     if any(lines.values()):
-        yield _picture(caption, draw, max(3.2, 0.25 * len(colours)))
+        yield _render(caption, draw, max(3.2, 0.25 * len(colours)))
 
 
-def _differences(compared: list[Json], title: str, axes: Axes) -> None:
-    for place, own in enumerate(compared):
-        colour = _VERDICTS.get(own["verdict"], "#57606a")
-        axes.plot(own["value"], place, "o", c=colour)
-        if own["interval"]:
-            axes.plot(own["interval"], [place, place], c=colour)
+def _draw_differences(compared: list[Json], title: str, axes: Axes) -> None:
+    for row, pair in enumerate(compared):
+        colour = _VERDICT_COLOURS.get(pair["verdict"], "#57606a")
+        axes.plot(pair["value"], row, "o", c=colour)
+        if pair["interval"]:
+            axes.plot(pair["interval"], [row, row], c=colour)
     axes.axvline(0, c="black", lw=0.8)
-    axes.set_yticks(range(len(compared)), [_label(own["arm"]) for own in compared])
+    axes.set_yticks(range(len(compared)), [_label(pair["arm"]) for pair in compared])
     axes.set(xlabel=title, ylim=(len(compared) - 0.5, -0.5))
 
 
@@ -116,14 +122,14 @@ def _label(name: str) -> str:
     return printable(name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…")
 
 
-def _picture(caption: str, draw: Callable[[Axes], None], height: float) -> Picture:
+def _render(caption: str, draw: Callable[[Axes], None], height: float) -> Plot:
     file = io.StringIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the fonts here only measure
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # fonts only measure text here
         figure = Figure(figsize=(8, height), layout="constrained")
         draw(axes := figure.subplots())
         axes.grid(alpha=0.3)
         figure.savefig(
             file, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
         )
-    return Picture(caption, file.getvalue())
+    return Plot(caption, file.getvalue())

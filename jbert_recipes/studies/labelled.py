@@ -54,12 +54,14 @@ class StudyTask:
     def key(self) -> str:
         """A hash of the documents and their splits."""
         options, folds = self.dataset.options, [splits.tolist() for splits in self.dataset.folds]
-        read = (options.chosen(), options.attributes, options.offsets)
-        return key_for(self.source.sha256, self.source.script_name, self.recipe.task, read, folds)
+        reading = (options.chosen(), options.attributes, options.offsets)
+        return key_for(
+            self.source.sha256, self.source.script_name, self.recipe.task, reading, folds
+        )
 
     @cached_property
     def gold(self) -> list[Example]:
-        """Every document that is tested, fold by fold."""
+        """The labelled test documents, fold by fold."""
         dataset = self.dataset
         return [row for splits in dataset.folds for row in dataset.rows(splits == Split.TEST)]
 
@@ -70,7 +72,7 @@ class StudyTask:
 
     @cached_property
     def held_out_shards(self) -> Shards:
-        """`held_out`, in the cache."""
+        """The `held_out` documents, as shards in the cache."""
         table = self.dataset.documents.take([row["row"] for row in self.held_out])
 
         def build(folder: Path) -> None:
@@ -104,9 +106,9 @@ class StudyTask:
             predictions += self.kind.baseline(train, test, terms)
         return predictions
 
-    def figures(self) -> dict[str, dict[str, int]]:
+    def split_counts(self) -> dict[str, dict[str, int]]:
         """Count the text and the labels in each split of the first fold."""
-        figures, column = {}, self.kind.Scores.COLUMN
+        by_split, column = {}, self.kind.Scores.COLUMN
         for name, split in SPLITS.items():
             rows = self.dataset.rows(is_chosen := self.dataset.folds[0] == split)
             sentences = pc.list_flatten(self.words.filter(is_chosen))
@@ -114,8 +116,8 @@ class StudyTask:
             counts["words"] = pc.sum(pc.list_value_length(sentences), min_count=0).as_py()
             if isinstance(rows[0][column], list):
                 counts[column] = sum(len(row[column]) for row in rows)
-            figures[name] = counts | {"classes": len(self.dataset.classes)}
-        return figures
+            by_split[name] = counts | {"classes": len(self.dataset.classes)}
+        return by_split
 
     def export(self, folder: Path) -> None:
         """Write the splits into `folder` for other systems. `test.jsonl` has no labels."""
@@ -136,7 +138,7 @@ def read_task(name: str, config: TaskConfig, shared: Settings, workers: int | No
 
     Args:
         name: The task's name in the study.
-        config: Its keys.
+        config: Its section of the study's recipe.
         shared: The study's `fine_tuning` keys.
         workers: The number of processes, or None for one on each core.
     """

@@ -10,13 +10,13 @@ from jbert_recipes.corpus.sources.resolve import Source, find_source, naming_sou
 from jbert_recipes.errors import JbertError
 from jbert_recipes.inputs import as_list
 from jbert_recipes.progress import say
-from jbert_recipes.studies.arms import BUDGETS, Arms, blaming
+from jbert_recipes.studies.arms import BUDGETS, Arms, prefixing_errors
 from jbert_recipes.studies.labelled import read_task
 from jbert_recipes.studies.plan import Plan
 from jbert_recipes.studies.recipe import Arm, StudyRecipe, load_study
 from jbert_recipes.studies.report import write_report
 from jbert_recipes.studies.results import Results
-from jbert_recipes.studies.running import describe_plan, left_to_do, run_jobs, splits_folder
+from jbert_recipes.studies.running import describe_plan, remaining_jobs, run_jobs, splits_folder
 from jbert_recipes.studies.store import Store
 
 
@@ -78,7 +78,7 @@ def _named_inputs(inputs: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, 
 def _make_plan(study: StudyRecipe, store: Store, workers: int | None) -> Plan:
     tasks = []
     for name, config in study.tasks.items():
-        with blaming(f"tasks.{name}"):
+        with prefixing_errors(f"tasks.{name}"):
             tasks.append(read_task(name, config, study.fine_tuning, workers))
     arms = Arms(study, tasks, workers)
     sources = [task.source for task in tasks]
@@ -91,16 +91,16 @@ def _make_plan(study: StudyRecipe, store: Store, workers: int | None) -> Plan:
 
 def _run_plan(plan: Plan, dry_run: bool) -> dict[str, Any]:
     store, tasks = plan.store, plan.tasks
-    results, left = Results(plan), left_to_do(plan)
+    results, remaining = Results(plan), remaining_jobs(plan)
 
     store.create()
     splits = {task.name: splits_folder(plan, task.name) for task in tasks}
     for task in tasks:
         task.export(splits[task.name])
-    lines = list(describe_plan(plan, left))
+    lines = list(describe_plan(plan, remaining))
     if dry_run:
         exported = {name: str(folder) for name, folder in splits.items()}
-        return {"plan": lines, "seconds": round(sum(left.values())), "splits": exported}
+        return {"plan": lines, "seconds": round(sum(remaining.values())), "splits": exported}
     for line in lines:
         say(line)
 
@@ -109,7 +109,7 @@ def _run_plan(plan: Plan, dry_run: bool) -> dict[str, Any]:
         return contents
 
     with not_reporting():  # planning has read the user's files, and jobs also read the study's
-        run_jobs(plan, left, report)
+        run_jobs(plan, remaining, report)
     return report()
 
 

@@ -1,4 +1,4 @@
-"""Another system's answers for a task's test documents."""
+"""Reads another system's predictions for a task's test documents."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -46,7 +46,7 @@ def _documents(path: Path, task: StudyTask, options: ReadOptions) -> Iterable[Do
 
 
 def _with_texts(rows: Iterable[Row | JbertError], gold: list[Prediction]) -> Iterator[Any]:
-    """A row need not repeat its text, if it has the id under which that was exported."""
+    """Add its text to each row that has only the id of a test document."""
     texts, counts = {row["id"]: row["text"] for row in gold}, Counter(row["id"] for row in gold)
     seen = set()
     for row in rows:

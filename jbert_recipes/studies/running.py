@@ -8,86 +8,98 @@ from filelock import Timeout
 
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
-from jbert_recipes.studies.arms import Predicted, Pretrained, blaming
+from jbert_recipes.studies.arms import PredictionsArm, PretrainedArm, prefixing_errors
 from jbert_recipes.studies.plan import Job, Plan
 from jbert_recipes.studies.results import describe_arm
 from jbert_recipes.studies.store import file_name
 
 
 def splits_folder(plan: Plan, task: str) -> Path:
-    """Two names may make one file name."""
-    names = [
-        own.name for own in plan.tasks if file_name(own.name).lower() == file_name(task).lower()
-    ]
-    return plan.store.local / "splits" / (file_name(task) + "_" * names.index(task))
+    """Return the folder into which `plan` exports the splits of the task named `task`.
+
+    If several tasks' names make one file name, each later one gets another underscore.
+    """
+    stem = file_name(task)
+    names = [other.name for other in plan.tasks if file_name(other.name).lower() == stem.lower()]
+    return plan.store.local / "splits" / (stem + "_" * names.index(task))
 
 
-def left_to_do(plan: Plan) -> dict[Job, float]:
-    """With each one's estimate."""
-    left = [job for job in plan.jobs.values() if not plan.store.has(job.key)]
-    # Of these, only the result is ever needed.
+def remaining_jobs(plan: Plan) -> dict[Job, float]:
+    """Return the jobs of `plan` that are not done, each with its estimated seconds."""
+    remaining = [job for job in plan.jobs.values() if not plan.store.has(job.key)]
+    # Later jobs need only the results of these jobs, so their models may be deleted.
     scored = {job.key for arms in plan.seeds.values() for jobs in arms.values() for job in jobs}
-    for need in (need for job in left for need in job.needs if need.key not in scored):
-        if need not in left and need.folder and not (need.folder / "config.json").exists():
+    for need in (need for job in remaining for need in job.needs if need.key not in scored):
+        if need not in remaining and need.folder and not (need.folder / "config.json").exists():
             raise JbertError(
                 f"the rest of the study needs {need.folder}, which is gone; put it back, or "
                 "choose another --out"
             )
-    return {job: job.estimate() for job in left}
+    return {job: job.estimate() for job in remaining}
 
 
 def _duration(seconds: float) -> str:
     for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 2 * size:
-            return f"{seconds / size:,.{int(seconds < 10 * size)}f} {unit}"
+            decimals = 1 if seconds < 10 * size else 0
+            return f"{seconds / size:,.{decimals}f} {unit}"
     return f"{max(2, seconds):.0f} seconds"
 
 
-def describe_plan(plan: Plan, left: dict[Job, float]) -> Iterator[str]:
+def describe_plan(plan: Plan, remaining: dict[Job, float]) -> Iterator[str]:
+    """Yield the lines that tell the user about `plan` and its `remaining` jobs."""
     for task in plan.tasks:
         folds = f" over {task.recipe.folds} folds" if task.recipe.folds else ""
         yield f"Task {task.name}: {task.recipe.task}, {len(task.gold):,} test documents{folds}."
-    for name in dict.fromkeys([*plan.arms.every, *(job.arm for job in plan.jobs.values())]):
-        arm, own = (
-            plan.arms.every.get(name),
-            [time for job, time in left.items() if job.arm == name],
-        )
-        state = f"about {_duration(sum(own))}" if own else "done"
-        if isinstance(arm, Predicted):
+    for name in dict.fromkeys([*plan.arms.by_name, *(job.arm for job in plan.jobs.values())]):
+        arm = plan.arms.by_name.get(name)
+        estimates = [seconds for job, seconds in remaining.items() if job.arm == name]
+        state = f"about {_duration(sum(estimates))}" if estimates else "done"
+        if isinstance(arm, PredictionsArm):
             absent = [
                 (task, f) for task, files in arm.files.items() for f in files if not f.exists()
             ]
             state = "done"
-            for whose, file in absent[:1]:
-                state = f"waits for {file}, for {splits_folder(plan, whose) / 'test.jsonl'}"
+            if absent:
+                task_name, file = absent[0]
+                state = f"waits for {file}, for {splits_folder(plan, task_name) / 'test.jsonl'}"
         yield f"Arm {name}: {describe_arm(plan, name)}; {state}."
-        if isinstance(arm, Pretrained) and arm.excluded:
+        if isinstance(arm, PretrainedArm) and arm.excluded:
             yield f"  {arm.excluded:,} documents overlap validation or test text, and are left out."
     yield f"Baseline: {plan.study.baseline_arm}. Seeds: {plan.study.seeds}."
-    jobs = f"Jobs: {len(left):,} to do, {len(plan.jobs) - len(left):,} done."
-    yield jobs + f" Estimated time: {_duration(sum(left.values()))}." * bool(left)
+    jobs = f"Jobs: {len(remaining):,} to do, {len(plan.jobs) - len(remaining):,} done."
+    yield f"{jobs} Estimated time: {_duration(sum(remaining.values()))}." if remaining else jobs
 
 
-def run_jobs(plan: Plan, left: dict[Job, float], report: Callable[[], object]) -> None:
-    """`report` is called whenever an arm has all of its seeds on a task."""
-    store, total = plan.store, len(left)
-    lasts = {jobs[-1] for arms in plan.seeds.values() for jobs in arms.values() if jobs[1:]}
-    taken = expected = 60.0  # which keeps the first short jobs from swaying the estimate
+def run_jobs(plan: Plan, remaining: dict[Job, float], report: Callable[[], object]) -> None:
+    """Run jobs until all are done, here or in another process.
+
+    Args:
+        plan: The study's plan.
+        remaining: The jobs to do, with their estimated seconds.
+        report: Called whenever an arm has all of its seeds on a task.
+    """
+    store, total = plan.store, len(remaining)
+    last_seeds = {jobs[-1] for arms in plan.seeds.values() for jobs in arms.values() if jobs[1:]}
+    taken = expected = 60.0  # seconds; from 0, the first short jobs would sway the estimate
     is_waiting = False
-    while left := {job: own for job, own in left.items() if not store.has(job.key)}:
-        for job in (job for job in left if all(store.has(need.key) for need in job.needs)):
+    while remaining := {
+        job: seconds for job, seconds in remaining.items() if not store.has(job.key)
+    }:
+        for job in (job for job in remaining if all(store.has(need.key) for need in job.needs)):
             try:
                 held = store.lock(job.key).acquire(blocking=False)
             except Timeout:
                 continue
-            with held, blaming(f"{job.arm}, {job.what}"):
+            with held, prefixing_errors(f"{job.arm}, {job.what}"):
                 if not store.has(job.key):
-                    rest = _duration(sum(left.values()) * taken / expected)
-                    say(f"[{total - len(left) + 1}/{total}] {job.arm}: {job.what}. Left: {rest}.")
+                    eta = _duration(sum(remaining.values()) * taken / expected)
+                    number = total - len(remaining) + 1
+                    say(f"[{number}/{total}] {job.arm}: {job.what}. Left: {eta}.")
                     began = time.perf_counter()
-                    store.keep(job.key, job.run())
-                    taken, expected = taken + time.perf_counter() - began, expected + left[job]
-            if job in lasts:
+                    store.save(job.key, job.run())
+                    taken, expected = taken + time.perf_counter() - began, expected + remaining[job]
+            if job in last_seeds:
                 report()
             is_waiting = False
             break

@@ -1,4 +1,4 @@
-"""Each kind of work in a study. What one returns is kept, and holds neither text nor paths."""
+"""The kinds of job in a study. What each returns is stored, and holds neither text nor paths."""
 
 import csv
 import json
@@ -14,7 +14,7 @@ from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.errors import JbertError
 from jbert_recipes.finetuning.run import PREDICTIONS, finetune
 from jbert_recipes.logs import quiet_transformers
-from jbert_recipes.studies.arms import Pretrained
+from jbert_recipes.studies.arms import PretrainedArm
 from jbert_recipes.studies.labelled import StudyTask
 from jbert_recipes.studies.recipe import Settings
 from jbert_recipes.studies.store import write_rows
@@ -24,16 +24,24 @@ _TIMED_CHARACTERS = 20_000
 
 
 def pretrain_arm(
-    arm: Pretrained, starts: Settings, out: Path, held_out: Path, workers: int | None
+    arm: PretrainedArm, starts: Settings, out: Path, held_out: Path, workers: int | None
 ) -> dict[str, Any]:
-    """`starts` has the folders or ids of `init` and `vocab`."""
+    """Pretrain an arm, or resume it, and return its metrics and its training curve.
+
+    Args:
+        arm: The arm.
+        starts: The folders or Hub ids for `init` and `vocab`, where it has them.
+        out: The model folder.
+        held_out: A file for the labelled text to leave out, which is deleted afterwards.
+        workers: The number of processes, or None for one on each core.
+    """
     options = arm.options
-    if arm.held_out:  # under the corpus's names for the columns, since those options apply to both
+    if arm.held_out:  # The corpus's column options also apply to this file, so it uses them.
         text, group = options.text_column or "text", options.group_column or "group"
         write_rows(held_out, ({text: row["text"], group: row["group"]} for row in arm.held_out))
     metrics = pretrain(
-        arm.recipe,
-        corpus=[corpus.place for corpus in arm.corpora],
+        arm.recipe_name,
+        corpus=[corpus.location for corpus in arm.corpora],
         out=out,
         exclude=[held_out] if arm.held_out else [],
         settings=arm.settings,
@@ -52,7 +60,7 @@ def pretrain_arm(
 
 
 def untrained_model(like: str, out: Path) -> dict[str, Any]:
-    """That model's architecture and vocabulary, with random weights."""
+    """Save to `out` the architecture and vocabulary of the model `like`, with random weights."""
     import torch
     from transformers import AutoModel
 
@@ -70,6 +78,15 @@ def untrained_model(like: str, out: Path) -> dict[str, Any]:
 def fine_tune(
     model: str, task: StudyTask, settings: Settings, out: Path, is_timed: bool
 ) -> dict[str, Any]:
+    """Fine-tune a model, or resume that, and return its metrics and test predictions.
+
+    Args:
+        model: The folder or Hub id to start from.
+        task: The task.
+        settings: Keys that override the task's.
+        out: The model folder.
+        is_timed: Whether to measure how fast the result predicts.
+    """
     columns: Any = task.dataset.options.chosen()
     metrics = finetune(
         task.recipe.task,
@@ -97,13 +114,14 @@ def fine_tune(
 
 
 def non_neural(task: StudyTask) -> dict[str, Any]:
+    """Return the test predictions of the baseline for `task`, and how long it took."""
     began = time.perf_counter()
-    answers = task.baseline()
-    return {"answers": answers, "training": {"seconds": round(time.perf_counter() - began, 1)}}
+    predictions = task.baseline()
+    return {"answers": predictions, "training": {"seconds": round(time.perf_counter() - began, 1)}}
 
 
 def _speed(model: Path, texts: list[str]) -> int:
-    """From raw text to answers, once the model is loaded."""
+    """Measure the characters a second from raw text to predictions, without loading the model."""
     predictor, chosen, size = load(model), [], 0
     for text in texts:
         if size < _TIMED_CHARACTERS:

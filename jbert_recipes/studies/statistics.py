@@ -1,4 +1,4 @@
-"""Whether two arms differ, counting the luck of both the seeds and the test documents.
+"""Whether two arms differ, given the variance from both the seeds and the test documents.
 
 The variance of the difference of their means has a part for the documents, from resampling the same
 groups for both arms, and a part for each arm's seeds. A few seeds give a poor idea of their spread,
@@ -18,61 +18,74 @@ from jbert_recipes.tasks.scores import Scores
 
 Floats = NDArray[np.float64]
 
-LEVEL = 0.05
-# Fewer groups than this say too little about others of their kind.
-LEAST_GROUPS = 5
+ALPHA = 0.05  # the significance level
+# A test with fewer groups than this is too small to estimate the variance between groups.
+MIN_GROUPS = 5
 
 
 @dataclass(frozen=True)
-class Sample:
+class ArmScores:
     """An arm's scores on a task."""
 
     scores: Floats  # for each seed
     resampled: Floats  # (seed, resampling)
-    groups: int
-    has_seeds: bool = True  # False for answers that are what they are
+    groups: int  # in the test documents
+    has_seeds: bool = True  # False if the predictions depend on no seed
 
     @classmethod
     def of(cls, runs: Sequence[Scores], name: str, has_seeds: bool = True) -> Self:
-        scores = np.array([own.overall()[name] for own in runs])
-        resampled = np.array([own.resampled()[name] for own in runs])
+        """Score and resample an arm's runs.
+
+        Args:
+            runs: Each seed's counts on the test documents.
+            name: The score to compare, such as `f1`.
+            has_seeds: Whether the predictions depend on a seed.
+        """
+        scores = np.array([run.overall()[name] for run in runs])
+        resampled = np.array([run.resampled()[name] for run in runs])
         return cls(scores, resampled, runs[0].groups, has_seeds)
 
 
 @dataclass(frozen=True)
 class Difference:
+    """One arm's mean score minus another's, with its 95% interval and its p-value."""
+
     value: float
-    interval: tuple[float, float] | None = None  # None if there is too little to go on
+    interval: tuple[float, float] | None = None  # None if there are too few seeds or groups
     p: float | None = None
 
 
-def difference(arm: Sample, other: Sample) -> Difference:
+def difference(arm: ArmScores, other: ArmScores) -> Difference:
+    """Return the mean score of `arm` minus that of `other`, on the same test documents."""
     value, groups = float(arm.scores.mean() - other.scores.mean()), arm.groups
-    seeded = [own for own in (arm, other) if own.has_seeds]
-    if groups < LEAST_GROUPS or any(len(own.scores) < 2 for own in seeded):
+    seeded = [side for side in (arm, other) if side.has_seeds]
+    if groups < MIN_GROUPS or any(len(side.scores) < 2 for side in seeded):
         return Difference(value)
     paired = arm.resampled.mean(0) - other.resampled.mean(0)
     variance = paired.var(ddof=1) * groups / (groups - 1)
-    doubt = variance**2 / (groups - 1)
-    for own in seeded:
-        seeds = len(own.scores)
-        spread = own.scores.var(ddof=1) / seeds
-        variance += spread
-        doubt += spread**2 / (seeds - 1)
+    welch_denominator = variance**2 / (groups - 1)
+    for side in seeded:
+        seeds = len(side.scores)
+        seed_variance = side.scores.var(ddof=1) / seeds
+        variance += seed_variance
+        welch_denominator += seed_variance**2 / (seeds - 1)
     if variance < 1e-20:
         return Difference(value, (value, value), float(abs(value) < 1e-9))
-    error, student = float(np.sqrt(variance)), stats.t(variance**2 / doubt)
-    margin = error * float(student.isf(LEVEL / 2))
+    error, student = float(np.sqrt(variance)), stats.t(variance**2 / welch_denominator)
+    margin = error * float(student.isf(ALPHA / 2))
     p = float(2 * student.sf(abs(value) / error))
     return Difference(value, (value - margin, value + margin), p)
 
 
-def detected(differences: Sequence[Difference]) -> list[bool]:
-    """Holm's rule, which keeps the chance of any false claim among them all to `LEVEL`."""
-    tested = sorted((own.p, n) for n, own in enumerate(differences) if own.p is not None)
-    found = [False] * len(differences)
+def holm_significant(differences: Sequence[Difference]) -> list[bool]:
+    """Return which of the `differences` are significant under Holm's correction.
+
+    That keeps the chance of any false claim among them all to `ALPHA`.
+    """
+    tested = sorted((gap.p, n) for n, gap in enumerate(differences) if gap.p is not None)
+    significant = [False] * len(differences)
     for rank, (p, number) in enumerate(tested):
-        if p > LEVEL / (len(tested) - rank):
+        if p > ALPHA / (len(tested) - rank):
             break
-        found[number] = True
-    return found
+        significant[number] = True
+    return significant
