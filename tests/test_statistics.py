@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
-from jbert_recipes.studies.statistics import Difference, Sample, detected, difference
+from jbert_recipes.studies.statistics import ArmScores, Difference, difference, holm_significant
 from jbert_recipes.tasks.scores import ClassScores
 
 TRIALS = 1000
@@ -24,8 +24,8 @@ def trial(rng, weights, world, gain=0.0, arms=2, seeds=3):
     for arm in range(arms):
         odds = ease + rng.normal(0, of_arms, documents) + rng.normal(0, of_seeds, (seeds, 1))
         right = rng.random(odds.shape) < expit(odds + gain * (arm > 0))
-        samples.append(Sample(right.mean(1), right @ weights.T, documents))
-    return [difference(own, samples[0]) for own in samples[1:]]
+        samples.append(ArmScores(right.mean(1), right @ weights.T, documents))
+    return [difference(other, samples[0]) for other in samples[1:]]
 
 
 def resamplings(rng, documents):
@@ -37,7 +37,7 @@ def resamplings(rng, documents):
 def test_identical_arms_are_rarely_told_apart(world, documents):
     rng = np.random.default_rng(0)
     weights = resamplings(rng, documents)
-    claims = [detected(trial(rng, weights, WORLDS[world]))[0] for _ in range(TRIALS)]
+    claims = [holm_significant(trial(rng, weights, WORLDS[world]))[0] for _ in range(TRIALS)]
     assert np.mean(claims) <= 0.06
 
 
@@ -45,8 +45,8 @@ def test_many_identical_arms_do_not_raise_that_chance():
     rng = np.random.default_rng(0)
     weights, world = resamplings(rng, 300), WORLDS["arms differ on documents"]
     trials = [trial(rng, weights, world, arms=6) for _ in range(TRIALS // 2)]
-    uncorrected = np.mean([any(own.p <= 0.05 for own in each) for each in trials])
-    assert np.mean([any(detected(each)) for each in trials]) <= 0.05 < uncorrected
+    uncorrected = np.mean([any(gap.p <= 0.05 for gap in gaps) for gaps in trials])
+    assert np.mean([any(holm_significant(gaps)) for gaps in trials]) <= 0.05 < uncorrected
 
 
 def test_a_planted_difference_is_found_and_lies_in_its_interval():
@@ -55,13 +55,13 @@ def test_a_planted_difference_is_found_and_lies_in_its_interval():
     odds = rng.normal(1, np.linalg.norm(world), 10**6)
     true = (expit(odds + 0.8) - expit(odds)).mean()
     found = [trial(rng, weights, world, gain=0.8)[0] for _ in range(300)]
-    assert np.mean([detected([own])[0] and own.value > 0 for own in found]) >= 0.8
-    assert np.mean([own.interval[0] <= true <= own.interval[1] for own in found]) >= 0.93
+    assert np.mean([holm_significant([gap])[0] and gap.value > 0 for gap in found]) >= 0.8
+    assert np.mean([gap.interval[0] <= true <= gap.interval[1] for gap in found]) >= 0.93
 
 
 def test_with_seeds_alone_it_is_welchs_test():
     a, b = np.array([0.81, 0.84, 0.8]), np.array([0.75, 0.79, 0.7, 0.74])
-    ours = difference(*(Sample(own, np.tile(own[:, None], 9), 100) for own in (a, b)))
+    ours = difference(*(ArmScores(scores, np.tile(scores[:, None], 9), 100) for scores in (a, b)))
     theirs = stats.ttest_ind(a, b, equal_var=False)
     assert ours.p == pytest.approx(theirs.pvalue)
     assert ours.interval == pytest.approx(tuple(theirs.confidence_interval()))
@@ -69,8 +69,8 @@ def test_with_seeds_alone_it_is_welchs_test():
 
 def fixed(right, groups):
     gold = [{"label": "a", "group": group} for group in groups]
-    answers = [{"label": "a" if own else "b"} for own in right]
-    return Sample.of([ClassScores.of(gold, answers)], "accuracy", has_seeds=False)
+    answers = [{"label": "a" if is_right else "b"} for is_right in right]
+    return ArmScores.of([ClassScores.of(gold, answers)], "accuracy", has_seeds=False)
 
 
 def test_with_documents_alone_it_is_the_paired_t_test_over_groups():
@@ -80,12 +80,12 @@ def test_with_documents_alone_it_is_the_paired_t_test_over_groups():
     theirs = tuple(stats.ttest_rel(a * 1.0, b * 1.0).confidence_interval())
     for copies in (1, 5):  # a group's copies are no more evidence than one
         groups = np.arange(200).repeat(copies).tolist()
-        ours = difference(*(fixed(own.repeat(copies), groups) for own in (a, b)))
+        ours = difference(*(fixed(right.repeat(copies), groups) for right in (a, b)))
         assert ours.interval == pytest.approx(theirs, abs=0.003)
 
 
 def test_one_seed_or_a_few_groups_decide_nothing():
-    high, low = (Sample(np.array([own]), np.full((1, 9), own), 100) for own in (1.0, 0.0))
+    high, low = (ArmScores(np.array([score]), np.full((1, 9), score), 100) for score in (1.0, 0.0))
     assert difference(high, low) == Difference(1.0)
     few = difference(fixed([True] * 40, [0, 1] * 20), fixed([False] * 40, [0, 1] * 20))
-    assert few.interval is None and detected([few]) == [False]
+    assert few.interval is None and holm_significant([few]) == [False]

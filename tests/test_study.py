@@ -8,19 +8,23 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
+import torch
 import yaml
 from conftest import CHECKOUT
 from markdown_it import MarkdownIt
 from sklearn.metrics import accuracy_score
 from test_cli import error_of
+from toy_task import Tags
 from transformers import AutoModelForPreTraining
 
 from jbert_recipes import JbertError, load, study
 from jbert_recipes.cli.main import main
+from jbert_recipes.runs.checkpoints import Checkpoints
 from jbert_recipes.studies import runs
 from jbert_recipes.studies.recipe import StudyRecipe, load_study
 from jbert_recipes.studies.report import write_report
 from jbert_recipes.studies.store import Store, write_rows
+from jbert_recipes.tasks.registry import TASKS
 
 MARKUP = "_<b>判決</b>|$x^$*y*"
 RECIPE = {
@@ -52,7 +56,9 @@ def finished(sample, tmp_path_factory):
     folder = tmp_path_factory.mktemp("比較")
     rows = [{name: row[name] for name in ("id", "text", "label")} for row in sample[:150]]
     write_rows(folder / "ラベル.jsonl", rows)
-    return folder, study(saved(folder), out=folder / "out")
+    before = torch.get_rng_state()
+    report = study(saved(folder), out=folder / "out")
+    return folder, report, before.equal(torch.get_rng_state())
 
 
 @pytest.fixture
@@ -80,7 +86,7 @@ def splits_of(folder):
 
 
 def test_the_scores_are_those_of_the_saved_models_on_the_exported_split(finished, sample):
-    folder, report = finished
+    folder, report, _ = finished
     test, labels = splits_of(folder)["test"], {row["id"]: row["label"] for row in sample}
     assert set(test[0]) == {"id", "text"}
     task = report["tasks"][MARKUP]
@@ -89,9 +95,9 @@ def test_the_scores_are_those_of_the_saved_models_on_the_exported_split(finished
     for run in (first, second):
         answers = load(folder / "out" / run["model"], precision="fp32")(test)
         true = [labels[row["id"]] for row in test]
-        assert run["test"]["accuracy"] == accuracy_score(true, [own["label"] for own in answers])
+        assert run["test"]["accuracy"] == accuracy_score(true, [row["label"] for row in answers])
     assert len(first["trials"]) == 2 and first["characters_per_second"] > 0
-    assert [own["learning_rate"] for own in second["trials"]] == [
+    assert [trial["learning_rate"] for trial in second["trials"]] == [
         first["validation"]["learning_rate"]
     ]
     assert json.loads((folder / "out/report.json").read_bytes()) == json.loads(json.dumps(report))
@@ -99,14 +105,18 @@ def test_the_scores_are_those_of_the_saved_models_on_the_exported_split(finished
 
 
 def test_held_out_text_is_not_pretrained_on_and_the_rest_is(finished):
-    folder, report = finished
+    folder, report, _ = finished
     ids = {name: {row["id"] for row in rows} for name, rows in splits_of(folder).items()}
     arm = report["arms"]["scratch"]
-    own = json.loads((folder / "out" / arm["model"] / "local/splits.json").read_bytes())
-    used = {*own["train"], *own["validation"], *own["test"]}
+    splits = json.loads((folder / "out" / arm["model"] / "local/splits.json").read_bytes())
+    used = {*splits["train"], *splits["validation"], *splits["test"]}
     assert used <= ids["train"] and len(used) > 0.9 * len(ids["train"])
     assert arm["excluded_documents"] == 150 - len(used)
     assert arm["domain"]["trained_on_documents"] == 0
+
+
+def test_the_callers_random_generator_is_left_alone(finished):
+    assert finished[2]
 
 
 def test_the_corpus_is_counted(finished, texts):
@@ -116,34 +126,71 @@ def test_the_corpus_is_counted(finished, texts):
 
 
 def test_a_snapshot_is_scored_on_the_way(finished):
-    folder, report = finished
+    folder, report, _ = finished
     arm = report["tasks"][MARKUP]["arms"]["scratch"]
     middle, end = arm["along"]
     assert (middle["step"], end["step"]) == (5, 10) and middle["seconds"] <= end["seconds"]
     assert end["accuracy"] == arm["runs"][0]["test"]["accuracy"]
     model = folder / "out" / report["arms"]["scratch"]["model"]
     [snapshot] = (model / "local/snapshots").iterdir()
-    early, late = (AutoModelForPreTraining.from_pretrained(own) for own in (snapshot, model))
+    early, late = (AutoModelForPreTraining.from_pretrained(path) for path in (snapshot, model))
     assert not early.bert.pooler.dense.weight.equal(late.bert.pooler.dense.weight)
 
 
 def test_a_new_arm_costs_only_itself_and_a_stopped_one_resumes(folder, trained, monkeypatch):
     further = {"init": "renamed", "corpus": "$data", "phases": [{"length": 32, "share": 1}]}
     recipe = saved(folder, arms={"renamed": RECIPE["arms"]["scratch"], MARKUP: further})
-    keep = Store.keep
+    save = Store.save
 
     def die(*arguments):  # with the model saved, and its result not
-        monkeypatch.setattr(Store, "keep", keep)
+        monkeypatch.setattr(Store, "save", save)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Store, "keep", die)
+    monkeypatch.setattr(Store, "save", die)
     with pytest.raises(KeyboardInterrupt):
         study(recipe, out=folder / "out")
     weights = (trained[0] / "model.safetensors").stat().st_mtime_ns
     report = study(recipe, out=folder / "out")
-    assert len(set(trained)) == 3 and all("判決" in own.name for own in trained)
+    assert len(set(trained)) == 3 and all("判決" in out.name for out in trained)
     assert (trained[0] / "model.safetensors").stat().st_mtime_ns == weights
     assert report["tasks"][MARKUP]["comparisons"][0]["arm"] == MARKUP
+
+
+def test_a_killed_fine_tuning_resumes_from_its_checkpoint(folder, finished, monkeypatch, capsys):
+    whole = finished[1]["tasks"][MARKUP]["arms"]["scratch"]["runs"][1]
+    shutil.rmtree(model := folder / "out" / whole["model"])
+    (folder / f"out/local/results/{model.name.rpartition('-')[2]}.json").unlink()
+    save = Checkpoints.save
+
+    def die(*arguments, **options):
+        monkeypatch.setattr(Checkpoints, "save", save)
+        save(*arguments, **options)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Checkpoints, "save", die)
+    with pytest.raises(KeyboardInterrupt):
+        study(saved(folder), out=folder / "out", settings={"fine_tuning.checkpoint.steps": 3})
+    study(saved(folder), out=folder / "out")
+    assert "Resuming from step 3." in capsys.readouterr().err
+    expected = finished[0] / "out" / whole["model"] / "model.safetensors"
+    assert (model / "model.safetensors").read_bytes() == expected.read_bytes()
+
+
+def test_a_new_tasks_scores_are_shown_under_their_keys(pretrained, sample, tmp_path, monkeypatch):
+    class HitScores(Tags.Scores):
+        def _figures(self, counts):
+            return {"tags_hit": super()._figures(counts)["recall"]}
+
+    monkeypatch.setitem(TASKS, "tags", Tags)
+    monkeypatch.setattr(Tags, "Scores", HitScores)
+    monkeypatch.setattr(Tags, "SCORE", "tags_hit")
+    rows = [{"text": row["text"][:40], "labels": [row["label"]]} for row in sample[:60]]
+    write_rows(tmp_path / "tags.jsonl", rows)
+    arms, tasks = {"ready": {"model": str(pretrained)}}, {"t": {"data": "$data", "task": "tags"}}
+    recipe = saved(tmp_path, arms=arms, tasks=tasks, seeds=1, no_pretraining=False)
+    study(recipe, data=tmp_path / "tags.jsonl", out=tmp_path / "out")
+    page = (tmp_path / "out/report.md").read_text("utf-8").replace("\\", "")
+    assert "| Arm | tags_hit |" in page and "non-neural from ready: tags_hit" in page
 
 
 def test_changed_labels_or_keys_are_not_taken_for_finished_work(folder):
@@ -186,9 +233,9 @@ def test_entities_of_other_systems_are_compared_over_folds(sample, tmp_path):
     }
     (tmp_path / "study.yaml").write_text(yaml.safe_dump(recipe, sort_keys=False))
     task = study(tmp_path / "study.yaml", out=tmp_path / "out")["tasks"]["ner"]
-    found, every = (sum(len(row["entities"]) for row in own) for own in (halves, rows))
+    found, every = (sum(len(row["entities"]) for row in part) for part in (halves, rows))
     assert task["arms"]["half"]["mean"]["f1"] == pytest.approx(2 * found / (found + every))
-    verdicts = {own["arm"]: own["verdict"] for own in task["comparisons"]}
+    verdicts = {pair["arm"]: pair["verdict"] for pair in task["comparisons"]}
     assert (verdicts["same"], verdicts["gold"]) == ("no detectable difference", "better")
 
 
@@ -213,14 +260,14 @@ def test_names_stay_text_in_the_page_the_markdown_and_the_plots(finished, tmp_pa
         MarkdownIt("commonmark").enable("table").render((tmp_path / "report.md").read_text("utf-8"))
     )
     page, rendered = Page((tmp_path / "report.html").read_text("utf-8")), Page(markdown)
-    for own in (page, rendered):
-        assert own.texts.count(MARKUP) > 4 and not {"b", "em", "script"} & own.tags
-        assert any(cell.endswith(" (0.4321)") for cell in own.texts)
+    for view in (page, rendered):
+        assert view.texts.count(MARKUP) > 4 and not {"b", "em", "script"} & view.tags
+        assert any(cell.endswith(" (0.4321)") for cell in view.texts)
     plots = [
-        base64.b64decode(own.removeprefix("data:image/svg+xml;base64,")) for own in page.images
+        base64.b64decode(url.removeprefix("data:image/svg+xml;base64,")) for url in page.images
     ]
-    assert plots == [(tmp_path / own).read_bytes() for own in rendered.images] and len(plots) == 6
-    assert all(MARKUP in "".join(ElementTree.fromstring(own).itertext()) for own in plots)
+    assert plots == [(tmp_path / url).read_bytes() for url in rendered.images] and len(plots) == 6
+    assert all(MARKUP in "".join(ElementTree.fromstring(svg).itertext()) for svg in plots)
 
 
 def test_the_report_holds_no_path_and_no_text(finished, texts):
@@ -268,7 +315,7 @@ STUDIES = [*(CHECKOUT / "recipes/studies").iterdir(), *CHECKOUT.glob("benchmarks
 
 @pytest.mark.parametrize("path", STUDIES, ids=lambda path: path.stem)
 def test_every_bundled_study_can_be_planned(path, pretrained, sample, jsonl, tmp_path):
-    names = re.findall(r"\$(\w+)", "".join(own.read_text("utf-8") for own in STUDIES))
+    names = re.findall(r"\$(\w+)", "".join(file.read_text("utf-8") for file in STUDIES))
     declared = load_study(path, {}, {f"inputs.{name}": "sample" for name in names}).inputs
     settings = {f"inputs.{name}": "sample" for name in declared}
     settings |= {"inputs.kytea": None, "pretraining.text": {"analyser": "mecab"}}
