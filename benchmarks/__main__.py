@@ -1,4 +1,4 @@
-"""Time ours beside the stock route, and write the tables of docs/performance.md.
+"""Time ours beside plain transformers, and write the tables of docs/performance.md.
 
 Run it on Linux, on an otherwise idle machine. That page lists the files that DATA must hold.
 """
@@ -50,7 +50,7 @@ def main() -> int:
         type=float,
         default=[],
         metavar="RATE",
-        help="for `loss`: train the reference again at these rates, and aim for the best",
+        help="for `loss`: train the reference again at these learning rates, and aim for the best",
     )
     options, failed = parser.parse_args(), []
     options.page.touch()

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from benchmarks.inputs import Bench
-from benchmarks.stock import encoders as stock
+from benchmarks.stock import encoders as plain
 from benchmarks.stock.text import SENTENCE_END
 from benchmarks.tables import Row, figure
 from jbert_recipes.modeling.inputs import Batch, to_inputs
@@ -31,7 +31,7 @@ from jbert_recipes.training.optim.param_groups import make_optimizer
 from jbert_recipes.training.plan import TrainingPlan
 from jbert_recipes.training.trainer import train
 
-# The keys that differ from transformers' defaults, and the (rows, length) of a step of further
+# The values that differ from transformers' defaults, and the (rows, length) of a step of further
 # pretraining. The length is our default, and plain Trainer fits this many rows in 9 GB.
 MODELS: dict[str, tuple[dict[str, Any], tuple[int, int]]] = {
     "ModernBERT-Ja 130M": (
@@ -49,9 +49,9 @@ MODELS: dict[str, tuple[dict[str, Any], tuple[int, int]]] = {
     ),
 }
 _ROWS, _LENGTH, _MASK_RATE = 16, 128, 0.3  # the recipes' defaults
-_FEWEST_ENTRIES = 32_000
+_MIN_VOCAB_SIZE = 32_000
 _CPU_STEPS, _GPU_STEPS = 2, 50
-_DRAWS, _WARM_UP_WIDTH, _CHECKED_WIDTH, _TOLERANCE = 5000, 8, 512, 1e-3
+_SAMPLES, _WARM_UP_WIDTH, _CHECKED_WIDTH, _TOLERANCE = 5000, 8, 512, 1e-3
 
 type Run = tuple[str, dict[str, Any], list[Batch]]  # a task, a config's keys and the batches
 
@@ -61,10 +61,13 @@ def encoders(bench: Bench) -> Iterator[Row]:
     stockmark = vocabulary.encode([row["text"] for row in bench.entities[:1000]])
     split = (SENTENCE_END.sub("\n", text).split("\n") for text in bench.judgments[::20])
     documents = [vocabulary.encode(list(filter(str.strip, lines))) for lines in split]
-    sentences, judgments = list(chain(*documents)), [list(chain(*each)) for each in documents]
+    sentences, judgments = (
+        list(chain(*documents)),
+        [list(chain(*document)) for document in documents],
+    )
     steps = _CPU_STEPS if bench.hardware.device.type == "cpu" else _GPU_STEPS
     rows, runs = [], []
-    for name, (keys, long) in MODELS.items():
+    for name, (config, long) in MODELS.items():
         for task, source, texts, shape in (
             ("ner", "Stockmark's sentences", stockmark, (_ROWS, _LENGTH)),
             ("classify", "Stockmark's sentences", stockmark, (_ROWS, _LENGTH)),
@@ -72,7 +75,7 @@ def encoders(bench: Bench) -> Iterator[Row]:
             ("pretrain", f"Judgments, cut at {long[1]:,}", judgments, long),
         ):
             rows.append({"Model": name, "Work": f"`{task}`", "Rows": source})
-            runs.append((task, keys, batches_of(task, texts, vocabulary.special, steps, *shape)))
+            runs.append((task, config, batches_of(task, texts, vocabulary.special, steps, *shape)))
     for row, figures in zip(rows, compare(runs, bench), strict=True):
         yield row | figures
 
@@ -82,7 +85,7 @@ def batches_of(
 ) -> list[Batch]:
     """Cut the texts at `length`, and return a narrow batch to warm up on, then one for each step.
 
-    So few batches could have any amount of padding. Of many random draws, this takes the one
+    So few batches could have any amount of padding. Of many random samples, this takes the one
     nearest to the average in its tokens and in its padded width.
     """
     random = np.random.default_rng(0)
@@ -91,19 +94,19 @@ def batches_of(
         for ids in texts
         for piece in batched(ids, length - 2, strict=False)
     ]
-    draws = random.integers(len(rows), size=(_DRAWS, steps, size))
-    lengths = np.array([len(row) for row in rows])[draws]
+    samples = random.integers(len(rows), size=(_SAMPLES, steps, size))
+    lengths = np.array([len(row) for row in rows])[samples]
     tokens, widths = lengths.sum((1, 2)), lengths.max(2).sum(1)
-    typical = draws[(abs(tokens / tokens.mean() - 1) + abs(widths / widths.mean() - 1)).argmin()]
+    typical = samples[(abs(tokens / tokens.mean() - 1) + abs(widths / widths.mean() - 1)).argmin()]
 
     def pad(chosen: list[tuple[int, ...]]) -> Batch:
         counts = np.array([len(row) for row in chosen])
         real = np.arange(counts.max()) < counts[:, None]
         ids = np.zeros(real.shape, np.int64)
-        ids[real] = np.minimum(np.concatenate(chosen), _FEWEST_ENTRIES - 1)
-        labels = ids[:, 1] % stock.LABELS
+        ids[real] = np.minimum(np.concatenate(chosen), _MIN_VOCAB_SIZE - 1)
+        labels = ids[:, 1] % plain.LABELS
         if task == "ner":
-            labels = np.where(real, ids % stock.LABELS, IGNORE)
+            labels = np.where(real, ids % plain.LABELS, IGNORE)
         elif task == "pretrain":
             masked = real & (random.random(real.shape) < _MASK_RATE)
             ids, labels = np.where(masked, special.mask, ids), np.where(masked, ids, IGNORE)
@@ -116,10 +119,10 @@ def batches_of(
 def compare(runs: list[Run], bench: Bench) -> Iterator[Row]:
     """Check and time both routes. Each has the dropout of the model's config."""
     (file := bench.fresh() / "runs.pickle").write_bytes(pickle.dumps(runs))
-    timed = bench.call(stock.seconds_of_runs, runs=file, precision=bench.precision)
-    stock_seconds = json.loads(timed.output.read_text().splitlines()[-1])
-    for (task, keys, batches), theirs in zip(runs, stock_seconds, strict=True):
-        model = stock.random_model(task, keys).to(bench.hardware.device)
+    timed = bench.call(plain.seconds_of_runs, runs=file, precision=bench.precision)
+    plain_seconds = json.loads(timed.output.read_text().splitlines()[-1])
+    for (task, config, batches), theirs in zip(runs, plain_seconds, strict=True):
+        model = plain.random_model(task, config).to(bench.hardware.device)
         checked = 2 if batches[1]["input_ids"].shape[1] <= _LENGTH else 1
         difference = check_gradients(task, model, _corner(batches[1], checked, _CHECKED_WIDTH))
         # We allocate memory once and then keep it, so our warm-up step has the full size.
@@ -168,8 +171,8 @@ def check_gradients(task: str, model: Any, batch: Batch) -> float:
 
 def _our_seconds(task: str, model: Any, batches: list[Batch], hardware: Hardware) -> float:
     network, ends = _network(task, model), []
-    if task in TASKS:  # more entries than a labelled set of some thousand sentences uses
-        PrunedEmbeddings(model, np.arange(_FEWEST_ENTRIES))
+    if task in TASKS:  # more tokens than a labelled set of some thousand sentences uses
+        PrunedEmbeddings(model, np.arange(_MIN_VOCAB_SIZE))
 
     def make_batch(positions: Any) -> Batch:
         batch = _our_batch(task, batches[positions[0] // rows % len(batches)])
@@ -181,10 +184,10 @@ def _our_seconds(task: str, model: Any, batches: list[Batch], hardware: Hardware
 
     rows, width = len(batches[0]["labels"]), max(b["input_ids"].shape[1] for b in batches)
     objectives = OBJECTIVES if task == "pretrain" else OBJECTIVES[:1]
-    stage = TrainingPlan(task, make_batch, objectives, width, rows, len(batches), lambda step: 1)
-    stage.after_step = mark
+    plan = TrainingPlan(task, make_batch, objectives, width, rows, len(batches), lambda step: 1)
+    plan.after_step = mark
     optimizer = make_optimizer(
         network.to(hardware.device).hf_model, "adamw", 5e-5, 0, hardware.dtype
     )
-    train(network, optimizer, stage, hardware, 0)
+    train(network, optimizer, plan, hardware, 0)
     return ends[-1] - ends[0]

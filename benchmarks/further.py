@@ -6,11 +6,11 @@ from typing import Any
 
 import jbert_recipes
 from benchmarks.inputs import MULTILINGUAL, Bench
-from benchmarks.pretraining import like_stock, stock_rate, training_of
+from benchmarks.pretraining import like_plain, plain_speed, training_of
 from benchmarks.stock.masked import LENGTH
 from benchmarks.tables import Row, figure
 
-_STOCK_MINUTES, _STOCK_BATCH, _STOCK_RATE = 30, 16, 1e-4
+_PLAIN_MINUTES, _PLAIN_BATCH, _PLAIN_LEARNING_RATE = 30, 16, 1e-4
 
 
 def _split(bench: Bench) -> tuple[Path, Path]:
@@ -23,11 +23,11 @@ def _scores(model: Any, corpus: Any, tokens: int = 30_000) -> dict[str, Any]:
 
 
 def further(bench: Bench) -> Iterator[Row]:
-    """Stock's steps are as many as it takes in its time, run on the lean model."""
+    """Reach the accuracy of plain Trainer's half hour, whose steps run on the unpadded model."""
     model, (train, test) = bench.hub(MULTILINGUAL), _split(bench)
-    rate = stock_rate(bench, model, 3, batch=_STOCK_BATCH)
-    steps = round(60 * _STOCK_MINUTES * rate / (_STOCK_BATCH * LENGTH))
-    settings = like_stock(_STOCK_BATCH) | {"optimizer.learning_rate": _STOCK_RATE}
+    speed = plain_speed(bench, model, 3, batch=_PLAIN_BATCH)
+    steps = round(60 * _PLAIN_MINUTES * speed / (_PLAIN_BATCH * LENGTH))
+    settings = like_plain(_PLAIN_BATCH) | {"optimizer.learning_rate": _PLAIN_LEARNING_RATE}
     run: dict[str, Any] = {"corpus": train, "init": model, "cache": bench.fresh()}
     bench.ours(
         "pretrain",
@@ -38,7 +38,7 @@ def further(bench: Bench) -> Iterator[Row]:
         out=(out := bench.fresh()),
     )
     target = _scores(out, test)["whole_word_accuracy"]
-    time = f"{60 * _STOCK_MINUTES:,} s"
+    time = f"{60 * _PLAIN_MINUTES:,} s"
     yield {"Run": f"Stock, {steps} steps", "Training": time, "Whole-word accuracy": f"{target:.3f}"}
 
     settings = {"vocabulary.transfer": "replace", "test_tokens": 1000}
@@ -50,7 +50,7 @@ def further(bench: Bench) -> Iterator[Row]:
         row = {"Run": f"`--minutes {minutes:g}`", "Training": f"{figure(trained)} s"}
         row["Whole-word accuracy"] = f"{reached:.3f}"
         if reached >= target:
-            yield row | {"Ratio": figure(60 * _STOCK_MINUTES / max(60 * minutes, trained))}
+            yield row | {"Ratio": figure(60 * _PLAIN_MINUTES / max(60 * minutes, trained))}
             return
         yield row
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchmarks.inputs import Bench
-from benchmarks.pretraining import our_rate, stock_rate
+from benchmarks.pretraining import our_speed, plain_speed
 from benchmarks.tables import Row, figure
 
 
@@ -16,12 +16,12 @@ def _on_gpu(bench: Bench) -> bool:
 def gpu_steps(bench: Bench) -> Iterator[Row]:
     size, tokens, steps = ("base", 32_768, 150) if _on_gpu(bench) else ("tiny", 1024, 12)
     for length in (128, 512):
-        keys: dict[str, Any] = {"batch": tokens // length, "length": length}
+        shape: dict[str, Any] = {"batch": tokens // length, "length": length}
         workers = {"dataloader_num_workers": 8 if _on_gpu(bench) else 0}
         row = {"Tokens a second": f"{bench.hardware.describe()['device']}, {size} at {length}"}
         for name, compiles in (("", False), (", compiled", True)):
-            theirs = stock_rate(bench, size, steps, **keys, **workers, torch_compile=compiles)
-            ours = our_rate(bench, size, steps, **keys, compiles=compiles)
+            theirs = plain_speed(bench, size, steps, **shape, **workers, torch_compile=compiles)
+            ours = our_speed(bench, size, steps, **shape, compiles=compiles)
             row |= {f"Stock{name}": figure(theirs), f"Ours{name}": figure(ours)}
         yield row
 

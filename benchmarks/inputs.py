@@ -39,8 +39,8 @@ class Bench(Timer):
     def jsonl(self, rows: Iterable[Any]) -> Path:
         with (path := self.fresh() / "rows.jsonl").open("w", encoding="utf-8") as file:
             for row in rows:
-                own = {"text": row} if isinstance(row, str) else row
-                print(json.dumps(own, ensure_ascii=False), file=file)
+                record = {"text": row} if isinstance(row, str) else row
+                print(json.dumps(record, ensure_ascii=False), file=file)
         return path
 
     @property
@@ -53,7 +53,7 @@ class Bench(Timer):
 
     @cached_property
     def articles(self) -> list[dict[str, str]]:
-        """livedoor, with its classes in turn."""
+        """livedoor's articles, shuffled."""
         rows = jbert_recipes.load_corpus(f"livedoor:{self.file('livedoor.tar.xz')}")
         return list(rows.select_columns(["text", "label"]).shuffle(0))
 
@@ -61,19 +61,21 @@ class Bench(Timer):
     def entities(self) -> list[dict[str, Any]]:
         path = self.file("labelled/stockmark_ner.json")
         documents = documents_from(path, ReadOptions(spans="required"))
-        return [{"text": own.text, "entities": own.entities} for own in documents]
+        return [{"text": document.text, "entities": document.entities} for document in documents]
 
     @cached_property
     def kyoto(self) -> list[str]:
         return list(jbert_recipes.load_corpus(self.file("wikipedia_kyoto.jsonl.xz"))["text"])
 
     def sentences(self, count: int) -> Path:
-        """Each as a document."""
-        every = (own for text in self.kyoto for own in re.split("\n", SENTENCE_END.sub("\n", text)))
-        return self.jsonl(islice(cycle(filter(str.strip, every)), count))
+        """Write a corpus of `count` documents, of one sentence each."""
+        lines = (
+            line for text in self.kyoto for line in re.split("\n", SENTENCE_END.sub("\n", text))
+        )
+        return self.jsonl(islice(cycle(filter(str.strip, lines)), count))
 
     def hub(self, name: str) -> str:
-        """As a folder, so that no timing includes the network."""
+        """Download the model `name` and return its folder, so that no timing uses the network."""
         from huggingface_hub import snapshot_download
 
         wanted = ["config.json", "model.safetensors", "tokenizer*.json", "vocab.txt"]
@@ -86,13 +88,13 @@ class Bench(Timer):
         return folder
 
     def untrained(self, size: str) -> Path:
-        """A BERT with a tokenizer that gives offsets, which the stock route needs for NER."""
+        """A BERT with a tokenizer that gives offsets, which plain transformers needs for NER."""
         from transformers import BertForPreTraining, BertTokenizer
 
         from jbert_recipes.pretraining.init.from_scratch import bert_config
 
         vocabulary, folder = load_vocabulary(str(self.vocab)), self.fresh()
-        entries = {entry: number for number, entry in enumerate(vocabulary.word_pieces() or [])}
-        BertTokenizer(entries, do_lower_case=False, model_max_length=512).save_pretrained(folder)
+        ids = {token: number for number, token in enumerate(vocabulary.word_pieces() or [])}
+        BertTokenizer(ids, do_lower_case=False, model_max_length=512).save_pretrained(folder)
         BertForPreTraining(bert_config(size, vocabulary.special)).save_pretrained(folder)
         return folder

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from benchmarks import reference
 from benchmarks.inputs import Bench
-from benchmarks.pretraining import stock_rate, training_of
+from benchmarks.pretraining import plain_speed, training_of
 from benchmarks.tables import Row, figure
 
-# BERT-mini on the judgments with Tohoku v3's vocabulary; docs/performance.md says at what rate.
+# BERT-mini on the judgments with Tohoku v3's vocabulary; docs/performance.md has the settings.
 JUDGMENTS_LOSS = 2.303
-_MOST_SECONDS_OUTSIDE_TRAINING = 150
+_MAX_SECONDS_OUTSIDE_TRAINING = 150
 
 
 def loss(bench: Bench) -> Iterator[Row]:
@@ -20,10 +20,12 @@ def loss(bench: Bench) -> Iterator[Row]:
     if options.corpus and not options.retrain:
         raise ValueError("another corpus needs its own reference: give --retrain RATE")
     rows = reference.prepare(options.corpus or bench.file("judgments.tar.xz"), str(bench.vocab))
-    losses = [reference.retrain(rows, rate, bench.fresh()) for rate in options.retrain]
+    losses = [
+        reference.retrain(rows, learning_rate, bench.fresh()) for learning_rate in options.retrain
+    ]
     target, theirs = (
         min(losses, default=JUDGMENTS_LOSS),
-        reference.TOKENS / stock_rate(bench, "mini", 9),
+        reference.TOKENS / plain_speed(bench, "mini", 9),
     )
     yield {"Run": "Stock", "Training": f"{figure(theirs)} s", "Held-out loss": f"{target:.3f}"}
 
@@ -35,7 +37,7 @@ def loss(bench: Bench) -> Iterator[Row]:
         reached, trained = reference.held_out_loss(out, rows), training_of(out)["seconds"]
         row = {"Run": f"`--minutes {minutes:g}`", "Training": f"{figure(trained)} s"}
         row |= {"Held-out loss": f"{reached:.3f}", "Other work": f"{figure(whole - trained)} s"}
-        counts = reached <= target and whole - trained <= _MOST_SECONDS_OUTSIDE_TRAINING
+        counts = reached <= target and whole - trained <= _MAX_SECONDS_OUTSIDE_TRAINING
         return row, theirs / max(60 * minutes, trained) if counts else None
 
     for minutes in sorted(options.minutes):
@@ -58,8 +60,10 @@ def budgets(bench: Bench) -> Iterator[Row]:
     run = {"corpus": bench.file("wikipedia_kyoto.jsonl.xz"), "size": "tiny", "cache": bench.fresh()}
     for minutes in (0.5, 2, 6):
         row = {"Held-out loss": f"`--minutes {minutes:g}`"}
-        for name, (recipe, own) in arms.items():
-            keys = {"settings": own | {"test_tokens": 60_000}, "out": (out := bench.fresh()), **run}
-            bench.ours("pretrain", recipe=recipe, minutes=minutes, **keys)
+        for name, (recipe, overrides) in arms.items():
+            settings, out = overrides | {"test_tokens": 60_000}, bench.fresh()
+            bench.ours(
+                "pretrain", recipe=recipe, minutes=minutes, settings=settings, out=out, **run
+            )
             row[name] = f"{json.loads((out / 'metrics.json').read_bytes())['test']['mlm_loss']:.2f}"
         yield row

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from importlib import import_module
 
 from benchmarks.inputs import Bench
-from benchmarks.stock import hub as stock
+from benchmarks.stock import hub as plain
 from benchmarks.tables import Row, figure, versus
 from benchmarks.timing import COMMAND, PYTHON
 
@@ -17,8 +17,8 @@ def publishing(bench: Bench) -> Iterator[Row]:
     bench.environment = {"HF_ENDPOINT": server.url, "HF_TOKEN": stand_in.TOKEN}
     bench.environment |= {"HF_HUB_DISABLE_TELEMETRY": "1", "no_proxy": "127.0.0.1"}
     try:
-        card = bench.call(stock.card, folder=copy)
-        push = bench.call(stock.push, folder=copy, repo_id="me/stock")
+        card = bench.call(plain.card, folder=copy)
+        push = bench.call(plain.push, folder=copy, repo_id="me/stock")
         for via in (COMMAND, PYTHON):
             ours = bench.ours("card", via, folder=folder)
             yield {"Work": "`card`", "Through": via, **versus(card, ours)}

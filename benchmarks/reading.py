@@ -21,7 +21,7 @@ Texts = list[str]
 _PDF_COPIES, _DUMP_COPIES = 100, 10
 
 
-def each_file(suffix: str, form: Callable[[str], str] = str) -> Callable[[Texts, Path], None]:
+def file_per_text(suffix: str, form: Callable[[str], str] = str) -> Callable[[Texts, Path], None]:
     def write(texts: Iterable[str], folder: Path) -> None:
         for number, text in enumerate(texts):
             (folder / f"{number}{suffix}").write_text(form(text), "utf-8")
@@ -59,9 +59,9 @@ def frame(texts: Texts) -> pd.DataFrame:
 
 
 WRITERS: dict[str, Callable[[Texts, Path], object]] = {
-    "Text files": each_file(".txt"),
-    "Markdown": each_file(".md"),
-    "HTML": each_file(".html", lambda t: "<p>" + html.escape(t).replace("\n", "<p>")),
+    "Text files": file_per_text(".txt"),
+    "Markdown": file_per_text(".md"),
+    "HTML": file_per_text(".html", lambda t: "<p>" + html.escape(t).replace("\n", "<p>")),
     "Word": word,
     "JSON": lambda t, f: frame(t).to_json(f / "a.json", orient="records", force_ascii=False),
     "JSON Lines": lambda t, f: frame(t).to_json(
@@ -74,7 +74,7 @@ WRITERS: dict[str, Callable[[Texts, Path], object]] = {
 
 
 def formats(bench: Bench) -> Iterator[Row]:
-    def rate(folder: Path, texts: Texts) -> str:
+    def speed(folder: Path, texts: Texts) -> str:
         seconds = bench.ours("dataset", name=folder, out=bench.fresh()).seconds
         return figure(sum(len(text.encode()) for text in texts) / 1e6 / seconds)
 
@@ -82,17 +82,17 @@ def formats(bench: Bench) -> Iterator[Row]:
     for name, write in WRITERS.items():
         texts = bench.judgments[::5] if write is word else bench.judgments  # it writes slowly
         write(texts, folder := bench.fresh())
-        row[name] = rate(folder, texts)
+        row[name] = speed(folder, texts)
     pdfs, folder = bench.file("formats/pdf"), bench.fresh()
     for number in range(_PDF_COPIES):
         (folder / str(number)).mkdir()
         for path in pdfs.iterdir():
             shutil.copyfile(path, folder / str(number) / path.name)
-    yield row | {"PDF": rate(folder, _PDF_COPIES * list(jbert_recipes.load_corpus(pdfs)["text"]))}
+    yield row | {"PDF": speed(folder, _PDF_COPIES * list(jbert_recipes.load_corpus(pdfs)["text"]))}
 
 
 def dump(bench: Bench) -> Iterator[Row]:
-    """The fragment's pages, repeated. Its share of marked articles is above Wikipedia's."""
+    """The fragment's pages, repeated. Its fraction of marked articles is above Wikipedia's."""
     fragment, path = bench.file("jawiki_dump_cut_short.xml.bz2"), bench.fresh() / "dump.xml.bz2"
     head, start, rest = bz2.decompress(fragment.read_bytes()).partition(b"<page>")
     pages = (start + rest).rpartition(b"</page>")[0] + b"</page>\n"
@@ -101,9 +101,9 @@ def dump(bench: Bench) -> Iterator[Row]:
     )
 
     def row(name: str, seconds: float) -> Row:
-        rate = _DUMP_COPIES * len(pages) / 1e6 / seconds
-        whole = f"{figure(15_000 / rate / 60)} minutes"
-        return {"Work": name, "MB of XML a second": figure(rate), "15 GB at that rate": whole}
+        speed = _DUMP_COPIES * len(pages) / 1e6 / seconds
+        whole = f"{figure(15_000 / speed / 60)} minutes"
+        return {"Work": name, "MB of XML a second": figure(speed), "15 GB at that rate": whole}
 
     began = time.perf_counter()
     with bz2.open(path) as stream:

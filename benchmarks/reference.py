@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForMaskedLM, BertForPreTraining
 
-from benchmarks.stock.masked import BATCH, LENGTH
-from benchmarks.stock.text import SENTENCE_END, texts
+from benchmarks.hf_model.masked import BATCH, LENGTH
+from benchmarks.hf_model.text import SENTENCE_END, texts
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.logs import quiet_transformers
@@ -44,7 +44,7 @@ class Reference:
 
 
 def prepare(source: Path, model: str) -> Reference:
-    """Rows by the stock route's crude rules, so that our text handling cannot flatter us."""
+    """Make rows by plain transformers' crude rules, so that our text handling gains nothing."""
     vocabulary = load_vocabulary(model)
     special, inner = vocabulary.special, LENGTH - 2
 
@@ -101,7 +101,7 @@ def _mask(rows: Ints, special: SpecialIds, seed: int) -> tuple[Tensor, Tensor]:
 
 @torch.no_grad()
 def held_out_loss(folder: Path, reference: Reference) -> float:
-    """The loss of a saved model as stock classes load it, in fp32."""
+    """The loss of a saved model as plain transformers loads it, in fp32."""
     with quiet_transformers():
         model = AutoModelForMaskedLM.from_pretrained(folder).eval()
     ids, labels = _mask(np.load(reference.test_rows), reference.special, seed=1)
@@ -113,15 +113,15 @@ def held_out_loss(folder: Path, reference: Reference) -> float:
     return float(torch.stack(losses).mean())
 
 
-def retrain(reference: Reference, rate: float, folder: Path) -> float:
-    """Train the stock recipe at this rate, and return its held-out loss.
+def retrain(reference: Reference, learning_rate: float, folder: Path) -> float:
+    """Train the reference at this `learning_rate`, and return its held-out loss.
 
-    It runs on the lean model, which has stock's loss and gradients and is several times faster.
+    It runs on the unpadded model, which is several times faster and has the same gradients.
     """
     hardware = start_hardware(PretrainRecipe())
     torch.manual_seed(0)
-    stock = BertForPreTraining(bert_config("mini", reference.special))
-    model = UnpaddedMaskedLM(stock).to(hardware.device)
+    hf_model = BertForPreTraining(bert_config("mini", reference.special))
+    model = UnpaddedMaskedLM(hf_model).to(hardware.device)
     rows = np.load(reference.train_rows)
     order = Shuffled(len(rows), 0)
 
@@ -135,12 +135,18 @@ def retrain(reference: Reference, rate: float, folder: Path) -> float:
             "next_sentence_label": np.full(len(ids), IGNORE),
         }
 
-    def rate_at(step: int) -> float:
+    def schedule(step: int) -> float:
         return min((step + 1) / (0.1 * STEPS), (1 - step / STEPS) / 0.9)
 
-    stage = TrainingPlan(
-        f"Reference at {rate:g}", make_batch, OBJECTIVES, LENGTH, BATCH, STEPS, rate_at
+    plan = TrainingPlan(
+        f"Reference at {learning_rate:g}", make_batch, OBJECTIVES, LENGTH, BATCH, STEPS, schedule
     )
-    train(model, make_optimizer(stock, "adamw", rate, 0.01, hardware.dtype), stage, hardware, 0)
-    stock.save_pretrained(folder)
+    train(
+        model,
+        make_optimizer(hf_model, "adamw", learning_rate, 0.01, hardware.dtype),
+        plan,
+        hardware,
+        0,
+    )
+    hf_model.save_pretrained(folder)
     return held_out_loss(folder, reference)

@@ -9,15 +9,15 @@ Row = dict[str, str]
 
 
 def figure(value: float) -> str:
-    """To about two significant digits, which is all that a timing has."""
+    """Format `value` to about two significant digits, which is all that a timing has."""
     return f"{value:,.{0 if value >= 10 else 1 if value >= 1 else 2}f}"
 
 
-def versus(stock: Timed, ours: Timed) -> Row:
+def versus(plain: Timed, ours: Timed) -> Row:
     return {
-        "Stock": f"{figure(stock.seconds)} s",
+        "Stock": f"{figure(plain.seconds)} s",
         "Ours": f"{figure(ours.seconds)} s",
-        "Ratio": figure(stock.seconds / ours.seconds),
+        "Ratio": figure(plain.seconds / ours.seconds),
     }
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from benchmarks.inputs import MULTILINGUAL, XLM, Bench
-from benchmarks.stock import text as stock
+from benchmarks.stock import text as plain
 from benchmarks.tables import Row, figure, versus
 from benchmarks.timing import COMMAND, PYTHON
 from jbert_recipes.corpus.documents import ReadOptions
@@ -26,7 +26,7 @@ _CHECKED = 2000
 
 def tokenizing(bench: Bench) -> Iterator[Row]:
     def compare(name: str, corpus: Path, model: Any, *vias: str, script: str = "") -> Iterator[Row]:
-        theirs = bench.call(stock.tokenize, corpus=corpus, model=model, out=bench.fresh())
+        theirs = bench.call(plain.tokenize, corpus=corpus, model=model, out=bench.fresh())
         for via in vias or [COMMAND]:
             run = {"corpus": f"{script}{corpus}", "model": model, "cache": bench.fresh()}
             ours = bench.ours("tokenize", via, **run, out=(out := bench.fresh()))
@@ -64,15 +64,17 @@ def tokenizing(bench: Bench) -> Iterator[Row]:
 
 
 def _check_ids(out: Path, corpus: Any, model: str) -> None:
-    """The first sentences that were written, against the stock tokenizer."""
+    """Check the first sentences' ids against plain transformers' tokenizer."""
     rules = rules_for(SentenceRules(), load_vocabulary(model).handling)
     documents = stream_documents(find_source(corpus), ReadOptions())
-    sentences = (own for document in documents for own in split_sentences(document.text, rules))
+    sentences = (
+        sentence for document in documents for sentence in split_sentences(document.text, rules)
+    )
     first = list(islice(sentences, _CHECKED))
-    expected = stock.tokenizer_of(model)(first, add_special_tokens=False, verbose=False).input_ids
+    expected = plain.tokenizer_of(model)(first, add_special_tokens=False, verbose=False).input_ids
     written = pq.read_table(out / "data")["input_ids"].combine_chunks().flatten()
     if written[: len(first)].to_pylist() != expected:
-        raise ValueError(f"the ids of {corpus} are not the stock tokenizer's")
+        raise ValueError(f"the ids of {corpus} are not those of plain transformers")
 
 
 def corpora(bench: Bench) -> Iterator[Row]:
@@ -85,15 +87,15 @@ def corpora(bench: Bench) -> Iterator[Row]:
         "20,000 files of one sentence": (files, [COMMAND]),
     }
     for name, (corpus, vias) in inputs.items():
-        theirs = bench.call(stock.dataset, corpus=corpus, out=bench.fresh())
+        theirs = bench.call(plain.dataset, corpus=corpus, out=bench.fresh())
         for via in vias:
             ours = bench.ours("dataset", via, name=corpus, out=bench.fresh())
             yield {"Work": "`dataset`", "Input": name, "Through": via, **versus(theirs, ours)}
         if corpus.is_dir():
-            theirs = bench.call(stock.dataset_of_files, corpus=corpus, out=bench.fresh())
+            theirs = bench.call(plain.dataset_of_files, corpus=corpus, out=bench.fresh())
             row = {"Work": "`dataset`, beside `load_dataset`", "Input": name, "Through": COMMAND}
             yield row | versus(theirs, ours)
-        theirs = bench.call(stock.audit, corpus=corpus, model=bench.vocab)
+        theirs = bench.call(plain.audit, corpus=corpus, model=bench.vocab)
         for via in vias:
             ours = bench.ours("audit", via, corpus=corpus, model=bench.vocab)
             yield {"Work": "`audit`", "Input": name, "Through": via, **versus(theirs, ours)}
@@ -105,4 +107,4 @@ def start(bench: Bench) -> Iterator[Row]:
     mistakes["pretrain --corpus missing --out runs"] = 1
     for words, status in mistakes.items():
         runs = [bench.run("-m", "jbert_recipes", *words.split(), status=status) for _ in range(5)]
-        yield {"Command": f"`jbert {words}`", "Seconds": figure(min(own.seconds for own in runs))}
+        yield {"Command": f"`jbert {words}`", "Seconds": figure(min(run.seconds for run in runs))}

@@ -41,6 +41,7 @@ class Timer:
         self.environment: dict[str, str] = {}
 
     def fresh(self) -> Path:
+        """Return a new, empty folder."""
         return Path(tempfile.mkdtemp(dir=self._scratch))
 
     def run(self, *arguments: Any, cache: Path | None = None, status: int = 0) -> Timed:
@@ -51,12 +52,16 @@ class Timer:
             (folder / "out").open("wb") as out,
             (folder / "errors").open("wb") as errors,
         ):
-            own = {"HF_HOME": str(cache or cold), "PYTHONPATH": str(CHECKOUT), **self.environment}
+            variables = {
+                "HF_HOME": str(cache or cold),
+                "PYTHONPATH": str(CHECKOUT),
+                **self.environment,
+            }
             start = time.perf_counter()
             child = psutil.Popen(
                 [sys.executable, *map(str, arguments)],
                 cwd=folder,
-                env=os.environ | own,
+                env=os.environ | variables,
                 stdout=out,
                 stderr=errors,
             )
@@ -95,7 +100,7 @@ class Timer:
             if kind is inspect.Parameter.POSITIONAL_OR_KEYWORD:
                 words.append(value)
             elif isinstance(value, dict):
-                words += [f"{option}={key}={own}" for key, own in value.items()]
+                words += [f"{option}={key}={item}" for key, item in value.items()]
             else:
                 words.append(f"{option}={value}")
         return self.run(*_launcher(via), "-m", "jbert_recipes", *words, cache=cache)

@@ -20,9 +20,9 @@ def encoders(monkeypatch):
 
 
 def tiny_run(encoders, name, task):
-    keys = encoders.MODELS[name][0] | TINY | {"num_hidden_layers": 2}
+    config = encoders.MODELS[name][0] | TINY | {"num_hidden_layers": 2}
     batches = encoders.batches_of(task, TEXTS, SPECIAL, steps=2, size=4, length=20)
-    return encoders.hf_model.random_model(task, keys), batches
+    return encoders.plain.random_model(task, config), batches
 
 
 @pytest.mark.parametrize("task", ["pretrain", "classify", "ner"])

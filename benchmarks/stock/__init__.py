@@ -1,1 +1,1 @@
-"""The stock route: what a careful user writes with the same libraries. Nothing here is ours."""
+"""Plain transformers: what a careful user writes with the same libraries, without our package."""

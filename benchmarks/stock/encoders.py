@@ -18,19 +18,19 @@ _CLASSES: dict[str, Any] = {
 }
 
 
-def random_model(task: str, keys: dict[str, Any]) -> Any:
+def random_model(task: str, overrides: dict[str, Any]) -> Any:
     """Build a model for the task from the keys of its config. Its weights are always the same."""
     ids: dict[str, Any] = {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "cls", "sep")}
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(**keys | ids, num_labels=LABELS)
+    config = transformers.AutoConfig.for_model(**overrides | ids, num_labels=LABELS)
     return _CLASSES[task].from_config(config)
 
 
 def seconds_of_runs(runs: str, precision: str) -> None:
-    """Print the seconds of each pickled (task, keys, batches), leaving out its first step."""
+    """Print the seconds of each pickled (task, config, batches), leaving out its first step."""
     seconds = [
-        _seconds(random_model(task, keys), batches, precision)
-        for task, keys, batches in pickle.loads(Path(runs).read_bytes())
+        _seconds(random_model(task, overrides), batches, precision)
+        for task, overrides, batches in pickle.loads(Path(runs).read_bytes())
     ]
     print(seconds)
 

@@ -1,4 +1,4 @@
-"""`BertForMaskedLM` in Trainer, with the stock collator, fused AdamW and SDPA."""
+"""`BertForMaskedLM` in Trainer, with transformers' collator, fused AdamW and SDPA."""
 
 import tempfile
 import time
@@ -10,13 +10,15 @@ from benchmarks.stock.text import encoded, learnt_tokenizer, load, tokenizer_of
 BATCH, LENGTH = 32, 128
 
 
-def _trainer(model: Any, tokenizer: Any, train: Any, test: Any, *given: Any, **keys: Any) -> Any:
+def _trainer(
+    model: Any, tokenizer: Any, train: Any, test: Any, *positional: Any, **named: Any
+) -> Any:
     import transformers
 
     from benchmarks.stock.trainer import arguments
 
     collator = transformers.DataCollatorForLanguageModeling(tokenizer)
-    options = arguments(*given, prediction_loss_only=True, **keys)
+    options = arguments(*positional, prediction_loss_only=True, **named)
     return transformers.Trainer(model, options, collator, train, test, tokenizer)
 
 
@@ -49,7 +51,7 @@ def _rows(documents: Any, tokenizer: Any, length: int = LENGTH) -> Any:
     return encoded(documents, tokenizer).map(cut, batched=True)
 
 
-def step_rate(
+def tokens_per_second(
     corpus: str,
     model: str,
     start: str | list[int],
@@ -57,7 +59,7 @@ def step_rate(
     precision: str,
     batch: int = BATCH,
     length: int = LENGTH,
-    **keys: Any,
+    **named: Any,
 ) -> float:
     """Tokens a second, over the last two thirds of the steps."""
     import numpy as np
@@ -73,11 +75,11 @@ def step_rate(
                 torch.cuda.synchronize()
             ends.append(time.perf_counter())
 
-    rows, keys["max_steps"] = _rows(load(corpus), tokenizer, length), steps
+    rows, named["max_steps"] = _rows(load(corpus), tokenizer, length), steps
     rows = rows.select(np.arange(batch * steps) % len(rows))
     with tempfile.TemporaryDirectory() as scratch:
         network = _model(start, tokenizer)
-        trainer = _trainer(network, tokenizer, rows, None, scratch, precision, batch, **keys)
+        trainer = _trainer(network, tokenizer, rows, None, scratch, precision, batch, **named)
         trainer.add_callback(Clock())
         trainer.train()
     return float(batch * length / np.diff(ends[steps // 3 - 1 :]).mean())
@@ -98,7 +100,7 @@ def pretrain(
             (tokenizer := learnt_tokenizer(split["train"], out)).save_pretrained(out)
         else:
             tokenizer = tokenizer_of(out)
-        train, test = (_rows(own, tokenizer) for own in split.values())
+        train, test = (_rows(part, tokenizer) for part in split.values())
     test, model = test.take(min(len(test), test_tokens // LENGTH)), _model(start, tokenizer)
     trainer = _trainer(model, tokenizer, train, test, out, precision, BATCH, max_steps=steps)
     trainer.train()

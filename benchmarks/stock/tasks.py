@@ -16,20 +16,28 @@ def _rows(path: str) -> list[dict[str, Any]]:
 
 
 def _encode(row: dict[str, Any], tokenizer: Any, outputs: list[str]) -> dict[str, Any]:
-    own = tokenizer(row["text"], truncation=True, max_length=LENGTH, return_offsets_mapping=True)
-    spans = own.pop("offset_mapping")
+    encoding = tokenizer(
+        row["text"], truncation=True, max_length=LENGTH, return_offsets_mapping=True
+    )
+    spans = encoding.pop("offset_mapping")
     if "label" in row:
-        return {**own, "labels": outputs.index(row["label"])}
+        return {**encoding, "labels": outputs.index(row["label"])}
     labels = [0 if start < end else -100 for start, end in spans]
     for entity in row["entities"]:
         inside = [n for n, (a, b) in enumerate(spans) if a < entity["end"] and entity["start"] < b]
         for n in inside:
-            labels[n] = outputs.index(f"B-{entity['label']}") + (n > inside[0])
-    return {**own, "labels": labels}
+            labels[n] = outputs.index(f"{'B' if n == inside[0] else 'I'}-{entity['label']}")
+    return {**encoding, "labels": labels}
 
 
 def finetune(
-    data: str, model: str, out: str, epochs: int, rate: float, precision: str, seeds: int = 1
+    data: str,
+    model: str,
+    out: str,
+    epochs: int,
+    learning_rate: float,
+    precision: str,
+    seeds: int = 1,
 ) -> None:
     """Keeps the epoch with the best validation loss, predicts the test split, and writes `out`."""
     import transformers
@@ -58,7 +66,7 @@ def finetune(
             BATCH,
             seed=seed,
             num_train_epochs=epochs,
-            learning_rate=rate,
+            learning_rate=learning_rate,
             warmup_steps=0.1,
             weight_decay=0.01,
             eval_strategy="epoch",
@@ -87,12 +95,12 @@ def predict(data: str, model: str, task: str, batch: int, precision: str) -> Non
     if task == "classify":
         classify = pipeline("text-classification", model, dtype=dtype, top_k=None)
         found = classify(texts, batch_size=batch, truncation=True, max_length=LENGTH)
-        answers = ({"label": own[0]["label"], "scores": own} for own in found)
+        answers = ({"label": result[0]["label"], "scores": result} for result in found)
     else:
         find = pipeline("token-classification", model, dtype=dtype, aggregation_strategy="simple")
         answers = (
-            {"entities": [[e["start"], e["end"], e["entity_group"]] for e in own]}
-            for own in find(texts, batch_size=batch)
+            {"entities": [[e["start"], e["end"], e["entity_group"]] for e in result]}
+            for result in find(texts, batch_size=batch)
         )
     for text, answer in zip(texts, answers, strict=True):
         print(json.dumps({"text": text, **answer}))

@@ -33,8 +33,12 @@ def load(corpus: str) -> Any:
 
 
 def sentences_of(text: str) -> list[str]:
-    whole = (own for own in SENTENCE_END.split(text.replace("\n", "")) if own.strip())
-    return [own[n : n + _LONGEST] for own in whole for n in range(0, len(own), _LONGEST)] or [""]
+    whole = (
+        sentence for sentence in SENTENCE_END.split(text.replace("\n", "")) if sentence.strip()
+    )
+    return [
+        sentence[n : n + _LONGEST] for sentence in whole for n in range(0, len(sentence), _LONGEST)
+    ] or [""]
 
 
 def mapped(rows: Any, function: Any) -> Any:
@@ -57,14 +61,14 @@ def encoded(rows: Any, tokenizer: Any) -> Any:
         split = list(map(sentences_of, batch))
         ids = iter(
             tokenizer(
-                [sentence for own in split for sentence in own],
+                [sentence for document in split for sentence in document],
                 add_special_tokens=False,
                 return_attention_mask=False,
                 return_token_type_ids=False,
                 verbose=False,
             ).input_ids
         )
-        return {"input_ids": [[next(ids) for _ in own] for own in split]}
+        return {"input_ids": [[next(ids) for _ in document] for document in split]}
 
     return mapped(rows, encode)
 
@@ -114,8 +118,10 @@ def learnt_tokenizer(rows: Any, out: str) -> Any:
     first = over(path)
 
     def segment(batch: list[str]) -> dict[str, Any]:
-        every = (sentence for text in batch for sentence in sentences_of(text))
-        return {"words": [" ".join(first.word_tokenizer.tokenize(own)) for own in every]}
+        sentences = (sentence for text in batch for sentence in sentences_of(text))
+        return {
+            "words": [" ".join(first.word_tokenizer.tokenize(sentence)) for sentence in sentences]
+        }
 
     pieces = BertWordPieceTokenizer(handle_chinese_chars=False, lowercase=False)
     lines = (batch["words"] for batch in mapped(rows, segment).iter(1000))

@@ -11,7 +11,7 @@ def arguments(folder: str, precision: str, batch: int, **others: Any) -> Any:
     from accelerate import PartialState
 
     on_gpu = torch.cuda.is_available()
-    own = batch // PartialState(cpu=not on_gpu).num_processes
+    per_device = batch // PartialState(cpu=not on_gpu).num_processes
     options: dict[str, Any] = {
         "optim": "adamw_torch_fused",
         "save_strategy": "no",
@@ -19,8 +19,8 @@ def arguments(folder: str, precision: str, batch: int, **others: Any) -> Any:
     }
     return transformers.TrainingArguments(
         folder,
-        per_device_train_batch_size=own,
-        per_device_eval_batch_size=own,
+        per_device_train_batch_size=per_device,
+        per_device_eval_batch_size=per_device,
         bf16=precision == "bf16",
         use_cpu=not on_gpu,
         dataloader_pin_memory=on_gpu,
