@@ -184,7 +184,7 @@ def test_a_new_tasks_scores_are_shown_under_their_keys(pretrained, sample, tmp_p
     monkeypatch.setitem(TASKS, "tags", Tags)
     monkeypatch.setattr(Tags, "Scores", HitScores)
     monkeypatch.setattr(Tags, "SCORE", "tags_hit")
-    rows = [{"text": row["text"][:40], "labels": [row["label"]]} for row in sample[:60]]
+    rows = [{"text": row["text"][:40], "labels": [row["label"], "文"]} for row in sample[:60]]
     write_rows(tmp_path / "tags.jsonl", rows)
     arms, tasks = {"ready": {"model": str(pretrained)}}, {"t": {"data": "$data", "task": "tags"}}
     recipe = saved(tmp_path, arms=arms, tasks=tasks, seeds=1, no_pretraining=False)

@@ -132,11 +132,8 @@ class Arms:
             if config.predictions:
                 self.by_name[name] = self._predicted(name, config.predictions)
                 return self.by_name[name]
-            arm = (
-                _ready(name, config.model)
-                if isinstance(config.model, str)
-                else self._pretrained(name, config)
-            )
+            model = config.model
+            arm = _ready(name, model) if isinstance(model, str) else self._pretrained(name, config)
             arm.fine_tuning, options = take_options(dict(dotted(config.fine_tuning)))
             if options != ReadOptions():
                 raise JbertError("every arm reads the same labels, so set columns in the task")
@@ -163,17 +160,13 @@ class Arms:
         for task in by_task:
             if task not in names:
                 raise JbertError(f"there is no task {task}: {suggestion(task, names)}")
-        paths = {
-            task: [Path(file).expanduser() for file in files] for task, files in by_task.items()
-        }
+        paths = {task: [Path(file).expanduser() for file in by_task[task]] for task in by_task}
         return PredictionsArm(name, paths)
 
     def _pretrained(self, name: str, config: Arm) -> PretrainedArm:
         study = self._study
-        init, vocab = (
-            self._model(config.init, needs_weights=True),
-            self._model(config.vocab, needs_weights=False),
-        )
+        init = self._model(config.init, needs_weights=True)
+        vocab = self._model(config.vocab, needs_weights=False)
         shared, settings = dict(dotted(study.pretraining)), config.settings
         shared_recipe = shared.pop("recipe", None)
         recipe_name = config.recipe or shared_recipe
@@ -195,18 +188,15 @@ class Arms:
             settings["size"] = "mini"
         check_recipe(recipe := load(), len(config.corpus), config.vocab)
         handling = None if init or vocab else recipe.text.handling(_DEFAULT_HANDLING)
-        versions = (
-            handling or _DEFAULT_HANDLING
-        ).versions()  # fails now if the analyser is missing
+        versions = (handling or _DEFAULT_HANDLING).versions()  # fails if the analyser is missing
 
         corpora = [self._corpus(location, options) for location in config.corpus]
         held_out, excluded = self._overlap(Shards.joined(corpus.documents for corpus in corpora))
         if init:
             shape = init.shape
         else:
-            shape = ModelShape(
-                *SIZES[recipe.size], vocab.shape.vocab_size if vocab else recipe.vocabulary.size
-            )
+            vocab_size = vocab.shape.vocab_size if vocab else recipe.vocabulary.size
+            shape = ModelShape(*SIZES[recipe.size], vocab_size)
         text = recipe.text
         if handling and handling.has_files:  # hashed by its content, not by its path
             text = text.replace(dictionary=key_for(versions))
@@ -236,12 +226,10 @@ class Arms:
         if (location, options) not in self._corpora:
             source = find_source(location)
             documents = read_documents(source, options, self._workers)
-            inputs = (
-                name
-                for name, value in self._study.inputs.items()
-                if value in (location, [location])
-            )
-            name = next(inputs, None) or source.hub or source.script_name or Path(location).name
+            inputs = self._study.inputs
+            names = (name for name in inputs if inputs[name] in (location, [location]))
+            name = next(names, None) or source.hub or source.script_name or Path(location).name
+            # Corpora that would have one name become x, x' and x''.
             name += "'" * sum(other.name.rstrip("'") == name for other in self._corpora.values())
             characters = sum(int(characters_of(table).sum()) for table in documents)
             self._corpora[location, options] = StudyCorpus(
@@ -252,8 +240,7 @@ class Arms:
     def _overlap(self, documents: Shards) -> tuple[list[Prediction], int]:
         """Return the labelled rows to avoid, and how many of `documents` overlap them.
 
-        Only tasks that overlap the corpus count, so any other can be added without pretraining
-        again.
+        Only tasks that overlap the corpus count, so adding any other does not repeat pretraining.
         """
         rows, is_excluded = list[Prediction](), np.zeros(1, bool)
         for task in self._tasks:

@@ -91,8 +91,9 @@ class Plan:
             a.name: self._add_arm(a) for a in arms.by_name.values() if isinstance(a, ModelArm)
         }
         like = study.baseline_arm if study.no_pretraining is True else study.no_pretraining
-        self.untrained_like = like and (like if like in models else next(iter(models), None))
-        if self.untrained_like:
+        self.untrained_like: str | None = None  # the arm whose model gets random weights
+        if like and models:
+            self.untrained_like = like if like in models else next(iter(models))
             self._add_seeds(self._add_untrained(models[self.untrained_like]))
         for arm in arms.pretrained:
             self._add_snapshots(arm, models[arm.name])
@@ -149,9 +150,8 @@ class Plan:
         for task in self.tasks:
             jobs = self.seeds[task.name][model.arm] = []
             for seed in range(self.study.seed, self.study.seed + self.study.seeds):
-                jobs.append(
-                    self._add_run(model, task, seed, jobs[0] if jobs else None, f"seed {seed}")
-                )
+                first = jobs[0] if jobs else None
+                jobs.append(self._add_run(model, task, seed, first, f"seed {seed}"))
 
     def _add_run(
         self, model: _Model, task: StudyTask, seed: int, first: Job | None, what: str

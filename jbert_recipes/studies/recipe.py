@@ -224,7 +224,7 @@ def _fill_inputs(value: Any, inputs: Settings, recipe: str) -> Any:
     if isinstance(value, dict):
         return {key: _fill_inputs(item, inputs, recipe) for key, item in value.items()}
     if isinstance(value, list):
-        items = []
+        items: list[Any] = []
         for item in value:
             filled = _fill_inputs(item, inputs, recipe)
             is_list_input = isinstance(item, str) and isinstance(filled, list)

@@ -150,10 +150,8 @@ class Results:
         if not (jobs := self._plan.along[task.name].get(arm)):
             return []
         pretraining = self._result(self._plan.pretraining[arm])
-        end = {
-            "step": pretraining["training"]["steps"],
-            "seconds": pretraining["training"]["seconds"],
-        }
+        training = pretraining["training"]
+        end = {"step": training["steps"], "seconds": training["seconds"]}
         pairs = [*zip(pretraining.get("snapshots", []), jobs, strict=False)]
         return [
             point | task.kind.Scores.of(task.gold, result["answers"]).overall()
