@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForMaskedLM, BertForPreTraining
 
-from benchmarks.hf_model.masked import BATCH, LENGTH
-from benchmarks.hf_model.text import SENTENCE_END, texts
+from benchmarks.stock.masked import BATCH, LENGTH
+from benchmarks.stock.text import SENTENCE_END, texts
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.logs import quiet_transformers

@@ -189,8 +189,8 @@ def test_a_new_tasks_scores_are_shown_under_their_keys(pretrained, sample, tmp_p
     arms, tasks = {"ready": {"model": str(pretrained)}}, {"t": {"data": "$data", "task": "tags"}}
     recipe = saved(tmp_path, arms=arms, tasks=tasks, seeds=1, no_pretraining=False)
     study(recipe, data=tmp_path / "tags.jsonl", out=tmp_path / "out")
-    page = (tmp_path / "out/report.md").read_text("utf-8").replace("\\", "")
-    assert "| Arm | tags_hit |" in page and "non-neural from ready: tags_hit" in page
+    texts = Page((tmp_path / "out/report.html").read_text("utf-8")).texts
+    assert "tags_hit" in texts and "non-neural from ready: tags_hit" in " ".join(texts)
 
 
 def test_changed_labels_or_keys_are_not_taken_for_finished_work(folder):
