@@ -11,12 +11,16 @@ from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.files.listing import Listing, list_files
 from jbert_recipes.corpus.files.named_splits import is_split_folder
 from jbert_recipes.corpus.formats.annotated import LabelledFiles, is_labelled
-from jbert_recipes.corpus.formats.registry import is_standard, is_table, standard_parts
-from jbert_recipes.corpus.read_tasks import Item, Part, ready
+from jbert_recipes.corpus.formats.registry import (
+    is_standard,
+    is_table,
+    standard_parts,
+    without_radicals,
+)
+from jbert_recipes.corpus.read_tasks import Part, ready
 from jbert_recipes.corpus.sources.resolve import Source
 from jbert_recipes.corpus.sources.scripts import script_error
 from jbert_recipes.errors import JbertError
-from jbert_recipes.text.compatibility import replace_radicals
 
 
 def plan(
@@ -31,7 +35,7 @@ def plan(
     """
     script = source.script
     if source.tables:
-        return Listing(), ready(map(_without_radicals, source.tables.documents(options)))
+        return Listing(), ready(map(without_radicals, source.tables.documents(options)))
     if source.header and source.path:
         return _by_split(source.header.files(source.path), options)
     if script and not script.is_ours:
@@ -68,13 +72,6 @@ def plan(
                 yield from ready([JbertError(str(error))])
 
     return listing, parts()
-
-
-def _without_radicals(item: Item) -> Item:
-    if isinstance(item, Document):
-        item.text = replace_radicals(item.text)
-        item.text_pair = item.text_pair and replace_radicals(item.text_pair)
-    return item
 
 
 def _in_split(split: str, name: str, document: Document) -> Document:

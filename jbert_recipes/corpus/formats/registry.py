@@ -138,10 +138,15 @@ def standard_parts(file: File, options: ReadOptions) -> Iterator[Part]:
 
 def _read_documents(file: File, options: ReadOptions) -> Iterator[Item]:
     for item in _ITEM_READERS[suffix_of(file.name)](file, options):
-        if isinstance(item, Document):  # text that was copied from a PDF has radicals too
-            item.text = replace_radicals(item.text)
-            item.text_pair = item.text_pair and replace_radicals(item.text_pair)
-        yield item
+        yield without_radicals(item)
+
+
+def without_radicals(item: Item) -> Item:
+    """Replace the radicals in a table's `item` with kanji. Text copied from a PDF has them."""
+    if isinstance(item, Document):
+        item.text = replace_radicals(item.text)
+        item.text_pair = item.text_pair and replace_radicals(item.text_pair)
+    return item
 
 
 def _read_single_document(read: _ContentReader, file: File, options: ReadOptions) -> list[Item]:

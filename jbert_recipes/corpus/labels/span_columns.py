@@ -80,8 +80,8 @@ def _document_from_tags(
         tags = ["O"] * len(words)
     if not all(isinstance(tag, str) for tag in tags):
         raise JbertError(
-            f"{origin}: the tags are numbers, and this file lacks their names; "
-            "save the dataset with to_parquet or save_to_disk, which keep them"
+            f"{origin}: the tags are numbers, and their names are not with them; give a Dataset "
+            "whose tags are a ClassLabel, or save it with to_parquet or save_to_disk"
         )
     pairs = [
         TaggedWord(str(word), require_tag(tag, origin))
