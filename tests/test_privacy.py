@@ -13,13 +13,13 @@ from jbert_recipes import JbertError, ner, pretrain, push
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.splits.fingerprints import hash_documents
 from jbert_recipes.corpus.splits.text_index import TextIndex
-from jbert_recipes.publishing.entries import (
+from jbert_recipes.publishing.provenance import trace_provenance
+from jbert_recipes.publishing.vocabulary_check import (
     MAY_HOLD_NAMES,
     check_tokens,
     learnt_tokens,
     may_hold_names,
 )
-from jbert_recipes.publishing.provenance import trace_provenance
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.tasks.ner import NerRecipe
 from jbert_recipes.text.normalising import full_width

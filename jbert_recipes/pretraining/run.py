@@ -17,10 +17,14 @@ from jbert_recipes.inputs import CorpusInput
 from jbert_recipes.logs import quiet_transformers
 from jbert_recipes.pretraining.data.prepare import PretrainingData, prepare_corpus
 from jbert_recipes.progress import is_first_process
-from jbert_recipes.publishing.entries import MAY_HOLD_NAMES, may_be_filed_by_person, may_hold_names
 from jbert_recipes.publishing.provenance import Provenance, trace_provenance
 from jbert_recipes.publishing.release import check_push, release
 from jbert_recipes.publishing.save_model import write_model_folder
+from jbert_recipes.publishing.vocabulary_check import (
+    MAY_HOLD_NAMES,
+    may_be_filed_by_person,
+    may_hold_names,
+)
 from jbert_recipes.runs.output_dir import OutputDir
 from jbert_recipes.runs.reproduce import compare_model, folder_of, recorded_sources, repeat_run
 from jbert_recipes.runs.seen_text import write_pretraining_text

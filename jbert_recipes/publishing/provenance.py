@@ -10,8 +10,8 @@ from jbert_recipes.corpus.sources.resolve import Source
 from jbert_recipes.corpus.sources.scripts import About
 from jbert_recipes.corpus.splits.fingerprints import to_ngram_hashes
 from jbert_recipes.publishing.allow_list import check_public_model
-from jbert_recipes.publishing.entries import MAY_HOLD_NAMES, may_hold_names
 from jbert_recipes.publishing.licences import base_licences
+from jbert_recipes.publishing.vocabulary_check import MAY_HOLD_NAMES, may_hold_names
 from jbert_recipes.runs.model_folder import StoredModel
 from jbert_recipes.storage.shards import Shards
 

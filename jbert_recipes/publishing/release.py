@@ -11,10 +11,10 @@ from jbert_recipes.logs import quiet_transformers
 from jbert_recipes.progress import is_first_process, say
 from jbert_recipes.publishing.allow_list import Contents
 from jbert_recipes.publishing.cards import write_model_card
-from jbert_recipes.publishing.entries import check_tokens, learnt_tokens, tokens_to_review
 from jbert_recipes.publishing.leaks import check_leaks
 from jbert_recipes.publishing.load_check import check_loading, check_rows
 from jbert_recipes.publishing.upload import Repository, check_repo_id
+from jbert_recipes.publishing.vocabulary_check import check_tokens, learnt_tokens, tokens_to_review
 from jbert_recipes.tokens.loading import load_vocabulary
 
 
