@@ -100,7 +100,7 @@ def tokens_per_second(
     def mark(step: int) -> None:
         if step in (steps // 3, steps):
             hardware.synchronise()
-            marks.append((plan.done.tokens, time.perf_counter()))
+            marks.append((plan.progress.tokens, time.perf_counter()))
 
     plan = TrainingPlan("Step", instances.batch, OBJECTIVES, length, batch, steps, lambda step: 1)
     plan.after_step, plan.compiles = mark, compiles

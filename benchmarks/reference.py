@@ -19,7 +19,7 @@ from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.logs import quiet_transformers
 from jbert_recipes.modeling.masked_lm import OBJECTIVES, UnpaddedMaskedLM
 from jbert_recipes.pretraining.init.from_scratch import bert_config
-from jbert_recipes.storage.arrays import IGNORE, Ints, Shuffled
+from jbert_recipes.storage.arrays import IGNORE, Ints, ShuffledEpochs
 from jbert_recipes.storage.cache import cached
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.vocabulary import SpecialIds
@@ -123,7 +123,7 @@ def retrain(reference: Reference, learning_rate: float, folder: Path) -> float:
     hf_model = BertForPreTraining(bert_config("mini", reference.special))
     model = UnpaddedMaskedLM(hf_model).to(hardware.device)
     rows = np.load(reference.train_rows)
-    order = Shuffled(len(rows), 0)
+    order = ShuffledEpochs(len(rows), 0)
 
     def make_batch(positions: Ints) -> dict[str, Ints]:
         ids, labels = _mask(rows[order[positions]], reference.special, seed=2 + int(positions[0]))

@@ -8,7 +8,7 @@ from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.formats.json_files import parse_json
 from jbert_recipes.corpus.formats.registry import standard_parts
-from jbert_recipes.corpus.read_tasks import Item, Part, ready
+from jbert_recipes.corpus.read_tasks import Item, Part, parts_read_here
 from jbert_recipes.corpus.sources.scripts import About
 from jbert_recipes.errors import JbertError
 
@@ -44,5 +44,5 @@ class Recipes(CorpusBuilder):
     @override
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:
         if _is_youcook(file):
-            return ready(_videos(file.name, parse_json(file)["database"]))
+            return parts_read_here(_videos(file.name, parse_json(file)["database"]))
         return standard_parts(file, options)

@@ -8,7 +8,7 @@ from typing import override
 from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files.file import File
-from jbert_recipes.corpus.formats.annotated import GAMES
+from jbert_recipes.corpus.formats.annotated import GAME_SUFFIXES
 from jbert_recipes.corpus.read_tasks import Item, Part, Skipped
 from jbert_recipes.corpus.sources.scripts import About
 
@@ -40,7 +40,7 @@ class ShogiCommentary(CorpusBuilder):
 
     @override
     def wants(self, name: str) -> bool:
-        return name.lower().endswith(GAMES)
+        return name.lower().endswith(GAME_SUFFIXES)
 
     @override
     def parts(self, file: File, files: list[File], options: ReadOptions) -> Iterator[Part]:

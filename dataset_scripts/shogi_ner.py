@@ -3,7 +3,7 @@
 from typing import override
 
 from jbert_recipes.corpus.builder import EntityBuilder
-from jbert_recipes.corpus.formats.annotated import GAMES
+from jbert_recipes.corpus.formats.annotated import GAME_SUFFIXES
 from jbert_recipes.corpus.sources.scripts import About
 
 
@@ -20,4 +20,4 @@ class ShogiNer(EntityBuilder):
 
     @override
     def wants(self, name: str) -> bool:
-        return name.lower().endswith((*GAMES, ".iob2", ".txt"))
+        return name.lower().endswith((*GAME_SUFFIXES, ".iob2", ".txt"))

@@ -18,7 +18,7 @@ from jbert_recipes.corpus.builder import CorpusBuilder
 from jbert_recipes.corpus.documents import Document, ReadOptions, Symbol, to_table
 from jbert_recipes.corpus.files.file import File, check_decoded
 from jbert_recipes.corpus.formats.mediawiki import is_wikitext, wikitext_parts
-from jbert_recipes.corpus.read_tasks import Part, ready
+from jbert_recipes.corpus.read_tasks import Part, parts_read_here
 from jbert_recipes.corpus.sources.scripts import About
 from jbert_recipes.errors import JbertError
 from jbert_recipes.text.normalising import full_width
@@ -149,7 +149,9 @@ class WikitextJa(CorpusBuilder):
                 entries = (
                     entry for other in sides for entry in _SIDE_ENTRY.findall(other.read_text())
                 )
-                yield from ready(_released_articles(file, {int(n): c for n, c in entries}))
+                yield from parts_read_here(
+                    _released_articles(file, {int(n): c for n, c in entries})
+                )
 
     @override
     def for_training(self, part: Part) -> Part:

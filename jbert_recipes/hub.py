@@ -35,7 +35,7 @@ def hub_id(text: str) -> HubId | None:
     return found if found and not Path(text.partition("/")[0]).exists() else None
 
 
-def failure(error: BaseException) -> str:
+def explain_hub_error(error: BaseException) -> str:
     """Explain why a request to the Hub raised `error`, and what to do about it."""
     from huggingface_hub import constants, errors
 

@@ -113,7 +113,7 @@ def test_a_callback_stops_training_after_a_whole_step(event, capsys):
 
     plan = stage_of(4, 4, steps_per_epoch=2)
     was_stopped, model = run(plan, listener(hear)())
-    assert (was_stopped, plan.done.steps) == (True, 2)
+    assert (was_stopped, plan.progress.steps) == (True, 2)
     was_stopped, expected = run(stage_of(2, 4))
     assert not was_stopped
     assert flat(model).equal(flat(expected))
@@ -125,7 +125,7 @@ def test_a_stopped_curve_ends_at_the_last_step():
         control.should_training_stop |= state.global_step == 3
 
     run(plan := stage_of(400, 4), listener(hear))
-    assert [point["step"] for point in plan.done.curve] == [2, 3]
+    assert [point["step"] for point in plan.progress.curve] == [2, 3]
 
 
 @pytest.mark.parametrize(("metric", "last_step"), [("eval_f1", 4), ("eval_mlm_loss", 3)])
@@ -133,7 +133,7 @@ def test_early_stopping_follows_the_validation_score(metric, last_step):
     scores = [1, 3, 2, 2, 9, 9]
     plan = stage_of(6, 4, metric=metric, after_step=lambda step: {metric: scores[step - 1]})
     assert run(plan, EarlyStoppingCallback(early_stopping_patience=2))[0]
-    assert plan.done.steps == last_step
+    assert plan.progress.steps == last_step
 
 
 def test_fine_tuning_that_stops_early_is_scored_and_saved(pretrained, tmp_path):
@@ -176,7 +176,7 @@ def test_a_request_that_has_no_effect_is_named_once(flag, capsys):
         control.should_log |= event == "on_epoch_end"
 
     assert not run(plan := stage_of(2, 4), listener(hear))[0]
-    assert plan.done.steps == 2
+    assert plan.progress.steps == 2
     assert not {"on_save", "on_evaluate"} & set(events)
     assert capsys.readouterr().err.count("no effect") == 1
 

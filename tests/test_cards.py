@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from jbert_recipes import card, dataset, ner, tokenize
 from jbert_recipes.publishing.card_merge import Card
-from jbert_recipes.publishing.cards import as_text
+from jbert_recipes.publishing.cards import escape_markdown
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 NASTY = [
@@ -159,6 +159,6 @@ def test_labels_and_corpus_names_stay_text(pretrained, jsonl, tmp_path):
 @given(st.text(st.sampled_from("a1 .-+)*_#<>&[]!|`~\\=:/あ\n"), min_size=1).filter(str.strip))
 def test_any_string_stays_text(value):
     plain = " ".join(value.split())
-    assert shown_texts(as_text(value)) == [plain]
-    assert MARKDOWN.parse(as_text(value))[0].type == "paragraph_open"
-    assert shown_texts(f"| h |\n|---|\n| {as_text(value)} |") == ["h", plain]
+    assert shown_texts(escape_markdown(value)) == [plain]
+    assert MARKDOWN.parse(escape_markdown(value))[0].type == "paragraph_open"
+    assert shown_texts(f"| h |\n|---|\n| {escape_markdown(value)} |") == ["h", plain]

@@ -129,11 +129,11 @@ def test_labels_stay_text_in_the_card(jsonl):
 
 @pytest.mark.parametrize("name", sorted(script_paths()))
 def test_every_script_is_a_datasets_builder(name):
-    assert issubclass(Script(script_paths()[name]).kind, datasets.DatasetBuilder)
+    assert issubclass(Script(script_paths()[name]).builder_class, datasets.DatasetBuilder)
 
 
 def test_a_builder_works_by_itself_and_sees_a_changed_source():
-    kind = Script(script_paths()["judgments"]).kind
+    kind = Script(script_paths()["judgments"]).builder_class
     for text in ("前。", "後。"):
         builder = kind(data_dir=write(Path("texts"), {"1.txt": text}), cache_dir="cache")
         builder.download_and_prepare()
@@ -278,7 +278,7 @@ def server(monkeypatch, tmp_path):
 
 def test_a_public_source_is_downloaded_once_through_a_redirect(server, monkeypatch):
     address, requests = server
-    kind = Script(script_paths()["livedoor"]).kind
+    kind = Script(script_paths()["livedoor"]).builder_class
     monkeypatch.setattr(kind, "urls", lambda _: [f"{address}/moved/ldcc.tar.gz"])
     with pytest.raises(JbertError, match="get it with `jbert dataset livedoor`"):
         load_corpus("livedoor")

@@ -84,7 +84,7 @@ def test_on_a_gpu_torch_sees_no_synchronisation():
         train(model, make_optimizer(stock, "muon", 1e-3, 0, hardware.dtype), stage, hardware, 0)
     finally:
         watch(0)
-    assert len(stage.done.curve) == 8
+    assert len(stage.progress.curve) == 8
 
 
 def test_batches_are_made_a_step_early_and_losses_read_a_step_late(monkeypatch):
@@ -101,7 +101,7 @@ def test_batches_are_made_a_step_early_and_losses_read_a_step_late(monkeypatch):
     stage = replace(stage_of(4, after_step=after_step), make_batch=make_batch)
     trained(small(BertForPreTraining, RAGGED), stage, micro_batch_tokens=4096)
     assert seen == [(True, False, 0), (True, False, 1), (True, False, 2), (True, False, 4)]
-    assert [point["step"] for point in stage.done.curve] == [1, 2, 3, 4]
+    assert [point["step"] for point in stage.progress.curve] == [1, 2, 3, 4]
 
 
 def test_a_bad_loss_is_still_blamed_on_its_own_step():
@@ -164,10 +164,12 @@ def test_a_run_that_cannot_compile_says_so_and_trains(monkeypatch, capsys):
 def test_only_a_long_phase_on_a_gpu_is_compiled_unasked():
     base = torch.nn.Linear(11_000, 10_000, device="meta")
     card = Hardware(torch.device("cuda"), torch.bfloat16, 1, 4096)
-    assert compiling.repays(base, 10_000, 65_536, card)
-    assert not compiling.repays(base, 1_000, 65_536, card)
-    assert not compiling.repays(base, 10_000, 65_536, replace(card, processes=8))
-    assert not compiling.repays(base, 10**6, 65_536, replace(card, device=torch.device("cpu")))
+    assert compiling.is_worth_compiling(base, 10_000, 65_536, card)
+    assert not compiling.is_worth_compiling(base, 1_000, 65_536, card)
+    assert not compiling.is_worth_compiling(base, 10_000, 65_536, replace(card, processes=8))
+    assert not compiling.is_worth_compiling(
+        base, 10**6, 65_536, replace(card, device=torch.device("cpu"))
+    )
 
 
 @pytest.mark.parametrize("name", ["muon", "adamw", "lamb"])

@@ -201,7 +201,7 @@ def test_tokens_know_their_places_and_their_words(any_vocabulary):
 def test_special_token_strings_are_text_under_every_tokenizer(any_vocabulary):
     [ids] = any_vocabulary.encode(["<s>[MASK]<mask>"])
     [word] = any_vocabulary.encode(["[MASK]"])
-    assert any_vocabulary.special.every & {*ids, *word} <= {any_vocabulary.special.unk}
+    assert any_vocabulary.special.all_ids & {*ids, *word} <= {any_vocabulary.special.unk}
 
 
 def test_segmented_text_keeps_its_words_and_its_sentences(jsonl):

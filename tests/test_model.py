@@ -12,7 +12,7 @@ from jbert_recipes import JbertError
 from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.modeling.dropout import drop
 from jbert_recipes.modeling.inputs import to_inputs
-from jbert_recipes.modeling.losses import COUNT, LOSS, RIGHT
+from jbert_recipes.modeling.losses import CORRECT, COUNT, LOSS
 from jbert_recipes.modeling.masked_lm import OBJECTIVES, UnpaddedMaskedLM
 from jbert_recipes.modeling.task_heads import SequenceClassifier
 from jbert_recipes.pretraining.init.from_scratch import bert_config
@@ -96,7 +96,7 @@ def test_hits_are_those_of_stocks_logits(pretrained):
         likeliest, masked = output.prediction_logits.argmax(2), batch["labels"] >= 0
         batch["labels"][::2] = torch.where(masked, likeliest, batch["labels"])[::2]
         sums = UnpaddedMaskedLM(stock)(**lean_inputs(batch))
-    assert sums[:, RIGHT].tolist() == [
+    assert sums[:, CORRECT].tolist() == [
         (likeliest == batch["labels"]).sum(),
         (output.seq_relationship_logits.argmax(1) == batch["next_sentence_label"]).sum(),
     ]

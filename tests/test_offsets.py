@@ -14,8 +14,8 @@ from jbert_recipes.tasks.windows import EncodedTexts, Windows
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules
 from jbert_recipes.tokens.loading import load_vocabulary
-from jbert_recipes.tokens.offsets import NOWHERE, places_of
-from jbert_recipes.tokens.tokenize import ids_of
+from jbert_recipes.tokens.offsets import NO_OFFSET, encode_with_offsets
+from jbert_recipes.tokens.tokenize import encode_texts
 
 PARAGRAPH = "玉ねぎは皮をむき、食べやすい大きさに切ります。鍋に油を熱し、豚肉を中火で炒めます。" * 3
 WRAPPED = "\r\n".join(PARAGRAPH[n : n + 25] for n in range(0, len(PARAGRAPH), 25))
@@ -52,11 +52,11 @@ def vocabulary(request, pretrained, others):
 @settings(max_examples=60)
 @given(st.lists(TEXTS, min_size=1, max_size=3), st.randoms())
 def test_labels_on_token_boundaries_come_back_from_their_tags(vocabulary, texts, random):
-    table = places_of(texts, SentenceRules(), vocabulary)
-    assert table["input_ids"] == ids_of(texts, SentenceRules(), vocabulary)["input_ids"]
+    table = encode_with_offsets(texts, SentenceRules(), vocabulary)
+    assert table["input_ids"] == encode_texts(texts, SentenceRules(), vocabulary)["input_ids"]
     gold = []
     for raw, row in zip(texts, table.to_pylist(), strict=True):
-        spans = [own for own in zip(row["starts"], row["ends"], strict=True) if own[0] != NOWHERE]
+        spans = [own for own in zip(row["starts"], row["ends"], strict=True) if own[0] != NO_OFFSET]
         edges = [edge for span in spans for edge in span]
         assert edges == sorted(edges)
         assert all(raw[a:b] and raw[a:b] == raw[a:b].strip() for a, b in spans)
@@ -74,7 +74,7 @@ def test_labels_on_token_boundaries_come_back_from_their_tags(vocabulary, texts,
 @given(TEXTS, TEXTS)
 def test_a_word_is_found_where_it_is_whatever_stands_before_it(vocabulary, before, after):
     raw = f"{before}。先手。{after}"
-    [row] = places_of(["ｶﾞ\n- 1 -", raw], SentenceRules(), vocabulary).slice(1).to_pylist()
+    [row] = encode_with_offsets(["ｶﾞ\n- 1 -", raw], SentenceRules(), vocabulary).slice(1).to_pylist()
     start = len(before) + 1
     inside = [(a, b) for a, b in zip(row["starts"], row["ends"], strict=True) if a < start + 2]
     assert start in row["starts"]
@@ -83,7 +83,9 @@ def test_a_word_is_found_where_it_is_whatever_stands_before_it(vocabulary, befor
 
 def test_a_word_across_a_wrap_and_a_page_number(pretrained):
     raw = WRAPPED.replace("\r\n", "\r\n- 2 -\r\n", 1)
-    [row] = places_of([raw], SentenceRules(), load_vocabulary(str(pretrained))).to_pylist()
+    [row] = encode_with_offsets(
+        [raw], SentenceRules(), load_vocabulary(str(pretrained))
+    ).to_pylist()
     words = [raw[a:b] for a, b in zip(row["starts"], row["ends"], strict=True)]
     assert "".join("".join(words).replace("- 2 -", "").split()) == PARAGRAPH
     assert any("\r\n" in word for word in words)
@@ -138,7 +140,9 @@ def test_a_long_stretch_with_no_sure_token_is_decoded_in_parts(monkeypatch):
 
 def test_cutting_a_word_costs_only_if_the_labels_never_do(others):
     vocabulary = load_vocabulary(str(others("bert")))  # which has a token for each character
-    text = EncodedTexts.of([places_of(["人参を切る。"] * 50, SentenceRules(), vocabulary)])
+    text = EncodedTexts.of(
+        [encode_with_offsets(["人参を切る。"] * 50, SentenceRules(), vocabulary)]
+    )
     assert text.in_word[:6].tolist() == [False, True, False, False, True, False]
     costs = []
     for end in (5, 4):

@@ -128,7 +128,7 @@ def test_the_card_catches_each_kind_of_wait_in_a_step():
 def test_lamb_does_not_wait_for_the_loss_scaler():
     with on_card(bf16=False):
         train_small(stage := stage_of(2), "lamb")
-    assert 0 < stage.done.scaler["scale"] <= 2**16
+    assert 0 < stage.progress.scaler["scale"] <= 2**16
 
 
 def test_cudnn_attention_is_off_during_training_only():

@@ -8,7 +8,7 @@ from transformers import AutoTokenizer
 
 from jbert_recipes import load_corpus
 from jbert_recipes.text.sentences import SentenceRules, split_sentences
-from jbert_recipes.tokens.selection import select
+from jbert_recipes.tokens.selection import select_splits
 from jbert_recipes.tokens.stream import to_streams
 from jbert_recipes.tokens.tokenize import to_ids
 
@@ -54,5 +54,5 @@ def test_a_learnt_vocabulary_covers_held_out_text_even_from_a_small_corpus(real_
     texts = list(load_corpus(f"judgments:{real_data / 'judgments.tar.xz'}")["text"])
     corpus = jsonl({"text": text} for text in texts[::60])
     words, vocabulary = words_of(corpus), learn(corpus)
-    streams = to_streams(to_ids(words, vocabulary, 1), select(words, 0.1, 0))
+    streams = to_streams(to_ids(words, vocabulary, 1), select_splits(words, 0.1, 0))
     assert streams.test.statistics(vocabulary.special)["unknown_rate"] < 0.001

@@ -12,7 +12,7 @@ from jbert_recipes.tasks.classification import ClassifyRecipe
 from jbert_recipes.tasks.splits import Splitter
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules
-from jbert_recipes.tokens.selection import select
+from jbert_recipes.tokens.selection import select_splits
 from jbert_recipes.tokens.tokenize import to_words
 
 SHARES = {Split.TEST: 0.1, Split.VALIDATION: 0.1}
@@ -20,7 +20,7 @@ SHARES = {Split.TEST: 0.1, Split.VALIDATION: 0.1}
 
 def selection_of(corpus):
     documents = read_documents(find_source(corpus), ReadOptions())
-    return select(to_words(documents, SentenceRules(), Handling(), 1), 0.1, 0)
+    return select_splits(to_words(documents, SentenceRules(), Handling(), 1), 0.1, 0)
 
 
 def test_a_tenth_of_the_sentences_are_held_out_whatever_the_order():

@@ -22,7 +22,7 @@ from jbert_recipes.text.sentences import SentenceRules, split_sentences
 from jbert_recipes.tokens import tokenize as tokenizing
 from jbert_recipes.tokens.bpe import learn_vocabulary
 from jbert_recipes.tokens.loading import load_vocabulary
-from jbert_recipes.tokens.selection import select
+from jbert_recipes.tokens.selection import select_splits
 from jbert_recipes.tokens.stream import to_streams
 from jbert_recipes.tokens.vocab_txt import SPECIAL_TOKENS, WordPieceVocabulary
 from jbert_recipes.tokens.vocabulary import ModelLimits
@@ -38,7 +38,9 @@ def words_of(corpus, **rules):
 
 def learn(corpus, size=32_000):
     words = words_of(corpus)
-    return learn_vocabulary(documents_of(corpus), words, select(words, 0.1, 0), Handling(), size, 3)
+    return learn_vocabulary(
+        documents_of(corpus), words, select_splits(words, 0.1, 0), Handling(), size, 3
+    )
 
 
 def entries_of(vocabulary, folder):
@@ -152,10 +154,13 @@ def test_a_name_needs_several_groups_to_become_an_entry(sample, jsonl, tmp_path,
 
 def test_streams_hold_each_splits_sentences_and_no_others(sample, stock, pretrained):
     words = words_of("sample")
-    selection = select(words, 0.1, 0)
+    selection = select_splits(words, 0.1, 0)
     streams = to_streams(tokenizing.to_ids(words, load_vocabulary(str(pretrained)), 1), selection)
-    for split, stream in ((Split.TRAIN, streams.train_less_validation), (Split.TEST, streams.test)):
+    for split, stream in (
+        (Split.TRAIN, streams.train_without_validation),
+        (Split.TEST, streams.test),
+    ):
         texts = [row["text"] for row, s in zip(sample, selection.splits, strict=True) if s == split]
         expected = [n for text in texts for ids in stock_ids(stock, text) for n in ids]
-        assert stream.plain_tokens.tolist() == expected
+        assert stream.token_ids.tolist() == expected
         assert len(stream.document_starts) - 1 == len(texts)

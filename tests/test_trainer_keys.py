@@ -142,7 +142,7 @@ def test_label_smoothing_gives_trainers_loss():
     network = TokenClassifier(model).to(hardware.device)
     hardware = replace(hardware, fits_to_memory=False)
     train(network, optimizer, plan, hardware, 0, TrainerOptions(recipe))
-    assert plan.done.curve[0]["loss"] == pytest.approx(expected, rel=1e-4) != output.loss.item()
+    assert plan.progress.curve[0]["loss"] == pytest.approx(expected, rel=1e-4) != output.loss.item()
 
 
 def test_adams_settings_reach_the_optimizer():
@@ -184,7 +184,7 @@ def test_logs_are_made_and_shown_when_asked(values, steps, capsys):
     train_with(values, plan, [recorder])
     assert list(recorder.logs) == steps
     assert re.findall(r"Step (\d): loss", capsys.readouterr().err) == list(map(str, steps))
-    losses = [point["nsp_loss"] for point in plan.done.curve]
+    losses = [point["nsp_loss"] for point in plan.progress.curve]
     for before, step in zip([0, *steps], steps, strict=False):
         assert recorder.logs[step]["nsp_loss"] == pytest.approx(np.mean(losses[before:step]))
 
@@ -238,7 +238,7 @@ def test_checkpointing_keeps_fewer_activations_and_gives_the_same_weights(name, 
 def test_the_cache_is_emptied_when_asked(monkeypatch):
     plan, steps = stage_of(4, 4), []
     monkeypatch.setattr(
-        "transformers.trainer.clear_device_cache", lambda: steps.append(plan.done.steps)
+        "transformers.trainer.clear_device_cache", lambda: steps.append(plan.progress.steps)
     )
     train_with({"torch_empty_cache_steps": 3}, plan)
     assert steps == [0, 3]

@@ -135,7 +135,7 @@ class Text(Section):
         has_no_words = isinstance(vocabulary, FastTokenizer) and not vocabulary.handling
         return self.replace(split_at_scripts=has_no_words and self.analyser == "auto")
 
-    def settled(self, handling: Handling | None) -> Text:
+    def resolved(self, handling: Handling | None) -> Text:
         """Return these keys as a model folder records them: from `handling`, and with no path."""
         record = handling.record() if handling else {"normalise": "none", "analyser": "none"}
         return self.replace(**record, split_at_scripts=self.split_at_scripts is True)

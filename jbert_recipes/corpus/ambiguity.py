@@ -31,11 +31,11 @@ def ambiguous(origin: str, subject: str, readings: Iterable[str], way_out: str) 
         way_out: What to do, such as "choose one with --text-column".
     """
     return AmbiguousInput(
-        f"{origin}: {subject} could be {listed(list(readings), ' or ')}; {way_out}"
+        f"{origin}: {subject} could be {join_names(list(readings), ' or ')}; {way_out}"
     )
 
 
-def listed(names: Sequence[str], last: str = ", ") -> str:
+def join_names(names: Sequence[str], last: str = ", ") -> str:
     """Join `names` for a message, with `last` before the last one. Long lists are cut short."""
     shown = [" ".join(name.split())[:60] for name in names[:30]]
     if len(names) > 30:

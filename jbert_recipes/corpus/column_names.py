@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
-from jbert_recipes.corpus.ambiguity import MissingColumn, listed
+from jbert_recipes.corpus.ambiguity import MissingColumn, join_names
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.text.normalising import nfkc
 
 # For each field of a document, the folded names that its column may have.
-USUAL = {
+USUAL_NAMES = {
     "text": ("text", "本文"),
     "id": ("id",),
     "title": ("title",),
@@ -38,7 +38,7 @@ _COLUMN_NUMBER = re.compile(r" \(column \d+\)\Z")
 
 
 @lru_cache(4096)
-def fold(name: str) -> str:
+def fold_name(name: str) -> str:
     """Return a column's `name` in the form in which names are compared.
 
     It loses its letter case, its width, and the number that `unique_names` adds.
@@ -49,7 +49,7 @@ def fold(name: str) -> str:
 @lru_cache(4096)
 def columns_named(names: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[str, ...]:
     """Return those of `names` that match one of the folded names in `wanted`, in that order."""
-    return tuple(name for usual in wanted for name in names if fold(name) == usual)
+    return tuple(name for usual in wanted for name in names if fold_name(name) == usual)
 
 
 def columns_for(
@@ -64,7 +64,7 @@ def columns_for(
     """
     if chosen in names:
         return (chosen,)
-    return columns_named(names, (fold(chosen),) if chosen else usual)
+    return columns_named(names, (fold_name(chosen),) if chosen else usual)
 
 
 def pair_columns(names: tuple[str, ...], options: ReadOptions) -> tuple[str, ...]:
@@ -74,9 +74,11 @@ def pair_columns(names: tuple[str, ...], options: ReadOptions) -> tuple[str, ...
     """
     for pair in () if options.text_column else PAIRS:
         found = columns_named(names, pair)
-        if tuple(map(fold, found)) == pair:
+        if tuple(map(fold_name, found)) == pair:
             # Beside a column named `text`, another pair is only extra information.
-            return found if pair == PAIRS[0] or not columns_named(names, USUAL["text"]) else ()
+            return (
+                found if pair == PAIRS[0] or not columns_named(names, USUAL_NAMES["text"]) else ()
+            )
     return ()
 
 
@@ -84,15 +86,15 @@ def text_columns(names: Iterable[str], options: ReadOptions) -> tuple[str, ...]:
     """Return those of `names` that hold the text, or a pair's first, by name or by `options`."""
     short = tuple(name for name in names if len(name) <= 200)  # a row of data may be passed
     return pair_columns(short, options)[:1] or columns_for(
-        short, options.text_column, USUAL["text"]
+        short, options.text_column, USUAL_NAMES["text"]
     )
 
 
 def reserved_names(options: ReadOptions) -> set[str]:
     """Return the folded names of the columns that have a use, by their name or by `options`."""
     chosen = [options.text_column, options.pair_column, options.label_column, options.group_column]
-    usual = (name for names in (*USUAL.values(), *PAIRS[:1]) for name in names)
-    return {*usual, *map(fold, filter(None, [*chosen, *options.label_columns]))}
+    usual = (name for names in (*USUAL_NAMES.values(), *PAIRS[:1]) for name in names)
+    return {*usual, *map(fold_name, filter(None, [*chosen, *options.label_columns]))}
 
 
 def unique_names(header: Sequence[str]) -> list[str]:
@@ -119,6 +121,7 @@ def missing_column(origin: str, field: str, wanted: str, names: Collection[str])
         names: The columns that the table has.
     """
     return MissingColumn(
-        f"{origin}: no column {wanted} among {listed(list(names))}; name one with --{field}-column",
+        f"{origin}: no column {wanted} among {join_names(list(names))}; "
+        f"name one with --{field}-column",
         field,
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.formats.rows import documents_of
+from jbert_recipes.corpus.formats.rows import rows_to_documents
 from jbert_recipes.corpus.read_tasks import Skipped
 from jbert_recipes.corpus.reading import stream_documents
 from jbert_recipes.corpus.row import Row
@@ -29,7 +29,7 @@ def documents_from(data: DataInput, options: ReadOptions) -> Iterator[Document]:
         return stream_documents(find_source(data, labelled=True), options)
     if is_in_memory(data):
         return checked_documents(InMemoryTables.of(data).documents(options))
-    return checked_documents(documents_of(_rows(data, options), options))
+    return checked_documents(rows_to_documents(_rows(data, options), options))
 
 
 def _rows(data: Iterable[Any], options: ReadOptions) -> Iterator[Row]:

@@ -10,14 +10,14 @@ from jbert_recipes.corpus.file_splits import file_splits
 from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.files.listing import Listing, list_files
 from jbert_recipes.corpus.files.named_splits import is_split_folder
-from jbert_recipes.corpus.formats.annotated import LabelledFiles, is_labelled
+from jbert_recipes.corpus.formats.annotated import LabelledFiles, may_hold_labels
 from jbert_recipes.corpus.formats.registry import (
     is_standard,
     is_table,
     standard_parts,
     without_radicals,
 )
-from jbert_recipes.corpus.read_tasks import Part, ready
+from jbert_recipes.corpus.read_tasks import Part, parts_read_here
 from jbert_recipes.corpus.sources.resolve import Source
 from jbert_recipes.corpus.sources.scripts import script_error
 from jbert_recipes.errors import JbertError
@@ -35,17 +35,17 @@ def plan(
     """
     script = source.script
     if source.tables:
-        return Listing(), ready(map(without_radicals, source.tables.documents(options)))
+        return Listing(), parts_read_here(map(without_radicals, source.tables.documents(options)))
     if source.header and source.path:
         return _by_split(source.header.files(source.path), options)
-    if script and not script.is_ours:
+    if script and not script.is_corpus_builder:
         return _by_split(_run_datasets_builder(source, scratch()), options)
     builder = script.builder() if script else None
     if source.path is None:
         return Listing(), builder.generate() if builder else []
     if script and builder and builder.SYNTHETIC_ID:
         raise JbertError(f"{script.path.stem} is built in and takes no path")
-    wants = builder.wants if builder else is_labelled if source.labelled else is_standard
+    wants = builder.wants if builder else may_hold_labels if source.labelled else is_standard
     listing = list_files(source.path, source.entries, scratch, wants)
     files = listing.files
     if options.verbatim or options.encoding:
@@ -60,16 +60,16 @@ def plan(
         return labelled.parts(file) if labelled else standard_parts(file, options)
 
     def parts() -> Iterator[Part]:
-        yield from ready(map(JbertError, listing.bad))
+        yield from parts_read_here(map(JbertError, listing.bad))
         for file in files:
             try:
                 split = splits.get(file.name)
                 for part in parts_of(file):
                     yield part.then(partial(_in_split, split, file.name)) if split else part
             except JbertError as error:
-                yield from ready([error])
+                yield from parts_read_here([error])
             except OSError as error:
-                yield from ready([JbertError(str(error))])
+                yield from parts_read_here([JbertError(str(error))])
 
     return listing, parts()
 

@@ -44,7 +44,7 @@ class AlreadyRead:
         return self.items
 
 
-def ready(items: Iterable[Item]) -> Iterator[Part]:
+def parts_read_here(items: Iterable[Item]) -> Iterator[Part]:
     """Read `items` in this process, and yield them as parts of about one shard each.
 
     This is for input that cannot be sent to a worker, such as a file that is too large for one.
@@ -76,7 +76,7 @@ def part_or_parts(size: int, read: Callable[[], Iterable[Item]]) -> Iterator[Par
     if is_small(size):
         yield Part(size, read)
     else:
-        yield from ready(read())
+        yield from parts_read_here(read())
 
 
 def _changed(read: Callable[[], Iterable[Item]], change: DocumentChange) -> Iterator[Item]:

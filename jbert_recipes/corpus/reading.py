@@ -16,9 +16,9 @@ from jbert_recipes.corpus.choices import recording
 from jbert_recipes.corpus.documents import Document, ReadOptions, to_table
 from jbert_recipes.corpus.files.filenames import is_packed, suffix_of
 from jbert_recipes.corpus.files.listing import Listing
-from jbert_recipes.corpus.formats.registry import KINDS
+from jbert_recipes.corpus.formats.registry import SUPPORTED_FORMATS
 from jbert_recipes.corpus.ids import UniqueIds, with_unique_ids
-from jbert_recipes.corpus.labels.reconciling import reconciled
+from jbert_recipes.corpus.labels.reconciling import reconcile_labels
 from jbert_recipes.corpus.planning import plan
 from jbert_recipes.corpus.read_tasks import AlreadyRead, Item, Part, Skipped
 from jbert_recipes.corpus.report import Report
@@ -58,14 +58,14 @@ def read_documents(
 
     script = source.script and (source.script.path.read_bytes(), source.script.config, as_published)
     # A builder that finds its own data may find other data next time.
-    is_repeatable = source.path or not source.script or source.script.is_ours
+    is_repeatable = source.path or not source.script or source.script.is_corpus_builder
     fresh = None if is_repeatable else time.time_ns()
     folder = cached("documents", (source.sha256, source.labelled, script, options, fresh), build)
     Report.load(folder / _REPORT).say(source)
     return Shards(folder)
 
 
-def skipped(source: Source, documents: Shards) -> dict[str, list[str]]:
+def skipped_input(source: Source, documents: Shards) -> dict[str, list[str]]:
     """Return by kind what `read_documents` left out when it read `source` into `documents`."""
     return Report.load(documents.folders[0] / _REPORT).skipped(source)
 
@@ -120,7 +120,7 @@ def _write_documents(
         raise JbertError(_no_text_message(source, listing, report))
     # A dataset folder's labels were reconciled when it was built.
     if options.uses_labels and not source.header:
-        rewrite_shards(folder, partial(reconciled, skip_bad=options.skip_bad, bad=report.bad))
+        rewrite_shards(folder, partial(reconcile_labels, skip_bad=options.skip_bad, bad=report.bad))
     rewrite_shards(folder, partial(with_unique_ids, renamed=report.renamed))
     report.count(documents, options)
     return report
@@ -141,7 +141,7 @@ def _plan(
     source: Source, options: ReadOptions, scratch: Callable[[], Path], as_published: bool
 ) -> tuple[Listing, Iterable[Part]]:
     listing, parts = plan(source, options, scratch)
-    if source.script and source.script.is_ours and not as_published:
+    if source.script and source.script.is_corpus_builder and not as_published:
         parts = map(source.script.builder().for_training, parts)
     return listing, parts
 
@@ -163,7 +163,7 @@ def _no_text_message(source: Source, listing: Listing, report: Report) -> str:
             f" for {source.script.path.stem}" if source.script else ""
         )
     others = f" (only others, such as {listing.others[0]})" if listing.others else ""
-    kinds = f"file for {source.script.path.stem}" if source.script else f"{KINDS} file"
+    kinds = f"file for {source.script.path.stem}" if source.script else f"{SUPPORTED_FORMATS} file"
     return f"{name} holds no {kinds}{others}"
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jbert_recipes.config.finetuning import FineTuningRecipe
-from jbert_recipes.corpus.labels.warnings import notes_in, report_notes
+from jbert_recipes.corpus.labels.warnings import collect_notes, report_notes
 from jbert_recipes.corpus.splits.grouped import Split
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say, warn
@@ -18,7 +18,7 @@ from jbert_recipes.tasks.dataset import SPLITS, LabelledDataset, count_unlabelle
 from jbert_recipes.tasks.label_checks import label_notes, rare_classes, unreachable_notes
 from jbert_recipes.tasks.scores import Example
 from jbert_recipes.tasks.windows import EncodedTexts
-from jbert_recipes.tokens.offsets import to_places
+from jbert_recipes.tokens.offsets import to_ids_with_offsets
 from jbert_recipes.tokens.statistics import check_unknown_rate
 from jbert_recipes.tokens.tokenize import to_ids, to_words
 from jbert_recipes.tokens.vocabulary import Vocabulary
@@ -61,7 +61,7 @@ def encode_labelled(
     """
     shards, rules = dataset.shards, recipe.text.rules
     if dataset.task.NEEDS_OFFSETS:
-        ids = to_places(shards, rules, vocabulary, workers)
+        ids = to_ids_with_offsets(shards, rules, vocabulary, workers)
     else:
         ids = to_ids(to_words(shards, rules, vocabulary.handling, workers), vocabulary, workers)
     unknown_rate = check_unknown_rate(ids, vocabulary.special.unk, recipe.max_unknown_rate)
@@ -80,7 +80,7 @@ def check_labels(task: Task, data: FineTuningData) -> dict[str, Any]:
     parts = {name: list(compress(gold, splits == split)) for name, split in SPLITS.items()}
 
     facts = dict[str, Any]()
-    notes = chain(notes_in(dataset.shards), label_notes(task.Scores, gold))
+    notes = chain(collect_notes(dataset.shards), label_notes(task.Scores, gold))
     if (ideal := task.ideal(texts, gold)) is not None:
         notes = chain(notes, unreachable_notes(task.Scores, gold, ideal))
         ceiling = task.Scores.of(parts["test"], compress(ideal, splits == Split.TEST))

@@ -75,7 +75,7 @@ def finetune(
     with _naming_the_checkpoint(output), output.hold():
         text = kind.text_defaults(config.text, vocabulary)
         vocabulary = text.apply_to(vocabulary)
-        config = config.replace(text=text.settled(vocabulary.handling))
+        config = config.replace(text=text.resolved(vocabulary.handling))
         dataset = read_labelled(kind, config, source, options, workers)
         resolved, encoded = encode_labelled(dataset, config, vocabulary, workers)
         facts = check_labels(resolved, encoded)

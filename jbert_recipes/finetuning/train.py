@@ -29,7 +29,7 @@ from jbert_recipes.modeling.pruned_embeddings import PrunedEmbeddings
 from jbert_recipes.modeling.task_heads import TaskNetwork
 from jbert_recipes.progress import say, warn
 from jbert_recipes.runs.checkpoints import Checkpoints
-from jbert_recipes.storage.arrays import Ints, Shuffled
+from jbert_recipes.storage.arrays import Ints, ShuffledEpochs
 from jbert_recipes.tasks.base import Task, TrainingExamples
 from jbert_recipes.tasks.scores import Prediction
 from jbert_recipes.tasks.windows import EncodedTexts, Windows
@@ -41,7 +41,7 @@ from jbert_recipes.training.optim.param_groups import make_optimizer
 from jbert_recipes.training.optim.schedules import warm_up_and_decay
 from jbert_recipes.training.options import TrainerOptions
 from jbert_recipes.training.plan import Progress, TrainingPlan
-from jbert_recipes.training.signals import SignalHandler, Stop
+from jbert_recipes.training.signals import SignalHandler, StopRequested
 from jbert_recipes.training.trainer import train
 
 _TENSORS = "training.pt"
@@ -101,7 +101,7 @@ class FineTuning:
         with self._signals.listening():
             try:
                 yield
-            except Stop as stop:
+            except StopRequested as stop:
                 if not (steps := self.state.steps):
                     raise Interrupted("stopped before the first step", stop.signal) from None
                 say(f"Stopping at step {steps:,}, and saving.")
@@ -156,7 +156,7 @@ class FineTuning:
         is_plain = type(hf_model.get_input_embeddings()) is torch.nn.Embedding
         if is_plain and self.state.prunes_embeddings:
             used = np.flatnonzero(np.bincount(self._data.texts.ids))
-            PrunedEmbeddings(hf_model, np.union1d(used, list(task.special.every)))
+            PrunedEmbeddings(hf_model, np.union1d(used, list(task.special.all_ids)))
         return network.to(self._hardware.device)
 
     def _train(self, run: Run, learning_rate: float) -> None:
@@ -179,7 +179,7 @@ class FineTuning:
             self._optimizer.load_state_dict(self._resumed.pop("optimizer"))
 
         examples = self._examples(run.fold)
-        order, longest = Shuffled(len(examples.sizes), run.seed), examples.sizes.argmax()
+        order, longest = ShuffledEpochs(len(examples.sizes), run.seed), examples.sizes.argmax()
         per_epoch = math.ceil(len(examples.sizes) / recipe.batch_size)
         steps = recipe.epochs * per_epoch
 
@@ -211,13 +211,15 @@ class FineTuning:
             length=math.ceil(length),
             batch_size=recipe.batch_size,
             steps=steps,
-            rate_at=lambda step: warm_up_and_decay((step + 0.5) / steps, recipe.warmup),
+            learning_rate_factor=lambda step: warm_up_and_decay(
+                (step + 0.5) / steps, recipe.warmup
+            ),
             after_step=after_step,
             within_step=self._signals.check,
             steps_before=state.steps_before,
             metric=f"eval_{self.task.SCORE}",
             steps_per_epoch=per_epoch,
-            done=state.progress,
+            progress=state.progress,
         )
         if state.progress.steps % per_epoch == 0:  # the run may have stopped while it validated
             validate(state.progress.steps)
@@ -240,7 +242,7 @@ class FineTuning:
         try:
             gold, predicted = dataset.rows(is_chosen), self._predict(is_chosen)
             scores = task.score(gold, predicted)
-        except Stop:
+        except StopRequested:
             raise
         except Exception:  # which may be this process's alone, so the others are not waited for
             if self._hardware.rank == 0:

@@ -11,7 +11,12 @@ import pyarrow as pa
 
 from jbert_recipes.corpus.documents import Document, ReadOptions, to_table
 from jbert_recipes.corpus.in_memory import DataInput, Predictions, documents_from
-from jbert_recipes.corpus.labels.reconciling import label_names, reconciled, respell, spellings_like
+from jbert_recipes.corpus.labels.reconciling import (
+    label_names,
+    match_spellings,
+    reconcile_labels,
+    respell_labels,
+)
 from jbert_recipes.corpus.labels.warnings import Note, report_notes
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import find_source
@@ -104,7 +109,7 @@ def _read_gold(data: DataInput, options: ReadOptions) -> pa.Table:
         tables = read_documents(find_source(data, labelled=True), options)
     else:
         tables = [to_table(documents_from(data, options))]
-        tables = reconciled(tables, options.skip_bad, problems := list[str]()) or tables
+        tables = reconcile_labels(tables, options.skip_bad, problems := list[str]()) or tables
         for problem in problems:
             warn(f"Skipped: {problem}")
     return pa.concat_tables(tables)
@@ -123,9 +128,11 @@ class _Scoring:
 
     def examples(self, classes: Iterable[str]) -> Iterator[Document]:
         """Yield the examples, with each label spelt as it is among the predictions' `classes`."""
-        spellings = spellings_like(label_names(self.documents), classes)
+        spellings = match_spellings(label_names(self.documents), classes)
         rows = (row for batch in self.documents.to_batches(1000) for row in batch.to_pylist())
-        return (Document(**respell(row, spellings)) for row in compress(rows, self.is_example))
+        return (
+            Document(**respell_labels(row, spellings)) for row in compress(rows, self.is_example)
+        )
 
     def add(self, gold: list[Example], predicted: list[Prediction]) -> None:
         """Take some `gold` documents, and what was `predicted` for them."""

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from jbert_recipes.tasks.windows import EncodedTexts
 from jbert_recipes.text.sentences import SentenceRules, blank_dropped, split_sentences
-from jbert_recipes.tokens.offsets import NOWHERE, places_of_sentences
+from jbert_recipes.tokens.offsets import NO_OFFSET, encode_sentences_with_offsets
 from jbert_recipes.tokens.tokenize import rules_for
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
@@ -34,7 +34,7 @@ def encode_in_pieces(
             letters = sum(map(len, " ".join(sentences).split()))
             match = re.compile(rf"(?:\s*+\S){{{letters}}}+").match(blanked, start)
             assert match
-            yield places_of_sentences([sentences], [match[0]], vocabulary)
+            yield encode_sentences_with_offsets([sentences], [match[0]], vocabulary)
             bases.append(start)
             start = match.end()
 
@@ -42,7 +42,7 @@ def encode_in_pieces(
     pieces = EncodedTexts.of(tables())
     pa.default_memory_pool().release_unused()
     for base, (first, end) in zip(bases, pairwise(pieces.bounds), strict=True):
-        is_located = pieces.starts[first:end] != NOWHERE
+        is_located = pieces.starts[first:end] != NO_OFFSET
         pieces.starts[first:end][is_located] += base
         pieces.ends[first:end][is_located] += base
     return replace(pieces, bounds=pieces.bounds[[0, -1]])

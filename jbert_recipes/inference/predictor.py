@@ -18,8 +18,8 @@ from jbert_recipes.tasks.scores import Prediction
 from jbert_recipes.tasks.windows import EncodedTexts
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.model_files import check_model, model_file
-from jbert_recipes.tokens.offsets import places_of
-from jbert_recipes.tokens.tokenize import ids_of
+from jbert_recipes.tokens.offsets import encode_with_offsets
+from jbert_recipes.tokens.tokenize import encode_texts
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
 TextOrRow = str | Mapping[str, Any]
@@ -85,7 +85,7 @@ class Predictor:
         rules = self.task.recipe.text.rules
         if len(texts[0]) > _CHUNK_CHARACTERS:
             return encode_in_pieces(texts[0], rules, self._vocabulary, _CHUNK_CHARACTERS)
-        encode = places_of if self.task.NEEDS_OFFSETS else ids_of
+        encode = encode_with_offsets if self.task.NEEDS_OFFSETS else encode_texts
         return EncodedTexts.of([encode(texts, rules, self._vocabulary)])
 
 

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from jbert_recipes.corpus.formats.delimited import guarded
+from jbert_recipes.corpus.formats.delimited import escape_formula
 from jbert_recipes.tasks.base import Task
 from jbert_recipes.tasks.scores import Prediction
 
@@ -54,7 +54,9 @@ def _without_breaks(text: str) -> str:
 def _csv(cells: list[Any]) -> str:
     cells = [_json(cell) if isinstance(cell, list) else cell for cell in cells]
     line = io.StringIO()
-    csv.writer(line).writerow(guarded(cell) if isinstance(cell, str) else cell for cell in cells)
+    csv.writer(line).writerow(
+        escape_formula(cell) if isinstance(cell, str) else cell for cell in cells
+    )
     return line.getvalue()
 
 

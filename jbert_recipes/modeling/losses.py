@@ -9,7 +9,7 @@ from torch import Tensor
 
 from jbert_recipes.storage.arrays import IGNORE
 
-LOSS, RIGHT, COUNT = range(3)  # the columns of loss sums
+LOSS, CORRECT, COUNT = range(3)  # the columns of loss sums
 
 
 @dataclass(frozen=True)

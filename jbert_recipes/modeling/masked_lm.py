@@ -39,7 +39,7 @@ class MaskedLM(nn.Module, ABC):
             sizes: The batch's counts.
         """
 
-    def guess(self, labels: Tensor, **batch: Any) -> Tensor:
+    def predict_ids(self, labels: Tensor, **batch: Any) -> Tensor:
         """Return the `batch`'s likeliest id wherever `labels` has one, and -1 elsewhere."""
         likeliest = self.logits(labels=labels, **batch).argmax(1)
         return torch.full_like(labels, -1).masked_scatter(labels != IGNORE, likeliest)

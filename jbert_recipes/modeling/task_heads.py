@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from jbert_recipes.modeling.architectures import fast_encoder
 from jbert_recipes.modeling.inputs import Sizes, true_first
 from jbert_recipes.modeling.losses import loss_sums
-from jbert_recipes.modeling.unpadded import Rows
+from jbert_recipes.modeling.unpadded import PackedRows
 
 _SIMILAR_LENGTH = 0.6
 # LUKE's weights for entity inputs, which it is never given here. They are half of the model.
@@ -69,7 +69,7 @@ class SequenceClassifier(TaskNetwork):
         if labels is None:
             return self._logits(input_ids, attention_mask, sizes)
         used = true_first(attention_mask[:, :, 0].flatten(), sizes.rows)
-        windows = Rows(len(labels), input_ids.shape[1], used)
+        windows = PackedRows(len(labels), input_ids.shape[1], used)
         packed = self._logits(windows.pack(input_ids), windows.pack(attention_mask), sizes).float()
         logits = windows.pad(packed).masked_fill(attention_mask[:, :, :1] == 0, -torch.inf)
         return self.loss(logits.logsumexp(1), labels)[None]

@@ -23,7 +23,7 @@ ROW_MULTIPLE = 32
 
 
 @dataclass(frozen=True)
-class Rows:
+class PackedRows:
     """Where packed token states, a flat list, sit in the padded grid that attention needs."""
 
     batch: int
@@ -31,7 +31,7 @@ class Rows:
     slots: Tensor | None  # each packed token's index in the flat grid; None if all are in use
 
     @classmethod
-    def covering(cls, used: Tensor, count: int) -> Rows:
+    def covering(cls, used: Tensor, count: int) -> PackedRows:
         """Pack the `used` slots, at most `count`, and enough others to round that up."""
         count = rounded_up(count)
         slots = true_first(used.flatten(), count) if count < used.numel() else None
@@ -54,7 +54,7 @@ class Rows:
 class Tokens:
     """The tokens of a batch that a layer reads or computes: all of them, or a selection."""
 
-    rows: Rows
+    rows: PackedRows
     positions: Tensor  # in their sequences, as (batch, rows.width), or (1, rows.width) for all
     selection: Tensor | None = None  # their indices among all of the packed tokens
 
@@ -116,7 +116,7 @@ class Encoder[Positions](ABC):
         sizes: Sizes,
         token_type_ids: Tensor | None = None,
         at: Tensor | None = None,
-    ) -> tuple[Tensor, Rows]:
+    ) -> tuple[Tensor, PackedRows]:
         """Return the packed last hidden states, and the packing that pads them again.
 
         Args:
@@ -127,7 +127,7 @@ class Encoder[Positions](ABC):
             at: The only positions whose states are wanted, as (batch, count). By default all are.
         """
         mask = attention_mask.bool()
-        rows = Rows.covering(mask, sizes.tokens)
+        rows = PackedRows.covering(mask, sizes.tokens)
         tokens = Tokens(rows, torch.arange(rows.width, device=mask.device)[None])
         attention = Attention(tokens, tokens, mask[:, None, None, :] if sizes.padded else None)
         segments = torch.zeros_like(input_ids) if token_type_ids is None else token_type_ids
@@ -141,7 +141,7 @@ class Encoder[Positions](ABC):
             states = layer(number, states, attention, positions)
         if at is not None:
             selection = rows.pad(torch.arange(len(states), device=at.device)).gather(1, at)
-            queries = Tokens(Rows(at.shape[0], at.shape[1], None), at, selection.flatten())
+            queries = Tokens(PackedRows(at.shape[0], at.shape[1], None), at, selection.flatten())
             attention = Attention(queries, tokens, attention.mask)
             positions = self.positions(attention)
         return layer(last, states, attention, positions), attention.queries.rows

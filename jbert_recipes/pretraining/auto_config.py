@@ -69,7 +69,7 @@ def resolve_recipe(
     Returns:
         The resolved recipe, and the most epochs that the run takes over any one corpus.
     """
-    corpus_tokens = len(stream.plain_tokens)
+    corpus_tokens = len(stream.token_ids)
     if trained_model is None:
         size = _size_for(corpus_tokens, hardware) if recipe.size == "auto" else recipe.size
         recipe, hidden = recipe.replace(size=size, nsp=bool(recipe.nsp)), SIZES[size][1]

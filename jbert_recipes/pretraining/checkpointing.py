@@ -13,7 +13,7 @@ from jbert_recipes.config.pretraining import PretrainRecipe, ResolvedPretrainRec
 from jbert_recipes.errors import JbertError
 from jbert_recipes.modeling.loading import save_model
 from jbert_recipes.progress import warn
-from jbert_recipes.runs.output_dir import CONDUCT_KEYS, write_json
+from jbert_recipes.runs.output_dir import EXECUTION_KEYS, write_json
 from jbert_recipes.tokens.vocabulary import Vocabulary
 from jbert_recipes.training.best import BestWeights
 from jbert_recipes.training.plan import Progress
@@ -104,7 +104,7 @@ def read_checkpoint(
         )
     path = folder / "recipe.yaml"
     values = yaml.safe_load(path.read_bytes())
-    values |= asked.model_dump(include={*CONDUCT_KEYS, "precision", "trainer"})
+    values |= asked.model_dump(include={*EXECUTION_KEYS, "precision", "trainer"})
     return validate(ResolvedPretrainRecipe, values, f"{path}: "), state
 
 

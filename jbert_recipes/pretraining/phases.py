@@ -37,13 +37,13 @@ from jbert_recipes.progress import say, warn
 from jbert_recipes.runs.output_dir import OutputDir
 from jbert_recipes.training.best import BestWeights
 from jbert_recipes.training.checkpoint_saver import CheckpointSaver
-from jbert_recipes.training.compiling import repays
+from jbert_recipes.training.compiling import is_worth_compiling
 from jbert_recipes.training.hardware import Hardware
 from jbert_recipes.training.optim.lamb import Lamb
 from jbert_recipes.training.optim.param_groups import make_optimizer
 from jbert_recipes.training.options import TrainerOptions
 from jbert_recipes.training.plan import Progress, TrainingPlan
-from jbert_recipes.training.signals import SignalHandler, Stop
+from jbert_recipes.training.signals import SignalHandler, StopRequested
 from jbert_recipes.training.trainer import train
 
 _VALIDATIONS, _VALIDATION_TOKENS = 20, 24_000
@@ -86,7 +86,7 @@ class Pretraining:
             recipe.optimizer.embedding_factor,
             recipe.optimizer.beta2,
         )
-        can_validate = len(data.streams.validation.plain_tokens) > 0
+        can_validate = len(data.streams.validation.token_ids) > 0
         self._best = BestWeights() if recipe.keep_best and can_validate else None
         self._signals = SignalHandler(hardware)
         self._backup: str | None = None  # where the checkpoint of the last step is
@@ -121,7 +121,7 @@ class Pretraining:
                     if self.recipe.phases[number].steps:  # unless a callback has ended the run
                         self._run_phase(index, number)
                 return self._final_scores()
-            except Stop as stop:
+            except StopRequested as stop:
                 if not (steps := self._state.steps):
                     raise Interrupted("stopped before the first step", stop.signal) from None
                 say(f"Stopping at step {steps:,}, and saving.")
@@ -160,7 +160,7 @@ class Pretraining:
             recipe,
             phase.length,
             phase.max_masks,
-            streams.train_less_validation if self._best else streams.train,
+            streams.train_without_validation if self._best else streams.train,
             self._data.vocabulary.special,
             recipe.seed + (number + 1) * 2**33,
         )
@@ -198,16 +198,16 @@ class Pretraining:
             length=instances.longest,
             batch_size=phase.batch_size,
             steps=phase.steps,
-            rate_at=lambda step: learning_rate_factor(self.recipe, number, step),
+            learning_rate_factor=lambda step: learning_rate_factor(self.recipe, number, step),
             after_step=after_step,
             before_step=candidates.draw if candidates else lambda step: None,
             within_step=self._signals.check,
-            share=phase.share,
+            fraction_of_run=phase.share,
             steps_before=state.steps - done.steps,
             compiles=self._compiles(phase.steps - done.steps, phase),
             metric="eval_mlm_loss" if self._best else None,
             steps_per_epoch=instances.per_epoch / phase.batch_size,
-            done=done,
+            progress=done,
         )
         if done.steps:  # the run may have been stopped while it was scoring
             self._score_if_due(number, record, done.steps)
@@ -254,7 +254,7 @@ class Pretraining:
             return asked
         tokens = phase.batch_size * phase.length
         is_unpadded = isinstance(self._model, UnpaddedMaskedLM)
-        return is_unpadded and repays(self._model, steps, tokens, self._hardware)
+        return is_unpadded and is_worth_compiling(self._model, steps, tokens, self._hardware)
 
     def _snapshot(self, progress: float) -> None:
         """Save a snapshot if one is due at this fraction of the run."""

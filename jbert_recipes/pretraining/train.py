@@ -124,7 +124,7 @@ def _new_model(
         f"{'' if resolved.nsp else ' of MLM alone'}, about {epochs:,.2f} epochs."
     )
     if hf_model is None:
-        stream = streams.train_less_validation if resolved.keep_best else streams.train
+        stream = streams.train_without_validation if resolved.keep_best else streams.train
         hf_model = initial_model(resolved, special, stream)
     return hf_model, resolved
 

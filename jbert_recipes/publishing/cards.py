@@ -135,8 +135,8 @@ def _render(template: str, is_japanese: bool, facts: dict[str, Any]) -> str:
         loader=FileSystemLoader(bundled("model_cards")), undefined=StrictUndefined, trim_blocks=True
     )
     environment.filters.update(
-        text=as_text,
-        link=lambda url: f"<{url}>" if _LINK.fullmatch(url) else as_text(url),
+        text=escape_markdown,
+        link=lambda url: f"<{url}>" if _LINK.fullmatch(url) else escape_markdown(url),
         count="{:,.0f}".format,
         score="{:.4f}".format,
         percent="{:.3%}".format,
@@ -162,7 +162,7 @@ def _size_category(rows: int) -> str:
     return "n<1K" if place < 1 else f"{names[place - 1]}<n<{names[place]}"
 
 
-def as_text(value: object) -> str:
+def escape_markdown(value: object) -> str:
     """Escape `value` as Markdown that shows exactly that string, even in a table."""
     marks = r"\A[-+](?![0-9])|(?<=www)\.|:(?!\Z| )|[!#$&*/<=>@\[-`{-~]"
     text = re.sub(marks, lambda mark: f"&#{ord(mark[0])};", " ".join(str(value).split()))

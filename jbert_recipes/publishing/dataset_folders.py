@@ -18,13 +18,13 @@ from jbert_recipes.corpus.documents import (
     used_columns,
     with_label_lists,
 )
-from jbert_recipes.corpus.labels.warnings import notes_in, report_notes
-from jbert_recipes.corpus.reading import read_documents, skipped
+from jbert_recipes.corpus.labels.warnings import collect_notes, report_notes
+from jbert_recipes.corpus.reading import read_documents, skipped_input
 from jbert_recipes.corpus.sources.hub_datasets import hub_dataset
-from jbert_recipes.corpus.sources.licences import about_of
+from jbert_recipes.corpus.sources.licences import describe_source
 from jbert_recipes.corpus.sources.resolve import Source, find_source, script_source, split_script
 from jbert_recipes.corpus.sources.scripts import script_paths
-from jbert_recipes.corpus.splits.sampling import characters_of, matched_sample
+from jbert_recipes.corpus.splits.sampling import count_characters, matched_sample
 from jbert_recipes.errors import JbertError, suggestion
 from jbert_recipes.inputs import CorpusInput
 from jbert_recipes.publishing.cards import dataset_card
@@ -70,14 +70,14 @@ def build_dataset(
             f"{folder} is inside {path}, and would be read with it; choose another --out"
         )
     documents = read_documents(source, options, workers, as_published=True)
-    notes = report_notes(notes_in(documents), options.attributes)
+    notes = report_notes(collect_notes(documents), options.attributes)
 
     tables: Iterable[pa.Table] = documents
     if matched:
         plain = ReadOptions(skip_bad=options.skip_bad)
         other = read_documents(matched, plain, workers, as_published=True)
-        tables = matched_sample(documents, sum(int(characters_of(t).sum()) for t in other), seed)
-    if source.script and source.script.is_ours:
+        tables = matched_sample(documents, sum(int(count_characters(t).sum()) for t in other), seed)
+    if source.script and source.script.is_corpus_builder:
         tables = source.script.builder().finish(tables)
     columns = ["id", "text", *used_columns(documents, _OPTIONAL_COLUMNS)]
     if "labels" in columns:
@@ -86,12 +86,17 @@ def build_dataset(
     figures: dict[str, Any] = {}  # filled as the tables are written, before the card reads it
     facts: dict[str, Any] = {"name": source.script_name, "columns": columns, "config": config}
     facts |= {"sha256": source.sha256, "seed": seed if matched else None}
-    card_writer = dataset_card(about_of(source, documents), ChainMap(figures, facts), card)
+    card_writer = dataset_card(describe_source(source, documents), ChainMap(figures, facts), card)
     metadata = {"jbert_script": source.script_name} if source.script_name else {}
     tables = _counted(tables, columns, figures)
     is_card_chosen = bool(card.language or card.license)
     write_dataset_folder(folder, tables, card_writer, metadata, built_by, is_card_chosen)
-    return {"folder": str(folder), **figures, "notes": notes, "skipped": skipped(source, documents)}
+    return {
+        "folder": str(folder),
+        **figures,
+        "notes": notes,
+        "skipped": skipped_input(source, documents),
+    }
 
 
 def build_tokenized_dataset(
@@ -120,7 +125,7 @@ def build_tokenized_dataset(
         "sha256": source.sha256,
         **dict.fromkeys(("name", "config", "seed", "labels", "entities")),
     }
-    card_writer = dataset_card(about_of(source, documents), facts, CardConfig())
+    card_writer = dataset_card(describe_source(source, documents), facts, CardConfig())
     tables = (a.append_column("split", b["split"]) for a, b in zip(ids, documents, strict=True))
     write_dataset_folder(out, tables, card_writer, {})
     return counts
@@ -164,7 +169,7 @@ def _counted(
     counts, characters = DocumentCounts(), 0
     for table in tables:
         counts.add(table)
-        characters += int(characters_of(table).sum())
+        characters += int(count_characters(table).sum())
         characters += pc.sum(pc.utf8_length(table["text_pair"])).as_py() or 0
         yield table.select([*columns, "split"])
     figures |= {"documents": counts.documents, "characters": characters, "splits": counts.splits}

@@ -5,7 +5,7 @@ from typing import Any
 
 from jbert_recipes.config.base import Reading, Recipe
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.sources.licences import about_of
+from jbert_recipes.corpus.sources.licences import describe_source
 from jbert_recipes.corpus.sources.resolve import Source
 from jbert_recipes.corpus.sources.scripts import About
 from jbert_recipes.corpus.splits.fingerprints import to_ngram_hashes
@@ -51,7 +51,7 @@ def trace_provenance(
         workers: How many processes to use, or None for one on each core.
         first_learnt_id: The id of the first token that this run learns, if it learns any.
     """
-    abouts = list(map(about_of, sources, map(Shards, documents.folders), strict=True))
+    abouts = list(map(describe_source, sources, map(Shards, documents.folders), strict=True))
     inherited = _inherited(bases)
     if recipe.push.repo and recipe.push.public:
         check_public_model([about for about in abouts if about] + inherited)

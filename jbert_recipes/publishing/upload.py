@@ -9,7 +9,7 @@ from typing import Any
 
 from jbert_recipes.corpus.files.file import File
 from jbert_recipes.errors import JbertError
-from jbert_recipes.hub import LOG_IN, HubId, failure
+from jbert_recipes.hub import LOG_IN, HubId, explain_hub_error
 from jbert_recipes.progress import say, warn
 from jbert_recipes.publishing.allow_list import Contents
 from jbert_recipes.publishing.card_merge import Card, with_repo_name
@@ -146,5 +146,5 @@ class Repository:
         except Exception as error:  # the HTTP client's own errors come through as they are
             if getattr(getattr(error, "response", None), "status_code", None) == 401:
                 raise JbertError(f"the Hub does not accept your token: {LOG_IN}") from None
-            message = f"{what}: {failure(error)}"
+            message = f"{what}: {explain_hub_error(error)}"
             raise JbertError(f"{message}; {then}" if then else message) from error

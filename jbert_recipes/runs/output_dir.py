@@ -19,7 +19,7 @@ from jbert_recipes.storage.disk import flush, make_private
 FORMAT_VERSION = 1
 SNAPSHOTS = "local/snapshots"
 # These say how a run is carried out, not what it is, so they may change when it is resumed.
-CONDUCT_KEYS = ("checkpoint", "compile", "micro_batch_tokens", "report_to", "card", "push")
+EXECUTION_KEYS = ("checkpoint", "compile", "micro_batch_tokens", "report_to", "card", "push")
 
 
 class OutputDir:
@@ -39,7 +39,7 @@ class OutputDir:
     def __init__(self, path: Path, recipe: Recipe, *inputs: object) -> None:
         self.path = path
         choices = recipe.choices()
-        settings = {k: v for k, v in choices.items() if k not in (*CONDUCT_KEYS, "corpus")}
+        settings = {k: v for k, v in choices.items() if k not in (*EXECUTION_KEYS, "corpus")}
         self._hashes = {
             "request": hash_of([choices, *inputs]),
             "corpus": hash_of(choices.get("corpus")),

@@ -21,7 +21,7 @@ def recorded_sources(recipe: Recipe) -> list[Source]:
         script = Script(path) if (path := script_paths().get(record.script or "")) else None
         if record.hub:
             sources.append(find_source(record.hub))
-        elif script and (script.kind.SYNTHETIC_ID or script.builder().urls()):
+        elif script and (script.builder_class.SYNTHETIC_ID or script.builder().urls()):
             sources.append(script_source(script, None, may_download=True))
         else:
             which = f"corpus {number}" if recipe.records[1:] else "corpus"

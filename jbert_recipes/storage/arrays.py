@@ -12,7 +12,7 @@ Ints = NDArray[np.int64]
 IGNORE = -100  # the label of a position that the loss ignores
 
 
-class Shuffled:
+class ShuffledEpochs:
     """An endless order of `count` examples, shuffled anew for each epoch from `seed`.
 
     Index it with positions in that order to get the examples' numbers.

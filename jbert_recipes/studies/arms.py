@@ -13,7 +13,7 @@ from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import Source, find_source
 from jbert_recipes.corpus.splits.contamination import overlapping
-from jbert_recipes.corpus.splits.sampling import characters_of
+from jbert_recipes.corpus.splits.sampling import count_characters
 from jbert_recipes.errors import JbertError, suggestion
 from jbert_recipes.pretraining.run import check_recipe, pretraining_recipe
 from jbert_recipes.storage.shards import Shards
@@ -231,7 +231,7 @@ class Arms:
             name = next(names, None) or source.hub or source.script_name or Path(location).name
             # Corpora that would have one name become x, x' and x''.
             name += "'" * sum(other.name.rstrip("'") == name for other in self._corpora.values())
-            characters = sum(int(characters_of(table).sum()) for table in documents)
+            characters = sum(int(count_characters(table).sum()) for table in documents)
             self._corpora[location, options] = StudyCorpus(
                 name, location, source, documents, characters
             )

@@ -12,7 +12,11 @@ from jbert_recipes.runs.seen_text import SeenText
 from jbert_recipes.studies.arms import PretrainedArm, StudyCorpus
 from jbert_recipes.studies.store import write_rows
 from jbert_recipes.text.handling import Handling
-from jbert_recipes.tokens.corpus_statistics import count_shard_words, inspect_documents, total
+from jbert_recipes.tokens.corpus_statistics import (
+    count_sentences_and_words,
+    inspect_documents,
+    sum_column,
+)
 from jbert_recipes.tokens.loading import load_vocabulary
 from jbert_recipes.tokens.tokenize import to_words
 
@@ -36,8 +40,8 @@ def count_corpus(
     raw = inspect_documents(documents, rules, workers)
     return {
         "documents": sum(map(len, raw)),
-        **count_shard_words(to_words(documents, rules, handling, workers)),
-        **{name: total(raw, name) for name in _COUNTS},
+        **count_sentences_and_words(to_words(documents, rules, handling, workers)),
+        **{name: sum_column(raw, name) for name in _COUNTS},
     }
 
 

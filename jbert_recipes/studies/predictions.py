@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from jbert_recipes.corpus.column_names import USUAL, fold
+from jbert_recipes.corpus.column_names import USUAL_NAMES, fold_name
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.formats.delimited import delimited_rows
 from jbert_recipes.corpus.formats.json_files import json_rows
-from jbert_recipes.corpus.formats.rows import documents_of
+from jbert_recipes.corpus.formats.rows import rows_to_documents
 from jbert_recipes.corpus.in_memory import Predictions, checked_documents, documents_from
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
@@ -42,7 +42,7 @@ def _documents(path: Path, task: StudyTask, options: ReadOptions) -> Iterable[Do
         return documents_from(path, options)
     file, by_id = File.at(path), ReadOptions(text_column="id")
     rows = json_rows(file) if suffix == ".jsonl" else delimited_rows(file, by_id)
-    return checked_documents(documents_of(_with_texts(rows, task.gold), options))
+    return checked_documents(rows_to_documents(_with_texts(rows, task.gold), options))
 
 
 def _with_texts(rows: Iterable[Row | JbertError], gold: list[Prediction]) -> Iterator[Any]:
@@ -50,8 +50,12 @@ def _with_texts(rows: Iterable[Row | JbertError], gold: list[Prediction]) -> Ite
     texts, counts = {row["id"]: row["text"] for row in gold}, Counter(row["id"] for row in gold)
     seen = set()
     for row in rows:
-        names = {fold(name): name for name in row.values} if isinstance(row, Row) else {}
-        if isinstance(row, JbertError) or "id" not in names or set(USUAL["text"]) & set(names):
+        names = {fold_name(name): name for name in row.values} if isinstance(row, Row) else {}
+        if (
+            isinstance(row, JbertError)
+            or "id" not in names
+            or set(USUAL_NAMES["text"]) & set(names)
+        ):
             yield row
             continue
         name = str(row.values[names["id"]]).strip()

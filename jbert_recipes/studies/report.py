@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from jbert_recipes.publishing.cards import as_text
+from jbert_recipes.publishing.cards import escape_markdown
 from jbert_recipes.storage.disk import replacing
 from jbert_recipes.studies.figures import pretraining_figures, task_figures
 from jbert_recipes.studies.tables import pretraining_tables, task_tables
@@ -45,7 +45,7 @@ def write_report(folder: Path, report: dict[str, Any]) -> None:
         environment = Environment(
             loader=FileSystemLoader(Path(__file__).parent),
             autoescape=is_page,
-            finalize=None if is_page else as_text,
+            finalize=None if is_page else escape_markdown,
             undefined=StrictUndefined,
             trim_blocks=True,
             keep_trailing_newline=True,

@@ -10,7 +10,7 @@ from filelock import BaseFileLock, FileLock
 
 from jbert_recipes.config.base import Recipe
 from jbert_recipes.errors import JbertError
-from jbert_recipes.runs.output_dir import CONDUCT_KEYS, hash_of
+from jbert_recipes.runs.output_dir import EXECUTION_KEYS, hash_of
 from jbert_recipes.storage.disk import make_private, replacing
 
 FORMAT_VERSION = 1
@@ -25,7 +25,7 @@ def key_for(*inputs: object) -> str:
 
 def _identity(recipe: Recipe) -> dict[str, Any]:
     """Return the keys of `recipe` that can change a run's result."""
-    return {key: value for key, value in recipe.choices().items() if key not in CONDUCT_KEYS}
+    return {key: value for key, value in recipe.choices().items() if key not in EXECUTION_KEYS}
 
 
 def file_name(name: str) -> str:

@@ -23,7 +23,7 @@ from jbert_recipes.tasks.label_checks import check_single_labels, nested
 from jbert_recipes.tasks.scores import Example, Prediction, SpanScores
 from jbert_recipes.tasks.spans import gold_tags, ideal_spans, predict_spans, tag_sequences
 from jbert_recipes.tasks.windows import EncodedTexts, Windows
-from jbert_recipes.tokens.offsets import NOWHERE
+from jbert_recipes.tokens.offsets import NO_OFFSET
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -120,7 +120,7 @@ class Ner(Task):
             recipe = recipe.replace(windows="sentence" if is_single else "document")
         if recipe.word_cost == "auto":
             edges = are_edges(gold_tags(texts, gold, self.classes))
-            in_word = texts.in_word[texts.starts != NOWHERE]
+            in_word = texts.in_word[texts.starts != NO_OFFSET]
             between, within = (
                 (edges[where].sum() + 1) / (where.sum() + 2) for where in (~in_word, in_word)
             )
@@ -155,7 +155,7 @@ class Ner(Task):
     @override
     def examples(self, texts: EncodedTexts, gold: Sequence[Example]) -> TrainingExamples:
         windows, tags = self._windows(texts), np.full(len(texts.ids), IGNORE)
-        tags[texts.starts != NOWHERE] = gold_tags(texts, gold, self.classes)
+        tags[texts.starts != NO_OFFSET] = gold_tags(texts, gold, self.classes)
 
         def make_batch(chosen: Ints) -> dict[str, Ints]:
             batch = windows.inputs(chosen, texts, self.special)

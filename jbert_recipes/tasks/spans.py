@@ -16,7 +16,7 @@ from jbert_recipes.tasks.bio_decoding import (
 )
 from jbert_recipes.tasks.scores import Example, Prediction
 from jbert_recipes.tasks.windows import EncodedTexts, Windows
-from jbert_recipes.tokens.offsets import NOWHERE
+from jbert_recipes.tokens.offsets import NO_OFFSET
 
 _BLOCK_TOKENS = 50_000
 
@@ -24,7 +24,7 @@ _BLOCK_TOKENS = 50_000
 def gold_tags(texts: EncodedTexts, gold: Sequence[Example], classes: list[str]) -> Ints:
     """Return a tag for each located token of `texts`, from the `gold` entities of `classes`."""
     ids = {name: number for number, name in enumerate(classes)}
-    tagged = np.flatnonzero(texts.starts != NOWHERE)
+    tagged = np.flatnonzero(texts.starts != NO_OFFSET)
     starts, ends, bounds = (
         texts.starts[tagged],
         texts.ends[tagged],
@@ -42,7 +42,7 @@ def ideal_spans(
 ) -> list[Prediction]:
     """Return what a model of `classes` would predict for `texts` if it got every `gold` tag."""
     predictions: list[Prediction] = [{"entities": []} for _ in texts.lengths]
-    tokens, tags = np.flatnonzero(texts.starts != NOWHERE), gold_tags(texts, gold, classes)
+    tokens, tags = np.flatnonzero(texts.starts != NO_OFFSET), gold_tags(texts, gold, classes)
     _add_spans(predictions, texts, classes, tokens, tags, np.ones(len(tags), np.float32))
     return predictions
 
@@ -69,7 +69,7 @@ def predict_spans(
         for chosen, logits in run_model(texts, block):
             in_batch, in_texts = block.core_places(chosen)
             block_scores[in_texts - first] = log_softmax(logits[in_batch], 1)
-        tagged = np.flatnonzero(texts.starts[first:end] != NOWHERE)
+        tagged = np.flatnonzero(texts.starts[first:end] != NO_OFFSET)
         tokens = np.append(tokens, first + tagged)
         scores = np.concatenate([scores, block_scores[tagged]])
         opens = np.diff(texts.bounds.searchsorted(tokens, "right"), prepend=-1) > 0

@@ -15,7 +15,7 @@ from jbert_recipes.corpus.splits.grouped import (
     least_hashes,
     linked,
 )
-from jbert_recipes.corpus.splits.minhash import separable
+from jbert_recipes.corpus.splits.minhash import break_up_large_sets
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say, warn
 from jbert_recipes.storage.arrays import Ints
@@ -82,7 +82,9 @@ class Splitter:
 
     def _cluster(self, stratum: str) -> Ints:
         """Return a number for each example, shared by those that have to stay together."""
-        clusters = linked(self._groups, separable(self._copies, self._texts, self._strata, stratum))
+        clusters = linked(
+            self._groups, break_up_large_sets(self._copies, self._texts, self._strata, stratum)
+        )
         alone = linked(self._groups)
         largest = int(np.bincount(clusters).max())
         if (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 
-def cut(text: str, limit: int, marks: str, in_bytes: bool = False) -> Iterator[str]:
+def cut_at_marks(text: str, limit: int, marks: str, in_bytes: bool = False) -> Iterator[str]:
     """Cut a text into pieces, each of which ends after the last mark that fits, or at the limit.
 
     Args:

@@ -18,7 +18,7 @@ from jbert_recipes.text.mecab import (
 )
 from jbert_recipes.text.normalising import NORMALISERS, source_spans
 
-Span = tuple[int, int]  # a start, and an end that is not included
+CharRange = tuple[int, int]  # a start, and an end that is not included
 
 # Every character that `str.split` treats as whitespace, except the space itself.
 _OTHER_SPACES = "\t\n\v\f\r\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
@@ -69,7 +69,7 @@ class Handling:
                 segmented = [sentence.replace(space, " ") for sentence in segmented]
         return segmented
 
-    def words(self, sentence: str) -> list[tuple[str, list[Span]]]:
+    def words(self, sentence: str) -> list[tuple[str, list[CharRange]]]:
         """Return each word of `sentence`, with the raw span that each of its characters is from."""
         normalise = NORMALISERS[self.normalise]
         spans = [

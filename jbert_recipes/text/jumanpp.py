@@ -15,7 +15,7 @@ from typing import Any
 
 from jbert_recipes.errors import JbertError, require
 from jbert_recipes.text.analyser import Analyser
-from jbert_recipes.text.cutting import cut
+from jbert_recipes.text.cutting import cut_at_marks
 
 MAX_BYTES = 4096  # Juman++ answers a longer line with an error and no words
 TIMEOUT_SECONDS = 60
@@ -68,7 +68,7 @@ class Jumanpp(Analyser):
         # Full-width spaces come back as they are, and cannot make a line a comment (`# …`).
         line = "\u3000".join(sentence.split())
         # As in JLBERT, a long line is cut at commas, or else at the limit.
-        pieces = (piece.strip() for piece in cut(line, MAX_BYTES, "、，", in_bytes=True))
+        pieces = (piece.strip() for piece in cut_at_marks(line, MAX_BYTES, "、，", in_bytes=True))
         return " ".join(self._analyse(piece) for piece in pieces if piece)
 
     def _analyse(self, piece: str) -> str:
@@ -96,7 +96,7 @@ class Jumanpp(Analyser):
         """Analyse a refused line in two halves. Juman++ still runs, so a restart would not help."""
         if len(piece) == 1:
             raise JbertError(f"Juman++ cannot analyse {piece} (U+{ord(piece):04X})")
-        halves = (half.strip() for half in cut(piece, (len(piece) + 1) // 2, "、，"))
+        halves = (half.strip() for half in cut_at_marks(piece, (len(piece) + 1) // 2, "、，"))
         return " ".join(self._analyse(half) for half in halves if half)
 
     def _juman(self) -> Any:

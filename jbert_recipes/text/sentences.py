@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from jbert_recipes.text.cutting import cut
+from jbert_recipes.text.cutting import cut_at_marks
 from jbert_recipes.text.unwrap import PAGE_NUMBER, unwrap
 
 # MeCab's time grows with the square of a run of similar characters, and it fails on megabytes.
@@ -43,7 +43,9 @@ def split_sentences(text: str, rules: SentenceRules) -> list[str]:
     sentences = [sentence for line in text.split("\n") if (sentence := line.strip())]
     if len(text) > MAX_SENTENCE_CHARACTERS:
         return [
-            piece for whole in sentences for piece in cut(whole, MAX_SENTENCE_CHARACTERS, "、， ")
+            piece
+            for whole in sentences
+            for piece in cut_at_marks(whole, MAX_SENTENCE_CHARACTERS, "、， ")
         ]
     return sentences
 

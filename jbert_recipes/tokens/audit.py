@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.reading import read_documents, skipped
+from jbert_recipes.corpus.reading import read_documents, skipped_input
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.corpus.splits.minhash import near_duplicate_sets
 from jbert_recipes.errors import JbertError
@@ -20,7 +20,7 @@ from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules
 from jbert_recipes.tokens import corpus_statistics
 from jbert_recipes.tokens.loading import load_vocabulary
-from jbert_recipes.tokens.selection import Thinning, select, select_all
+from jbert_recipes.tokens.selection import DocumentFilters, select_all_as_test, select_splits
 from jbert_recipes.tokens.tokenize import to_ids, to_words
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
@@ -45,14 +45,14 @@ def audit_corpus(
     words = to_words(documents, SentenceRules(), handling, workers)
     inspected = corpus_statistics.inspect_documents(documents, SentenceRules(), workers)
     duplicate_sets = near_duplicate_sets(documents, workers)
-    total = partial(corpus_statistics.total, inspected)
+    total = partial(corpus_statistics.sum_column, inspected)
 
-    has_text = np.diff(select_all(words).starts) > 0
+    has_text = np.diff(select_all_as_test(words).starts) > 0
     texts = words.columns("text_key")["text_key"].to_numpy()[has_text]
     distinct = np.unique(texts, return_index=True)[1]
     figures: dict[str, Any] = {
         "documents": len(has_text),
-        **corpus_statistics.count_shard_words(words),
+        **corpus_statistics.count_sentences_and_words(words),
         **{name: total(name) for name in ("characters", "lines", "sentences_over_4096_bytes")},
         "blank": int((~has_text).sum()),
         "duplicates": len(texts) - len(distinct),
@@ -68,28 +68,30 @@ def audit_corpus(
             for origin in table["origin"].filter(pc.greater(flags[name], 0)).to_pylist()
         ]
         figures[f"{name}_documents"] = origins[:_MOST_NAMED_DOCUMENTS]
-    return figures | {"skipped": skipped(source, documents)}
+    return figures | {"skipped": skipped_input(source, documents)}
 
 
 def _token_figures(
     documents: Shards, vocabulary: Vocabulary, duplicate_sets: Ints, workers: int | None
 ) -> dict[str, Any]:
     words = to_words(documents, SentenceRules(), vocabulary.handling, workers)
-    selections = {"all": (select_all(words), corpus_statistics.TEST)}
+    selections = {"all": (select_all_as_test(words), corpus_statistics.TEST)}
     # A corpus may be too small to split, and notices about splitting are for a real run.
     with suppress(JbertError), muted():
-        whole = select(words, 0.1, 0, duplicate_sets)
+        whole = select_splits(words, 0.1, 0, duplicate_sets)
         selections |= {
             "train": (whole, corpus_statistics.TRAINING),
             "test": (whole, corpus_statistics.TEST),
         }
         for percent in (50, 25):
-            part = select(words, 0.1, 0, duplicate_sets, Thinning(fraction=percent / 100))
+            part = select_splits(
+                words, 0.1, 0, duplicate_sets, DocumentFilters(fraction=percent / 100)
+            )
             selections[f"train-{percent}%"] = (part, corpus_statistics.TRAINING)
     splits = corpus_statistics.count_by_split(
         to_ids(words, vocabulary, workers), vocabulary.special.unk, selections
     )
-    unknown = corpus_statistics.unknown_words(words, vocabulary, workers)
+    unknown = corpus_statistics.count_unknown_words(words, vocabulary, workers)
     return {
         **splits["all"],
         "unknown_words": dict(unknown.most_common(_MOST_UNKNOWN_WORDS)),

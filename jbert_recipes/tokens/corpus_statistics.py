@@ -36,7 +36,7 @@ def inspect_documents(documents: Shards, rules: SentenceRules, workers: int | No
     return documents.map("inspecting", rules, partial(_inspect, rules), workers)
 
 
-def total(inspected: Shards, name: str) -> int:
+def sum_column(inspected: Shards, name: str) -> int:
     """Return the sum of the column `name` in the `inspected` shards."""
     return sum(pc.sum(table[name], min_count=0).as_py() for table in inspected)
 
@@ -58,7 +58,7 @@ def _inspect(rules: SentenceRules, documents: pa.Table) -> pa.Table:
     return pa.table({name: pa.array(column, pa.int64()) for name, column in counts.items()})
 
 
-def count_shard_words(words: Shards) -> dict[str, int]:
+def count_sentences_and_words(words: Shards) -> dict[str, int]:
     """Return the numbers of sentences and words in `words`, the shards from `to_words`."""
     counts = {"sentences": 0, "words": 0}
     for table in words:
@@ -110,7 +110,7 @@ def count_by_split(
 TRAINING, TEST = [Split.TRAIN, Split.VALIDATION], [Split.TEST]
 
 
-def unknown_words(words: Shards, vocabulary: Vocabulary, workers: int | None) -> Counter[str]:
+def count_unknown_words(words: Shards, vocabulary: Vocabulary, workers: int | None) -> Counter[str]:
     """Count the strings that become `[UNK]`, each cut to 40 characters.
 
     Args:

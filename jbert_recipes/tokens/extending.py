@@ -12,13 +12,13 @@ from jbert_recipes.tokens.vocab_txt import SPECIAL_TOKENS, WordPieceVocabulary
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
 
-def takes_entries(vocabulary: Vocabulary) -> bool:
+def is_bert_wordpiece(vocabulary: Vocabulary) -> bool:
     """Return whether `vocabulary` is a WordPiece one with BERT's special tokens."""
     tokens = vocabulary.word_pieces()
     return tokens is not None and set(SPECIAL_TOKENS) <= set(tokens)
 
 
-def with_entries(old: Vocabulary, learnt: WordPieceVocabulary) -> WordPieceVocabulary:
+def extend_wordpiece(old: Vocabulary, learnt: WordPieceVocabulary) -> WordPieceVocabulary:
     """Append the new tokens of `learnt` to those of `old`, and use the handling of `learnt`."""
     tokens = old.word_pieces() or []
     existing = set(tokens)
@@ -26,7 +26,7 @@ def with_entries(old: Vocabulary, learnt: WordPieceVocabulary) -> WordPieceVocab
     return WordPieceVocabulary(tokens + added, learnt.handling)
 
 
-def with_words(
+def extend_unigram_or_bpe(
     old: Vocabulary, counts: dict[str, int], limit: int, handling: Handling | None
 ) -> Vocabulary:
     """Extend a Unigram or BPE tokenizer with the words that save the most tokens.

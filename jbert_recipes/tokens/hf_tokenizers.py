@@ -99,7 +99,7 @@ class FastTokenizer(Vocabulary):
     @override
     def encode(self, units: list[str]) -> list[list[int]]:
         encodings = _backend(self._json).encode_batch_fast(units, add_special_tokens=False)
-        reserved = self.special.every - {self.special.unk}
+        reserved = self.special.all_ids - {self.special.unk}
         return [
             ids if reserved.isdisjoint(ids := row.ids) else [t.id for t in self.locate([unit])[0]]
             for unit, row in zip(units, encodings, strict=True)
@@ -108,7 +108,7 @@ class FastTokenizer(Vocabulary):
     @override
     def locate(self, units: list[str]) -> list[list[Token]]:
         encodings = _backend(self._json).encode_batch(units, add_special_tokens=False)
-        reserved = self.special.every - {self.special.unk}
+        reserved = self.special.all_ids - {self.special.unk}
         return [self._tokens(*pair, reserved) for pair in zip(units, encodings, strict=True)]
 
     def _tokens(self, unit: str, encoding: Any, reserved: set[int]) -> list[Token]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jbert_recipes.errors import JbertError
-from jbert_recipes.hub import HubId, failure, hub_id
+from jbert_recipes.hub import HubId, explain_hub_error, hub_id
 
 
 def check_model(model: str) -> None:
@@ -41,7 +41,7 @@ def model_file(model: str, name: str) -> Path | None:
             Path(hf_hub_download(hub.repo, name, revision=hub.revision)) if name in listed else None
         )
     except Exception as error:  # the HTTP client's own errors come through as they are
-        raise JbertError(f"cannot get {name} of {model}: {failure(error)}") from error
+        raise JbertError(f"cannot get {name} of {model}: {explain_hub_error(error)}") from error
 
 
 def _cached_file(hub: HubId, name: str) -> Path | None:
@@ -68,7 +68,9 @@ def _listed(hub: HubId, minute: int) -> frozenset[str] | None:
     except Exception as error:
         if _cached_file(hub, "tokenizer_config.json") or _cached_file(hub, "config.json"):
             return None
-        raise JbertError(f"cannot get {hub.repo} from the Hub: {failure(error)}") from error
+        raise JbertError(
+            f"cannot get {hub.repo} from the Hub: {explain_hub_error(error)}"
+        ) from error
     return frozenset(file.rfilename for file in info.siblings or ())
 
 

@@ -18,7 +18,7 @@ from jbert_recipes.text.sentences import SentenceRules, blank_dropped, split_sen
 from jbert_recipes.tokens.tokenize import rules_for, split_words
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
-NOWHERE = -1  # the offset of a token that has no characters to itself
+NO_OFFSET = -1  # the offset of a token that has no characters to itself
 
 
 class TokenOffsets(NamedTuple):
@@ -31,10 +31,10 @@ class TokenOffsets(NamedTuple):
     word_starts: Ints  # character offsets; empty if the tokenizer has no analyser
 
 
-def to_places(
+def to_ids_with_offsets(
     documents: Shards, rules: SentenceRules, vocabulary: Vocabulary, workers: int | None
 ) -> Shards:
-    """Tokenize documents with offsets, and return cached shards in the form of `places_of`.
+    """Tokenize documents, and return cached shards in the form of `encode_with_offsets`.
 
     Args:
         documents: The documents to tokenize.
@@ -48,10 +48,10 @@ def to_places(
 
 
 def _encode_shard(rules: SentenceRules, vocabulary: Vocabulary, documents: pa.Table) -> pa.Table:
-    return places_of(documents["text"].to_pylist(), rules, vocabulary)
+    return encode_with_offsets(documents["text"].to_pylist(), rules, vocabulary)
 
 
-def places_of(texts: list[str], rules: SentenceRules, vocabulary: Vocabulary) -> pa.Table:
+def encode_with_offsets(texts: list[str], rules: SentenceRules, vocabulary: Vocabulary) -> pa.Table:
     """Tokenize texts, and find the span of each token in its raw text.
 
     Spans never overlap, and neither begin nor end with whitespace. Where tokens share a character,
@@ -69,13 +69,15 @@ def places_of(texts: list[str], rules: SentenceRules, vocabulary: Vocabulary) ->
     """
     rules = rules_for(rules, vocabulary.handling)
     split = [split_sentences(text, rules) for text in texts]
-    return places_of_sentences(split, [blank_dropped(text, rules) for text in texts], vocabulary)
+    return encode_sentences_with_offsets(
+        split, [blank_dropped(text, rules) for text in texts], vocabulary
+    )
 
 
-def places_of_sentences(
+def encode_sentences_with_offsets(
     split: list[list[str]], texts: list[str], vocabulary: Vocabulary
 ) -> pa.Table:
-    """Do what `places_of` does, for texts that are already split into sentences.
+    """Do what `encode_with_offsets` does, for texts that are already split into sentences.
 
     Args:
         split: The sentences of each text.
@@ -96,7 +98,7 @@ def places_of_sentences(
     raw = np.flatnonzero(_map_characters("".join(texts), _is_visible))
     token_starts = tokens.sentence_starts[document_starts]
     base = starts_of([len(text) for text in texts])[:-1].repeat(np.diff(token_starts))
-    starts, ends = np.full((2, len(first)), NOWHERE)
+    starts, ends = np.full((2, len(first)), NO_OFFSET)
     spanned = visible[is_last]
     starts[spanned] = raw[first[visible[is_first]]] - base[spanned]
     ends[spanned] = raw[reach[is_last] - 1] + 1 - base[spanned]

@@ -24,7 +24,7 @@ def encode_mid_text(vocabulary: Vocabulary, texts: list[str]) -> list[list[int]]
     ]
 
 
-def old_pieces(old: Vocabulary, new: Vocabulary) -> list[list[int]]:
+def map_to_old_ids(old: Vocabulary, new: Vocabulary) -> list[list[int]]:
     """Return, for each id of the `new` vocabulary, the ids that `old` gives to the same text.
 
     `[UNK]` is left out, so a list may be empty.

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from jbert_recipes.corpus.splits.grouped import Split, Splits, draw_splits, least_hashes
-from jbert_recipes.corpus.splits.minhash import separable
+from jbert_recipes.corpus.splits.minhash import break_up_large_sets
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say
 from jbert_recipes.storage.arrays import Ints, starts_of
@@ -57,7 +57,7 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Thinning:
+class DocumentFilters:
     """Says which documents to drop, besides blank ones.
 
     Attributes:
@@ -73,12 +73,12 @@ class Thinning:
     fraction: float = 1.0
 
 
-def select(
+def select_splits(
     words: Shards,
     test_fraction: float,
     seed: int,
     duplicate_sets: Ints | None = None,
-    filters: Thinning = Thinning(),
+    filters: DocumentFilters = DocumentFilters(),
 ) -> Selection:
     """Split each corpus into training, validation and test text, keeping groups whole.
 
@@ -100,7 +100,9 @@ def select(
     if duplicate_sets is None:
         duplicate_sets = np.unique(texts, return_inverse=True)[1]
     kept, left_out = _filter_documents(sizes > 0, texts, duplicate_sets, filters)
-    duplicate_sets = separable(duplicate_sets, texts, np.where(kept, corpus_of, -1), "a corpus")
+    duplicate_sets = break_up_large_sets(
+        duplicate_sets, texts, np.where(kept, corpus_of, -1), "a corpus"
+    )
     ungrouped = groups == texts
     groups = np.where(
         ungrouped, least_hashes(duplicate_sets, np.where(kept, texts, ~np.uint64(0))), groups
@@ -137,7 +139,7 @@ def select(
 
 
 def _filter_documents(
-    kept: NDArray[np.bool_], texts: Hashes, duplicate_sets: Ints, filters: Thinning
+    kept: NDArray[np.bool_], texts: Hashes, duplicate_sets: Ints, filters: DocumentFilters
 ) -> tuple[NDArray[np.bool_], dict[str, int]]:
     left_out = dict.fromkeys(("excluded", "duplicates", "near_duplicates"), 0)
     if filters.excluded is not None:
@@ -163,7 +165,7 @@ def _check_splits(splits: Splits, corpus: int, corpora: int) -> None:
         raise JbertError(f"{name} is one group or one passage, so no test text can be held out")
 
 
-def select_all(words: Shards) -> Selection:
+def select_all_as_test(words: Shards) -> Selection:
     """Return a selection in which every document of `words` is test text."""
     sizes = _sentence_counts(words)
     rows, splits = np.arange(len(sizes)), np.full(len(sizes), Split.TEST, np.int8)

@@ -39,7 +39,7 @@ class TokenStream:
     word_starts: NDArray[np.int32] | None = None
 
     @property
-    def plain_tokens(self) -> NDArray[np.int32]:
+    def token_ids(self) -> NDArray[np.int32]:
         """The ids of this range's documents, without special tokens."""
         first, last = self.sentence_starts[self.document_starts[[0, -1]]]
         return self.tokens[first:last]
@@ -66,7 +66,7 @@ class TokenStream:
     def frequencies(self, size: int) -> NDArray[np.int64]:
         """Count how often each id occurs, for a vocabulary of `size` tokens."""
         counts = np.zeros(size, np.int64)
-        ids = self.plain_tokens
+        ids = self.token_ids
         for start in range(0, len(ids), _BLOCK):
             counts += np.bincount(ids[start : start + _BLOCK], minlength=size)
             _release_pages(ids)
@@ -83,9 +83,9 @@ class TokenStream:
         return {
             "documents": len(self.document_starts) - 1,
             "sentences": int(self.document_starts[-1] - self.document_starts[0]),
-            "tokens": len(self.plain_tokens),
+            "tokens": len(self.token_ids),
             "unknown_rate": float(
-                self.frequencies(special.size)[special.unk] / len(self.plain_tokens)
+                self.frequencies(special.size)[special.unk] / len(self.token_ids)
             ),
         }
 
@@ -95,7 +95,7 @@ class Streams:
     """The splits of a run, as views of one array of ids."""
 
     train: TokenStream  # the whole training side, validation included
-    train_less_validation: TokenStream
+    train_without_validation: TokenStream
     validation: TokenStream
     test: TokenStream
     sha256: str  # of the ids and of how they are divided

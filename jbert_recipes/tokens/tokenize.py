@@ -68,7 +68,7 @@ def to_ids(words: Shards, vocabulary: Vocabulary, workers: int | None) -> Shards
     )
 
 
-def ids_of(texts: list[str], rules: SentenceRules, vocabulary: Vocabulary) -> pa.Table:
+def encode_texts(texts: list[str], rules: SentenceRules, vocabulary: Vocabulary) -> pa.Table:
     """Tokenize texts in memory, and return the table that `to_words` and `to_ids` would give.
 
     Args:

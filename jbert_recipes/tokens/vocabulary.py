@@ -27,14 +27,14 @@ class SpecialIds:
     others: tuple[int, ...] = ()  # any more special ids
 
     @property
-    def every(self) -> set[int]:
+    def all_ids(self) -> set[int]:
         """All the special ids."""
         return {self.pad, self.unk, self.cls, self.sep, self.mask, *self.others}
 
     @cached_property
     def ordinary(self) -> NDArray[np.int64]:
         """All the ids that are not special, in order."""
-        return np.setdiff1d(np.arange(self.size), list(self.every))
+        return np.setdiff1d(np.arange(self.size), list(self.all_ids))
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ class StateCallback(TrainerCallback):
 
     @override
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        plan, progress = self._plan, self._plan.done
+        plan, progress = self._plan, self._plan.progress
         state.global_step = plan.steps_before + progress.steps
         state.max_steps = args.max_steps = plan.steps_before + plan.steps
         state.epoch = plan.epochs_at(progress.steps)
@@ -89,8 +89,8 @@ class ProgressCallback(TrainerCallback):
 
     @override
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if (scaler := self._trainer.accelerator.scaler) and self._plan.done.scaler:
-            scaler.load_state_dict(self._plan.done.scaler)
+        if (scaler := self._trainer.accelerator.scaler) and self._plan.progress.scaler:
+            scaler.load_state_dict(self._plan.progress.scaler)
 
     @override
     def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -98,7 +98,7 @@ class ProgressCallback(TrainerCallback):
         key = np.random.SeedSequence([args.seed, state.global_step, args.process_index])
         torch.manual_seed(int(key.generate_state(1)[0]))
         self._micro_batches, self._ends_epoch = 0, False
-        self._plan.before_step(self._plan.done.steps)
+        self._plan.before_step(self._plan.progress.steps)
 
     @override
     def on_substep_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -110,7 +110,7 @@ class ProgressCallback(TrainerCallback):
     @override
     def on_optimizer_step(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         # This runs before the scheduler sets the next learning rate, which depends on `after_step`.
-        plan, progress, trainer = self._plan, self._plan.done, self._trainer
+        plan, progress, trainer = self._plan, self._plan.progress, self._trainer
         sums = HostCopy(self._hardware.all_reduce(trainer.loss_sums))
         self._read_loss()
         progress.steps += 1
@@ -124,7 +124,7 @@ class ProgressCallback(TrainerCallback):
 
     @override
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        plan, step, scores = self._plan, self._plan.done.steps, self._scores
+        plan, step, scores = self._plan, self._plan.progress.steps, self._scores
         self.validation_scores = {k: v for k, v in scores.items() if k.startswith("eval_")}
         is_next_epoch = int(plan.epochs_at(step)) > int(plan.epochs_at(step - 1))
         self._ends_epoch = is_next_epoch or step >= plan.steps
@@ -146,7 +146,7 @@ class ProgressCallback(TrainerCallback):
     @override
     def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._decide(control)
-        self._ends_training = self.was_stopped or self._plan.done.steps >= self._plan.steps
+        self._ends_training = self.was_stopped or self._plan.progress.steps >= self._plan.steps
         control.should_training_stop = self._ends_training
         if self.was_stopped:
             self.catch_up()
@@ -155,7 +155,7 @@ class ProgressCallback(TrainerCallback):
     def catch_up(self) -> None:
         """Add the last step's loss and loss scale to the progress. This waits for the device."""
         if self._unread and (scaler := self._trainer.accelerator.scaler):
-            self._plan.done.scaler = scaler.state_dict()
+            self._plan.progress.scaler = scaler.state_dict()
         self._read_loss()
 
     def log_losses(self, logs: dict[str, float]) -> None:
@@ -173,8 +173,8 @@ class ProgressCallback(TrainerCallback):
 
     def _is_on_curve(self) -> bool:
         plan = self._plan
-        interval = math.ceil(plan.steps / (_CURVE_POINTS * plan.share))
-        return plan.done.steps % interval == 0 or plan.done.steps >= plan.steps
+        interval = math.ceil(plan.steps / (_CURVE_POINTS * plan.fraction_of_run))
+        return plan.progress.steps % interval == 0 or plan.progress.steps >= plan.steps
 
     def _is_log_due(self, state: Any) -> bool:
         options, config = self._options, self._options.config
@@ -184,7 +184,7 @@ class ProgressCallback(TrainerCallback):
             return config.logging_strategy == "epoch" and self._ends_epoch
         if interval := config.logging_steps:
             if interval < 1:
-                interval = math.ceil(interval * self._plan.steps / self._plan.share)
+                interval = math.ceil(interval * self._plan.steps / self._plan.fraction_of_run)
             return bool(state.global_step % interval == 0)
         has_listeners = options.trackers or options.callbacks or options.prints_logs
         return bool(has_listeners) and self._is_on_curve()
@@ -219,7 +219,7 @@ class ProgressCallback(TrainerCallback):
     def _read_loss(self) -> None:
         if (unread := self._unread) is None:
             return
-        self._unread, progress = None, self._plan.done
+        self._unread, progress = None, self._plan.progress
         sums = unread.sums.read().double()
         if not sums.isfinite().all():
             raise JbertError(
@@ -232,7 +232,7 @@ class ProgressCallback(TrainerCallback):
             self._add_curve_point(unread.step)
 
     def _add_curve_point(self, step: int) -> None:
-        progress = self._plan.done
+        progress = self._plan.progress
         if progress.tallies:
             sums = torch.tensor(progress.tallies, dtype=torch.float64)
             metrics, progress.tallies = to_metrics(sums, self._plan.objectives), None

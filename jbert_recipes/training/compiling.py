@@ -23,7 +23,7 @@ _REPAID_SECONDS = 600  # of training; compiling takes a minute or two
 _OPERATIONS_A_SECOND, _QUICKEST_STEP = 3e14, 0.01
 
 
-def repays(model: nn.Module, steps: int, step_tokens: int, hardware: Hardware) -> bool:
+def is_worth_compiling(model: nn.Module, steps: int, step_tokens: int, hardware: Hardware) -> bool:
     """Return whether training is long enough to be worth compiling. On a CPU it never is.
 
     Args:

@@ -31,7 +31,7 @@ class StepLoader:
 
     def __init__(self, plan: TrainingPlan, accumulation: int, hardware: Hardware, thread: Executor):
         self._plan, self._hardware, self._thread = plan, hardware, thread
-        self._micro_batches, self._step = accumulation * hardware.processes, plan.done.steps
+        self._micro_batches, self._step = accumulation * hardware.processes, plan.progress.steps
         self._next_batches = thread.submit(self._make, self._step)
 
     def __len__(self) -> int:

@@ -92,7 +92,7 @@ class TrainerOptions:
         """
         name, warmup = self.config.lr_scheduler_type, self.config.warmup_steps
         if name is None and warmup is None:
-            return plan.rate_at
+            return plan.learning_rate_factor
         if warmup is None:
             warmup = dict(self.recipe)["warmup"]
         warmup_steps = int(warmup) if warmup >= 1 else math.ceil(plan.steps * warmup)

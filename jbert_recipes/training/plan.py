@@ -41,12 +41,12 @@ class TrainingPlan:
         length: The tokens in an example, for sizing micro-batches.
         batch_size: The examples in a step, over all processes.
         steps: The steps to take. `after_step` may change this.
-        rate_at: Gives the fraction of the peak learning rate, from the steps taken.
+        learning_rate_factor: Gives the fraction of the peak learning rate, from the steps taken.
         before_step: Is called before each step, with the steps taken.
         after_step: Is called after each step, with the steps taken. It may return scores for the
             callbacks and trackers; those of validation have names that start with `eval_`.
         within_step: Is called between micro-batches. It may raise, which abandons the step.
-        share: The plan's fraction of the whole run, and so of the points on the run's curve.
+        fraction_of_run: The plan's part of the whole run, and so of the points on its curve.
         steps_before: The steps of the run's earlier plans.
         compiles: Whether to use `torch.compile`.
         make_longest: Makes batches of the longest example, if examples differ in size. They are
@@ -54,7 +54,7 @@ class TrainingPlan:
         metric: The validation score that picks the best weights, if there is validation. Higher is
             better, unless the name ends with "loss".
         steps_per_epoch: The steps in an epoch. Without it, the whole plan counts as one epoch.
-        done: How far training has got.
+        progress: How far training has got.
         catch_up: Adds the last step's loss and loss scale to the progress, which otherwise gets
             them a step late. Call it before saving a checkpoint.
     """
@@ -65,17 +65,17 @@ class TrainingPlan:
     length: int
     batch_size: int
     steps: int
-    rate_at: Callable[[int], float]
+    learning_rate_factor: Callable[[int], float]
     before_step: Callable[[int], None] = lambda step: None
     after_step: Callable[[int], dict[str, float] | None] = lambda step: None
     within_step: Callable[[], None] = lambda: None
-    share: float = 1.0
+    fraction_of_run: float = 1.0
     steps_before: int = 0
     compiles: bool = False
     make_longest: BatchMaker | None = None
     metric: str | None = None
     steps_per_epoch: float | None = None
-    done: Progress = field(default_factory=Progress)
+    progress: Progress = field(default_factory=Progress)
     catch_up: Callable[[], None] = field(default=lambda: None, init=False)
 
     def epochs_at(self, step: int) -> float:

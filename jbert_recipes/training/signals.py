@@ -15,7 +15,7 @@ from jbert_recipes.training.hardware import Hardware
 _ECHO_SECONDS = 2
 
 
-class Stop(Exception):
+class StopRequested(Exception):
     """Says that the run has had this `signal`, and should save its work and stop."""
 
     def __init__(self, signal: int) -> None:
@@ -52,7 +52,7 @@ class SignalHandler:
             ).tolist()
             number = signal.SIGTERM if terminated else signal.SIGINT if interrupted else 0
         if number:
-            raise Stop(int(number))
+            raise StopRequested(int(number))
 
     def _record(self, number: int, frame: FrameType | None) -> None:
         if not self._signal:

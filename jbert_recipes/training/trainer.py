@@ -50,7 +50,7 @@ def train(
     Returns:
         Whether a callback asked to stop. Every process gets the same answer.
     """
-    if plan.done.steps >= plan.steps:
+    if plan.progress.steps >= plan.steps:
         return False
     options = options or TrainerOptions(Recipe())
     options.check(plan)
@@ -143,7 +143,7 @@ class _PlanTrainer(Trainer):
         self._plan, self._hardware, self._options = plan, hardware, options
         self._wrapper = _ModelWrapper(model)
         schedule = options.schedule(plan)
-        scheduler = LambdaLR(optimizer, lambda _: schedule(plan.done.steps))
+        scheduler = LambdaLR(optimizer, lambda _: schedule(plan.progress.steps))
         first = StateCallback(self, plan, getattr(model, "hf_model", model))
         super().__init__(
             self._wrapper,
@@ -167,7 +167,7 @@ class _PlanTrainer(Trainer):
             if graph := try_to_compile(wrapper.model, plan, shapes, hardware):
                 wrapper.shapes, wrapper.graph = shapes, graph
         with muted() if self._options.config.disable_tqdm else nullcontext():
-            progress_bar = bar(plan.name, plan.steps, "step", initial=plan.done.steps)
+            progress_bar = bar(plan.name, plan.steps, "step", initial=plan.progress.steps)
         with progress_bar, within_gpu_memory(hardware), ThreadPoolExecutor(1) as thread:
             self._loader = StepLoader(plan, accumulation, hardware, thread)
             self._progress = ProgressCallback(self, plan, hardware, self._options, progress_bar)

@@ -19,7 +19,7 @@ from jbert_recipes.corpus.files.limits import MAX_NESTING, Expansion
 from jbert_recipes.errors import JbertError
 
 # What the standard library raises for a damaged archive.
-DAMAGE = (
+ARCHIVE_ERRORS = (
     tarfile.TarError,
     zipfile.BadZipFile,
     lzma.LZMAError,
@@ -92,7 +92,7 @@ class Spool:
                     while block := stream.read(_BLOCK_BYTES):
                         expansion.add(len(block) if member[1] is None else 0)
                         yield block
-            except DAMAGE as error:
+            except ARCHIVE_ERRORS as error:
                 raise JbertError(f"{file.name} cannot be unpacked: {error}") from error
 
         try:
@@ -100,7 +100,7 @@ class Spool:
                 for member in _members(file.name, packed, prefix):
                     expansion.add(_HEADER_BYTES + (member[1] or 0))
                     yield member[0], blocks(member)
-        except DAMAGE as error:
+        except ARCHIVE_ERRORS as error:
             raise JbertError(f"{file.name} cannot be unpacked: {error}") from error
 
 

@@ -19,12 +19,19 @@ from jbert_recipes.corpus.formats.registry import (
     refuse_webanno,
     standard_parts,
 )
-from jbert_recipes.corpus.read_tasks import Item, Part, Skipped, is_small, part_or_parts, ready
+from jbert_recipes.corpus.read_tasks import (
+    Item,
+    Part,
+    Skipped,
+    is_small,
+    part_or_parts,
+    parts_read_here,
+)
 from jbert_recipes.errors import JbertError
 
 _BoundReader = Callable[[], Iterable[Item]]
 
-GAMES = (".kif", ".kifu", ".ki2", ".ki2u")
+GAME_SUFFIXES = (".kif", ".kifu", ".ki2", ".ki2u")
 _TAG_SUFFIXES = ".iob .iob2 .bio .bioes .iobes .bilou .conll .conllu .ner".split()
 _DATASETS_METADATA = re.compile(r"(?:\A|/)(?:dataset_info|dataset_dict|state)\.json\Z")
 _BEGIN_TAG = re.compile(r"(?:\A|[\s,;])[BSU]-\w|\w-B\b")
@@ -35,10 +42,10 @@ _HEAD_LINES = 200
 
 def is_label_file(name: str) -> bool:
     """Return whether the file `name` has the suffix of a format that exists to hold labels."""
-    return suffix_of(name) in (*_TAG_SUFFIXES, *GAMES, ".xml", ".knp", ".ann", ".arrow")
+    return suffix_of(name) in (*_TAG_SUFFIXES, *GAME_SUFFIXES, ".xml", ".knp", ".ann", ".arrow")
 
 
-def is_labelled(name: str) -> bool:
+def may_hold_labels(name: str) -> bool:
     """Return whether the file `name` is read when a source is read as labelled data."""
     is_supported = (
         is_standard(name) or is_label_file(name) or suffix_of(name) == knp.SPLIT_LIST_SUFFIX
@@ -95,7 +102,7 @@ class LabelledFiles:
         if suffix == knp.SPLIT_LIST_SUFFIX:
             is_used = self._has_knp and knp.split_of_list(file)
             return list if is_used else partial(list, [Skipped(f"{file.name} names no split")])
-        if suffix in GAMES:
+        if suffix in GAME_SUFFIXES:
             return partial(kyoto.read_game, file, options)
         if suffix not in (*_TAG_SUFFIXES, ".txt", ".tsv", ".csv"):
             return None
@@ -126,7 +133,7 @@ def _parts(file: File, read: _BoundReader | None, options: ReadOptions) -> Itera
         return part_or_parts(file.size, read)
     if options.spans == "required" and not is_table(file.name):
         # Taking it for a document without entities would teach the model to miss them.
-        return ready([Skipped(f"{file.name} has no entity labels")])
+        return parts_read_here([Skipped(f"{file.name} has no entity labels")])
     return standard_parts(file, options)
 
 

@@ -6,7 +6,13 @@ from typing import Any
 
 from jbert_recipes.corpus.ambiguity import ambiguous
 from jbert_recipes.corpus.choices import record_format
-from jbert_recipes.corpus.column_names import SPAN_COLUMNS, USUAL, columns_for, fold, text_columns
+from jbert_recipes.corpus.column_names import (
+    SPAN_COLUMNS,
+    USUAL_NAMES,
+    columns_for,
+    fold_name,
+    text_columns,
+)
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.formats.markup import html_content
 from jbert_recipes.corpus.formats.text_column import japanese_length
@@ -91,14 +97,16 @@ def _convert_label_studio(row: Row, options: ReadOptions) -> Row:
 
 
 def _is_span_column(name: str, value: Any) -> bool:
-    return fold(name) in SPAN_COLUMNS and isinstance(parse_cell(value), list)
+    return fold_name(name) in SPAN_COLUMNS and isinstance(parse_cell(value), list)
 
 
 def _with_label(values: dict[str, Any], label: Any, options: ReadOptions) -> dict[str, Any]:
     """Replace any label that was imported with the text, unless the user has named its column."""
     if options.label_column:
         return values
-    return {k: v for k, v in values.items() if fold(k) not in USUAL["label"]} | {"label": label}
+    return {k: v for k, v in values.items() if fold_name(k) not in USUAL_NAMES["label"]} | {
+        "label": label
+    }
 
 
 def _result_values(annotation: dict[str, Any]) -> frozenset[str]:
@@ -129,7 +137,7 @@ def _with_spans(
         raise ambiguous(origin, "the entities", sorted(map(str, names)), advice)
     spans = [result["value"] for result in results]
     is_html = any("hypertextlabels" in span for span in spans)
-    named = columns_for(tuple(values), options.text_column, (*USUAL["text"], "html"))
+    named = columns_for(tuple(values), options.text_column, (*USUAL_NAMES["text"], "html"))
     pages = [
         k for k in named or values if isinstance(values[k], str) and _HTML_TAG.search(values[k])
     ]

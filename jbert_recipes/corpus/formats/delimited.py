@@ -19,7 +19,7 @@ from jbert_recipes.corpus.formats.header_detection import (
     find_header,
     rows_below_header,
 )
-from jbert_recipes.corpus.formats.rows import documents_of
+from jbert_recipes.corpus.formats.rows import rows_to_documents
 from jbert_recipes.corpus.read_tasks import Item
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
@@ -33,7 +33,7 @@ _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\s*\Z')  # Excel's first line
 
 def read_delimited(file: File, options: ReadOptions) -> Iterator[Item]:
     """Yield a document for each row of a CSV or TSV `file`, with the reading `options`."""
-    return documents_of(delimited_rows(file, options), options)
+    return rows_to_documents(delimited_rows(file, options), options)
 
 
 def delimited_rows(file: File, options: ReadOptions) -> Iterator[Row | JbertError]:
@@ -51,7 +51,7 @@ def delimited_rows(file: File, options: ReadOptions) -> Iterator[Row | JbertErro
     return map(_unescape_formulas, rows_below_header(lines, file.name, "line", options))
 
 
-def guarded(cell: str) -> str:
+def escape_formula(cell: str) -> str:
     """Prefix `cell` with an apostrophe if a spreadsheet would otherwise run it as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
 

@@ -10,9 +10,9 @@ from typing import Any, TypeGuard
 
 from jbert_recipes.corpus.ambiguity import AmbiguousInput
 from jbert_recipes.corpus.column_names import (
-    USUAL,
+    USUAL_NAMES,
     columns_named,
-    fold,
+    fold_name,
     reserved_names,
     text_columns,
 )
@@ -21,7 +21,7 @@ from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.files.limits import MAX_WHOLE_BYTES, Expansion, check_size
 from jbert_recipes.corpus.files.named_splits import named_splits
 from jbert_recipes.corpus.formats.header_detection import GridLine, rows_below_header
-from jbert_recipes.corpus.formats.rows import documents_of
+from jbert_recipes.corpus.formats.rows import rows_to_documents
 from jbert_recipes.corpus.formats.text_column import guess_text_column
 from jbert_recipes.corpus.formats.word import OLE_SIGNATURE
 from jbert_recipes.corpus.read_tasks import Item, Skipped
@@ -56,7 +56,9 @@ def read_excel(file: File, options: ReadOptions) -> Iterator[Item]:
     splits = named_splits(titles, inside=file.name)
     for name, (title, rows) in sheets.items():
         if name in wanted or not wanted:
-            yield from documents_of(_with_split(rows, splits[title]) if splits else rows, options)
+            yield from rows_to_documents(
+                _with_split(rows, splits[title]) if splits else rows, options
+            )
         elif count := sum(isinstance(row, Row) for row in rows):
             yield Skipped(f"{name}: {count:,} row(s) with no text column")
         elif rows:
@@ -69,7 +71,7 @@ def _with_split(rows: list[Row | JbertError], split: str) -> Iterator[Row | Jber
 
 
 def _lacks_split(row: Row | JbertError) -> TypeGuard[Row]:
-    return isinstance(row, Row) and not columns_named(tuple(row.values), USUAL["split"])
+    return isinstance(row, Row) and not columns_named(tuple(row.values), USUAL_NAMES["split"])
 
 
 def _sheet_rows(sheet: Any, name: str, options: ReadOptions) -> list[Row | JbertError]:
@@ -92,7 +94,7 @@ def _check_calculated(row: Row | JbertError, options: ReadOptions) -> Row | Jber
     reserved, named_texts = reserved_names(options), text_columns(row.values, options)
     for column, value in row.values.items():
         if value == _UNCALCULATED and (
-            not named_texts or column in named_texts or fold(column) in reserved
+            not named_texts or column in named_texts or fold_name(column) in reserved
         ):
             return JbertError(
                 f"{row.origin}: {column} is a formula whose result was never saved; "

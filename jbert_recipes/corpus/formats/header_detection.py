@@ -9,7 +9,7 @@ from statistics import fmean
 from jbert_recipes.corpus.ambiguity import ambiguous
 from jbert_recipes.corpus.column_names import (
     columns_named,
-    fold,
+    fold_name,
     reserved_names,
     text_columns,
     unique_names,
@@ -49,7 +49,7 @@ def find_header(lines: list[list[str]], options: ReadOptions) -> int:
 
 def _count_usual_names(cells: list[str], options: ReadOptions) -> int:
     """Count the different usual column names, such as `id` and `label`, in a row."""
-    return len(reserved_names(options) & {fold(cell) for cell in cells if len(cell) <= 200})
+    return len(reserved_names(options) & {fold_name(cell) for cell in cells if len(cell) <= 200})
 
 
 def _full_rows(lines: list[list[str]]) -> list[int]:

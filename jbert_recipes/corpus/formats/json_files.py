@@ -11,7 +11,7 @@ from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.files.file import File, check_decoded
 from jbert_recipes.corpus.files.limits import MAX_WHOLE_BYTES
 from jbert_recipes.corpus.files.named_splits import is_split_folder, named_splits
-from jbert_recipes.corpus.formats.rows import documents_of
+from jbert_recipes.corpus.formats.rows import rows_to_documents
 from jbert_recipes.corpus.read_tasks import Item, Skipped
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
@@ -29,7 +29,7 @@ def read_json_lines(file: File, options: ReadOptions) -> Iterator[Item]:
         with suppress(JbertError):  # not one list, so only the first line is bad
             if isinstance(rows := parse_json(file), list) and rows and isinstance(rows[0], dict):
                 return json_documents(rows, file.name, options)
-    return documents_of(json_rows(file), options)
+    return rows_to_documents(json_rows(file), options)
 
 
 def read_json(file: File, options: ReadOptions) -> Iterator[Item]:
@@ -112,7 +112,7 @@ def json_documents(value: Any, name: str, options: ReadOptions) -> Iterator[Item
             else:
                 yield values if isinstance(values, Skipped) else _not_a_row(origin)
 
-    return documents_of(rows(), options)
+    return rows_to_documents(rows(), options)
 
 
 def _records(value: Any, name: str, options: ReadOptions) -> Iterable[tuple[str | None, Any]]:

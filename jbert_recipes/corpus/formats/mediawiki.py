@@ -6,7 +6,7 @@ from functools import partial
 from xml.etree import ElementTree
 
 from jbert_recipes.corpus.documents import Document, ReadOptions
-from jbert_recipes.corpus.files.archives import DAMAGE
+from jbert_recipes.corpus.files.archives import ARCHIVE_ERRORS
 from jbert_recipes.corpus.files.file import DECOMPRESS, File
 from jbert_recipes.corpus.files.filenames import suffix_of
 from jbert_recipes.corpus.files.limits import MAX_MARKUP_BYTES, Expansion, check_size
@@ -62,7 +62,7 @@ def _blocks(file: File) -> Iterator[bytes]:
                 check_size(len(rest), f"a page of {file.name}", MAX_MARKUP_BYTES)
                 if end:
                     yield pages + end
-    except DAMAGE as error:
+    except ARCHIVE_ERRORS as error:
         raise JbertError(f"{file.name} is cut short or damaged: {error}") from None
     if _PAGE_START in rest or not rest.rstrip().endswith(b"</mediawiki>"):
         raise JbertError(f"{file.name} is cut short: it does not end with </mediawiki>")

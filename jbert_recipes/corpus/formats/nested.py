@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from jbert_recipes.corpus.column_names import fold
+from jbert_recipes.corpus.column_names import fold_name
 from jbert_recipes.corpus.read_tasks import Skipped
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
@@ -22,9 +22,9 @@ class NestedRecord(NamedTuple):
 
         The result is None if no key matches, or if only lists of sentences do.
         """
-        wanted = f".{fold(name)}"
-        path = f".{fold(self.path)}" if "." in name else "."
-        matches = (key for key in self.values if (path + fold(key)).endswith(wanted))
+        wanted = f".{fold_name(name)}"
+        path = f".{fold_name(self.path)}" if "." in name else "."
+        matches = (key for key in self.values if (path + fold_name(key)).endswith(wanted))
         return next((key for key in matches if not is_sentence_list(self.values[key])), None)
 
 
@@ -82,5 +82,5 @@ def unnest_rows(rows: Iterable[Row | JbertError], name: str) -> Iterator[Row | J
             if len(siblings) == 1 and not record.in_list:  # the row is one document
                 yield row._replace(values=row.values | record.inherited | values)
             else:
-                outer = {k: v for k, v in record.inherited.items() if fold(k) != "id"}
+                outer = {k: v for k, v in record.inherited.items() if fold_name(k) != "id"}
                 yield Row(origin, f"{row.id}/{number}", outer | values)

@@ -12,7 +12,7 @@ from jbert_recipes.corpus.dataset_folder import is_shard
 from jbert_recipes.corpus.documents import SCHEMA, ReadOptions
 from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.files.limits import MAX_WHOLE_BYTES, Expansion, check_size
-from jbert_recipes.corpus.formats.rows import documents_of
+from jbert_recipes.corpus.formats.rows import rows_to_documents
 from jbert_recipes.corpus.read_tasks import Item
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError, first_line
@@ -22,12 +22,12 @@ _BATCH_BYTES, _BATCH_ROWS = 4_000_000, 1000
 
 def read_parquet(file: File, options: ReadOptions) -> Iterator[Item]:
     """Yield a document for each row of a Parquet `file`, with the reading `options`."""
-    return documents_of(_rows(file, "Parquet", _parquet_batches, options), options)
+    return rows_to_documents(_rows(file, "Parquet", _parquet_batches, options), options)
 
 
 def read_arrow(file: File, options: ReadOptions) -> Iterator[Item]:
     """Yield a document for each row of an Arrow stream `file`, with the reading `options`."""
-    return documents_of(_rows(file, "Arrow", _arrow_batches, options), options)
+    return rows_to_documents(_rows(file, "Arrow", _arrow_batches, options), options)
 
 
 def _parquet_batches(file: File, stream: IO[bytes]) -> Iterator[pa.RecordBatch]:

@@ -25,7 +25,7 @@ from jbert_recipes.corpus.read_tasks import Item, Part, Skipped, part_or_parts
 from jbert_recipes.errors import JbertError
 from jbert_recipes.text.compatibility import replace_radicals
 
-KINDS = "text, Markdown, JSON, CSV, Excel, Parquet, PDF, Word, XML, KNP or HTML"
+SUPPORTED_FORMATS = "text, Markdown, JSON, CSV, Excel, Parquet, PDF, Word, XML, KNP or HTML"
 
 type _ContentReader = Callable[[File, ReadOptions], Content]
 type _ItemReader = Callable[[File, ReadOptions], Iterator[Item]]

@@ -6,13 +6,13 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from jbert_recipes.corpus.ambiguity import MissingColumn, ambiguous, listed
+from jbert_recipes.corpus.ambiguity import MissingColumn, ambiguous, join_names
 from jbert_recipes.corpus.choices import record_column
 from jbert_recipes.corpus.column_names import (
-    USUAL,
+    USUAL_NAMES,
     columns_for,
     columns_named,
-    fold,
+    fold_name,
     missing_column,
     pair_columns,
     text_columns,
@@ -43,7 +43,7 @@ _OWNER_COLUMN = re.compile(
 _MAX_OWNER_COLUMNS, _OWNER_CHARACTERS = 8, 64
 
 
-def documents_of(rows: Iterable[Row | JbertError], options: ReadOptions) -> Iterator[Item]:
+def rows_to_documents(rows: Iterable[Row | JbertError], options: ReadOptions) -> Iterator[Item]:
     """Yield a document for each of one table's `rows`, with the reading `options`.
 
     A bad row gives an error in its place.
@@ -156,13 +156,16 @@ class _TableReader:
             "text": text_columns(names, options),
             "text_pair": pair_columns(names, options)[1:]
             or columns_for(names, options.pair_column),
-            "group": columns_for(names, options.group_column, USUAL["group"]),
-            **{field: columns_named(names, USUAL[field])[:1] for field in ("id", "title", "split")},
+            "group": columns_for(names, options.group_column, USUAL_NAMES["group"]),
+            **{
+                field: columns_named(names, USUAL_NAMES[field])[:1]
+                for field in ("id", "title", "split")
+            },
         }
         if "curid" in names and "entities" in names:  # Stockmark's sentences of one page
             fields["group"] = fields["group"] or columns_for(names, options.group_column or "curid")
         for field, option, wanted in (
-            ("text", "text", options.text_column or " or ".join(USUAL["text"])),
+            ("text", "text", options.text_column or " or ".join(USUAL_NAMES["text"])),
             ("text_pair", "text", options.pair_column),
             ("group", "group", options.group_column),
         ):
@@ -174,7 +177,8 @@ class _TableReader:
         classes = self._classes.columns(names, origin)
         if self._lacks_spans:
             raise MissingColumn(
-                f"{origin}: no column of entities, such as [[0, 2, NAME]], among {listed(names)}; "
+                f"{origin}: no column of entities, such as [[0, 2, NAME]], "
+                f"among {join_names(names)}; "
                 "name one with --label-column",
                 "label",
             )
@@ -186,7 +190,7 @@ class _TableReader:
                 record_column("label", column)
         used = {*fields["text"], *fields["text_pair"], *fields["group"], *classes}
         unused = (name for name in names if name not in used and name not in fields["split"])
-        owners = sorted(unused, key=lambda name: not _OWNER_COLUMN.search(fold(name)))
+        owners = sorted(unused, key=lambda name: not _OWNER_COLUMN.search(fold_name(name)))
         return _ColumnRoles(
             {field: columns for field, columns in fields.items() if columns},
             classes,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from jbert_recipes.corpus.ambiguity import ambiguous
-from jbert_recipes.corpus.column_names import USUAL, columns_named
+from jbert_recipes.corpus.column_names import USUAL_NAMES, columns_named
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files.filenames import split_named
 from jbert_recipes.corpus.labels.cells import cell_text
@@ -26,7 +26,7 @@ class SplitColumn:
         cells = (
             row.values[name]
             for row in sample
-            for name in columns_named(tuple(row.values), USUAL["split"])
+            for name in columns_named(tuple(row.values), USUAL_NAMES["split"])
         )
         self._splits = {split for cell in cells if (split := split_named(cell_text(cell) or ""))}
         self._other_values: dict[str, str] = {}  # each value that names no split, and its first row

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from jbert_recipes.corpus.ambiguity import ambiguous
-from jbert_recipes.corpus.column_names import USUAL, fold, reserved_names, text_columns
+from jbert_recipes.corpus.column_names import USUAL_NAMES, fold_name, reserved_names, text_columns
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.formats.nested import is_sentence_list, nested_records
 from jbert_recipes.corpus.row import Row
@@ -16,7 +16,7 @@ MIN_SENTENCE_LENGTH = 10  # Japanese characters
 # minimum mean length, and how many times longer than every other column it has to be.
 _THRESHOLDS = ((60, 4.0), (MIN_SENTENCE_LENGTH, 1.5))
 _TITLES = {"title", "subject", "headline", "件名", "題名", "表題", "タイトル", "見出し"}
-_LABELS = USUAL["label"]
+_LABELS = USUAL_NAMES["label"]
 _SENTENCE_END = re.compile(r"[ぁ-ん。．.?？!！」]\s*\Z")
 
 
@@ -50,12 +50,14 @@ def guess_text_column(sample: Sequence[Row], options: ReadOptions) -> str | None
     # A single row may be only a description, however long, around the list of the documents.
     is_single = len(sample) == 1
     if named:
-        same_name = [name for name in records if fold(name).endswith(f".{fold(named[0])}")]
+        same_name = [
+            name for name in records if fold_name(name).endswith(f".{fold_name(named[0])}")
+        ]
         larger = lists_larger_than(named[0])
         rivals = same_name + larger if is_single else [name for name in same_name if name in larger]
         candidates = list(dict.fromkeys([named[0], *rivals]))
     else:
-        candidates = [name for name in lengths if fold(name) in USUAL["text"]]
+        candidates = [name for name in lengths if fold_name(name) in USUAL_NAMES["text"]]
         longest = _longest_columns(lengths, texts)
         columns = [name for name in longest if name not in in_lists and _is_column(name, sample)]
         if columns:
@@ -78,7 +80,7 @@ def _longest_columns(lengths: dict[str, float], texts: dict[str, list[str]]) -> 
 
     def is_rival(name: str, min_length: int, ratio: float) -> bool:
         length = lengths[name]
-        if fold(name) in _TITLES and length < max_length:
+        if fold_name(name) in _TITLES and length < max_length:
             return False
         is_prose = fmean(bool(_SENTENCE_END.search(text[-9:])) for text in texts[name]) > 0.5
         return length >= min(min_length, max_length / (ratio if is_prose else _THRESHOLDS[-1][1]))
@@ -97,11 +99,13 @@ def _collect_texts(
     for row in sample:
         texts = {k: v for k, v in row.values.items() if isinstance(v, str) and v}
         for name, text in () if nested_only else texts.items():
-            if fold(name) not in reserved:
+            if fold_name(name) not in reserved:
                 texts_by_name[name].append(text)
         for name, text, in_list in _nested_texts(row):
             # A span's quotation, or a token, is only a piece of a column's text.
-            if fold(name) not in _LABELS and not any(text in whole for whole in texts.values()):
+            if fold_name(name) not in _LABELS and not any(
+                text in whole for whole in texts.values()
+            ):
                 texts_by_name[name].append(text)
                 if in_list:
                     in_lists.add(name)

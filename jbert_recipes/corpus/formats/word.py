@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any
 
-from jbert_recipes.corpus.files.archives import DAMAGE
+from jbert_recipes.corpus.files.archives import ARCHIVE_ERRORS
 from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.files.limits import MAX_WHOLE_BYTES, Expansion, check_size
 from jbert_recipes.corpus.formats.content import Content
@@ -49,7 +49,7 @@ def word_content(file: File) -> Content:
         try:
             with zipfile.ZipFile(stream) as archive:
                 return _content(_DocxPackage(archive, file))
-        except (*DAMAGE, KeyError, etree.XMLSyntaxError) as error:
+        except (*ARCHIVE_ERRORS, KeyError, etree.XMLSyntaxError) as error:
             raise JbertError(
                 f"{file.name} is not a readable Word file: {first_line(error)}"
             ) from None

@@ -7,11 +7,11 @@ from typing import Any
 
 from jbert_recipes.corpus.ambiguity import ambiguous
 from jbert_recipes.corpus.column_names import (
-    USUAL,
+    USUAL_NAMES,
     WORD_COLUMNS,
     columns_for,
     columns_named,
-    fold,
+    fold_name,
     missing_column,
     reserved_names,
 )
@@ -65,7 +65,7 @@ class ClassReader:
         all_cells = [cell for column in cells.values() for cell in column]
         self._classes = {name for cell in all_cells for name in _class_names(cell) or ()}
         self._has_latin_names = any(
-            name.isascii() and name[0].isalpha() and fold(name) not in _MISSING
+            name.isascii() and name[0].isalpha() and fold_name(name) not in _MISSING
             for name in self._classes.difference(_MAYBE_MISSING)
         )
         self._uses_hash = "Comments" in self._header or any(map(self._looks_joined, self._classes))
@@ -123,7 +123,11 @@ class ClassReader:
 
     def _label_columns(self, names: tuple[str, ...]) -> tuple[str, ...]:
         # In a table with a column of words, `labels` holds the words' tags.
-        usual = USUAL["label"][:-1] if columns_named(names, WORD_COLUMNS) else USUAL["label"]
+        usual = (
+            USUAL_NAMES["label"][:-1]
+            if columns_named(names, WORD_COLUMNS)
+            else USUAL_NAMES["label"]
+        )
         return columns_for(names, self._options.label_column, usual)
 
     def _consistent_labels(
@@ -153,7 +157,9 @@ class ClassReader:
             names = self._split_labels(names[0], notes)
         labels = []
         for name in names:
-            if fold(name) in _MISSING or (name in _MAYBE_MISSING and not self._has_latin_names):
+            if fold_name(name) in _MISSING or (
+                name in _MAYBE_MISSING and not self._has_latin_names
+            ):
                 notes.append(NO_LABEL)
             elif name not in labels:
                 labels.append(name)
@@ -234,11 +240,13 @@ def _yes_no_candidates(names: tuple[str, ...], options: ReadOptions) -> list[str
     """Return the columns that may be yes/no labels. There are none if the labels are elsewhere."""
     if not options.uses_labels or options.spans == "required" or options.label_column:
         return []
-    if columns_named(names, (*USUAL["label"], *_OTHER_LABEL_COLUMNS)):
+    if columns_named(names, (*USUAL_NAMES["label"], *_OTHER_LABEL_COLUMNS)):
         return []
     reserved = reserved_names(options)
     return [
-        name for name in names if fold(name) not in reserved and not _UNNAMED_COLUMN.match(name)
+        name
+        for name in names
+        if fold_name(name) not in reserved and not _UNNAMED_COLUMN.match(name)
     ]
 
 
@@ -290,7 +298,7 @@ def _check_shape(cell: Any, origin: str) -> None:
 @lru_cache(4096)
 def _normalise_class(name: str) -> str:
     """Write whole numbers in one way, so that `1`, `1.0` and a full-width 1 are one class."""
-    number = _WHOLE_NUMBER.fullmatch(fold(name))
+    number = _WHOLE_NUMBER.fullmatch(fold_name(name))
     return number[1] if number else name
 
 
@@ -312,5 +320,5 @@ def _cell_mark(value: Any) -> str:
     """Normalise a cell for comparison with `_YES` and `_NO`. A missing value becomes ""."""
     if isinstance(value, list | dict):
         return "a list or an object"
-    mark = fold(_normalise_class((cell_text(value) or "")[:40]))
+    mark = fold_name(_normalise_class((cell_text(value) or "")[:40]))
     return "" if mark in _MISSING or mark in ("none", "na") else mark

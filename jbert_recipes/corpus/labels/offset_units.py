@@ -16,7 +16,7 @@ from jbert_recipes.corpus.documents import Document
 from jbert_recipes.corpus.labels.spans import CERTAIN, OFFSET_UNITS, LabelledSpan, with_entities
 from jbert_recipes.corpus.read_tasks import Item
 from jbert_recipes.errors import JbertError
-from jbert_recipes.text.cutting import cut
+from jbert_recipes.text.cutting import cut_at_marks
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import MAX_SENTENCE_CHARACTERS
 
@@ -138,7 +138,7 @@ def _word_boundaries(text: str) -> set[int]:
     # MeCab may join an emoji to the rare character beside it.
     boundaries = {position for match in _SYMBOL.finditer(text) for position in match.span()}
     offset = 0
-    for piece in cut(text, MAX_SENTENCE_CHARACTERS, "\n。"):
+    for piece in cut_at_marks(text, MAX_SENTENCE_CHARACTERS, "\n。"):
         for _, spans in Handling().words(piece):
             boundaries |= {offset + spans[0][0], offset + spans[-1][1]}
         offset += len(piece)

@@ -60,7 +60,7 @@ def _label_key(label: str) -> str:
     return nfkc(label).strip().casefold()
 
 
-def reconciled(
+def reconcile_labels(
     tables: Iterable[pa.Table], skip_bad: bool, bad: list[str]
 ) -> Iterator[pa.Table] | None:
     """Give each label one spelling, drop redundant copies, and find unannotated stretches.
@@ -82,7 +82,7 @@ def reconciled(
     if not (spellings or _has_entities(tables) or _has_repeated_texts(tables)):
         return None
     rows = (row for table in tables for row in table.select(_COLUMNS).to_pylist())
-    examples = [_fingerprint(respell(row, spellings)) for row in rows]
+    examples = [_fingerprint(respell_labels(row, spellings)) for row in rows]
     non_blank = [example for example in examples if not example.is_blank]
     for stretch in _unannotated_stretches(non_blank):
         problem = (
@@ -106,7 +106,7 @@ def reconciled(
     )
 
 
-def respell(row: _DocumentDict, spellings: dict[str, str]) -> _DocumentDict:
+def respell_labels(row: _DocumentDict, spellings: dict[str, str]) -> _DocumentDict:
     """Replace a document's labels with their `spellings`, and note each replacement.
 
     `row` is the document as a dict. It is changed in place and returned.
@@ -122,7 +122,7 @@ def respell(row: _DocumentDict, spellings: dict[str, str]) -> _DocumentDict:
     return row
 
 
-def spellings_like(names: Iterable[str], classes: Iterable[str]) -> dict[str, str]:
+def match_spellings(names: Iterable[str], classes: Iterable[str]) -> dict[str, str]:
     """Map each of `names` that is another spelling of one of the `classes` to that class."""
     exact = set(classes)
     by_key = {_label_key(name): name for name in sorted(exact)}
@@ -242,7 +242,7 @@ def _apply_changes(
     table: pa.Table, examples: list[_Fingerprint], spellings: dict[str, str]
 ) -> pa.Table:
     rows = [
-        respell(row | {"notes": row["notes"] + example.notes}, spellings)
+        respell_labels(row | {"notes": row["notes"] + example.notes}, spellings)
         for row, example in zip(table.to_pylist(), examples, strict=True)
         if example.is_kept
     ]

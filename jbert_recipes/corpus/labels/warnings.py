@@ -13,7 +13,7 @@ from jbert_recipes.storage.shards import Shards
 Note = tuple[str, str]  # the message, and the file and line that it is about
 
 
-def notes_in(documents: Shards) -> Iterator[Note]:
+def collect_notes(documents: Shards) -> Iterator[Note]:
     """Yield each note of the `documents`, with the origin of the document that has it."""
     for table in documents:
         noted = table.filter(pc.greater(pc.list_value_length(table["notes"]), 0))

@@ -6,9 +6,9 @@ from typing import Any
 
 from jbert_recipes.corpus.dataset_folder import read_card_header
 from jbert_recipes.corpus.files.filenames import is_packed
-from jbert_recipes.corpus.formats.annotated import is_labelled
+from jbert_recipes.corpus.formats.annotated import may_hold_labels
 from jbert_recipes.errors import JbertError, suggestion
-from jbert_recipes.hub import HubId, failure, hub_id
+from jbert_recipes.hub import HubId, explain_hub_error, hub_id
 from jbert_recipes.storage.cache import cached
 from jbert_recipes.storage.disk import link
 
@@ -20,7 +20,7 @@ def hub_dataset(text: str) -> HubId | None:
 
     A mistyped path of a data file is not looked for on the Hub, which would learn its name.
     """
-    return None if is_labelled(text) or is_packed(text) else hub_id(text)
+    return None if may_hold_labels(text) or is_packed(text) else hub_id(text)
 
 
 def pull_dataset(name: HubId) -> Path:
@@ -62,7 +62,7 @@ def _download(name: HubId, patterns: list[str]) -> Path:
         )
     except Exception as error:  # the HTTP client's own errors come through as they are
         raise JbertError(
-            f"no such file or folder: {name.repo}, and as a Hub dataset, {failure(error)}"
+            f"no such file or folder: {name.repo}, and as a Hub dataset, {explain_hub_error(error)}"
         ) from error
 
 

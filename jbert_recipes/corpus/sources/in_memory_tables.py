@@ -16,7 +16,7 @@ from jbert_recipes.corpus.column_names import unique_names
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.files.filenames import split_named
 from jbert_recipes.corpus.files.named_splits import named_splits
-from jbert_recipes.corpus.formats.rows import documents_of
+from jbert_recipes.corpus.formats.rows import rows_to_documents
 from jbert_recipes.corpus.read_tasks import Item
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.inputs import InMemoryData, InMemoryTable, is_instance_of
@@ -77,7 +77,7 @@ class InMemoryTables:
                 raise
             splits = {key: split_named(key) or "train" for key in self.readers}
         for key in self.readers:
-            for item in documents_of(self._rows(key), options):
+            for item in rows_to_documents(self._rows(key), options):
                 if splits and isinstance(item, Document):
                     item.split = splits[key]
                 yield item

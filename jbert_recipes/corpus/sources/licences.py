@@ -19,7 +19,7 @@ _LICENCE_FILE = re.compile(r"(?:\A|/)licen[cs]e(?:\.txt|\.md)?\Z", re.I)
 _LIVEDOOR = "http://news.livedoor.com/article/detail/"
 
 
-def about_of(source: Source, documents: Shards) -> About | None:
+def describe_source(source: Source, documents: Shards) -> About | None:
     """Return the description and terms of `source`, or None if nothing is known.
 
     They come from its dataset script, from its README or licence file, or from recognising its

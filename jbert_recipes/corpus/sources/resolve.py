@@ -10,7 +10,7 @@ from pathlib import Path
 
 from jbert_recipes.corpus.dataset_folder import DatasetHeader, read_header
 from jbert_recipes.corpus.files.listing import Entries, content_sha256, list_entries
-from jbert_recipes.corpus.formats.annotated import is_label_file, is_labelled
+from jbert_recipes.corpus.formats.annotated import is_label_file, may_hold_labels
 from jbert_recipes.corpus.formats.registry import is_standard
 from jbert_recipes.corpus.sources.download import download, is_url
 from jbert_recipes.corpus.sources.hub_datasets import hub_dataset, pull_dataset
@@ -64,7 +64,7 @@ class Source:
     @property
     def is_synthetic(self) -> bool:
         """Whether its dataset script generates the text."""
-        return bool(self.script and getattr(self.script.kind, "SYNTHETIC_ID", None))
+        return bool(self.script and getattr(self.script.builder_class, "SYNTHETIC_ID", None))
 
 
 _named_sources = ContextVar[Mapping[str, Source] | None]("named_sources", default=None)
@@ -138,10 +138,10 @@ def script_source(script: Script, location: str | None, may_download: bool = Fal
         location: A path, a Hub id or a URL. None stands for the script's default source.
         may_download: Whether a URL, or the script's public files, may be downloaded.
     """
-    if location is None and not script.is_ours:  # which finds its own data
+    if location is None and not script.is_corpus_builder:  # which finds its own data
         return Source(None, script, _with_code(script, ""))
-    if location is None and script.kind.SYNTHETIC_ID:
-        return Source(None, script, _with_code(script, script.kind.SYNTHETIC_ID))
+    if location is None and script.builder_class.SYNTHETIC_ID:
+        return Source(None, script, _with_code(script, script.builder_class.SYNTHETIC_ID))
     if location is None or (is_url(location) and may_download):
         path = download(_urls(script, location, may_download))
     elif hub_name := hub_dataset(location):
@@ -155,7 +155,7 @@ def script_source(script: Script, location: str | None, may_download: bool = Fal
 
 
 def _urls(script: Script, location: str | None, may_download: bool) -> list[str]:
-    name, urls = script.path.stem, script.builder().urls() if script.is_ours else []
+    name, urls = script.path.stem, script.builder().urls() if script.is_corpus_builder else []
     if location:  # a folder's address stands for a mirror of the script's own files
         mirrored = [location + url.rpartition("/")[2] for url in urls]
         return mirrored if location.endswith("/") and urls else [location]
@@ -163,7 +163,7 @@ def _urls(script: Script, location: str | None, may_download: bool) -> list[str]
         return urls
     if urls:
         raise JbertError(f"give the corpus as {name}:PATH, or get it with `jbert dataset {name}`")
-    about = script.kind.ABOUT
+    about = script.builder_class.ABOUT
     how = "with --source PATH" if may_download else f"as {name}:PATH"
     where = f" You can get it from {about.homepage}" if about.homepage else ""
     raise JbertError(f"{name} cannot be downloaded, so give your copy {how}. {about.terms}{where}")
@@ -185,7 +185,7 @@ def _path_source(path: Path, labelled: bool = False) -> Source:
         return Source(
             path, Script(script_path) if script_path else None, content, header, entries=entries
         )
-    wants = is_labelled if labelled else is_standard
+    wants = may_hold_labels if labelled else is_standard
     return Source(
         path, None, content_sha256(path, entries, wants), labelled=labelled, entries=entries
     )

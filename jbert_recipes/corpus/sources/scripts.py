@@ -52,27 +52,27 @@ class Script:
         return self.path.stem if script_paths().get(self.path.stem) == self.path else None
 
     @property
-    def kind(self) -> Any:
+    def builder_class(self) -> Any:
         """The builder class. `datasets` is slow to import, so this waits until it is needed."""
         return _load(self.path, self.path.read_bytes())
 
     @property
-    def is_ours(self) -> bool:
+    def is_corpus_builder(self) -> bool:
         """Whether its builder is a `CorpusBuilder`, and not a plain `datasets` one."""
-        return hasattr(self.kind, "ABOUT")
+        return hasattr(self.builder_class, "ABOUT")
 
     @property
     def about(self) -> About | None:
         """The description and terms that it gives, if any."""
-        return self.kind.ABOUT if self.is_ours else None
+        return self.builder_class.ABOUT if self.is_corpus_builder else None
 
     def builder(self, **options: Any) -> Any:
         """Make its builder, and pass `options` to the constructor."""
-        names = [config.name for config in self.kind.BUILDER_CONFIGS]
+        names = [config.name for config in self.builder_class.BUILDER_CONFIGS]
         if self.config is not None and self.config not in names:
             hint = suggestion(self.config, names) if names else "it has none"
             raise JbertError(f"{self.path.stem} has no config {self.config}: {hint}")
-        return self.kind(config_name=self.config, **options)
+        return self.builder_class(config_name=self.config, **options)
 
 
 @cache

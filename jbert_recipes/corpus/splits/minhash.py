@@ -56,7 +56,9 @@ def _signatures(documents: pa.Table) -> pa.Table:
     return pa.table({"signature": pa.array(rows, pa.binary(2 * _HASHES))})
 
 
-def separable(sets: Ints, texts: NDArray[np.uint64], strata: Ints, description: str) -> Ints:
+def break_up_large_sets(
+    sets: Ints, texts: NDArray[np.uint64], strata: Ints, description: str
+) -> Ints:
     """Break up any set of near duplicates that is most of a corpus or class, to allow a split.
 
     Args:

@@ -11,7 +11,7 @@ from jbert_recipes.storage.hashing import hash_text, mix
 from jbert_recipes.storage.shards import Shards
 
 
-def characters_of(table: pa.Table) -> np.ndarray:
+def count_characters(table: pa.Table) -> np.ndarray:
     """Return the number of characters in the text of each row of `table`."""
     return np.asarray(pc.utf8_length(table["text"]).to_numpy(), np.int64)
 
@@ -24,7 +24,7 @@ def matched_sample(documents: Shards, characters: int, seed: int) -> Iterator[pa
         characters: How many characters the sample may have.
         seed: Is hashed with each document's id to choose the documents.
     """
-    sizes = np.concatenate([characters_of(table) for table in documents])
+    sizes = np.concatenate([count_characters(table) for table in documents])
     if sizes.sum() < characters:
         raise JbertError(f"{sizes.sum():,} characters are too few to match {characters:,}")
     hashes = np.array(

@@ -26,9 +26,13 @@ from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.sentences import SentenceRules
 from jbert_recipes.tokens.bpe import learn_vocabulary
-from jbert_recipes.tokens.extending import takes_entries, with_entries, with_words
+from jbert_recipes.tokens.extending import (
+    extend_unigram_or_bpe,
+    extend_wordpiece,
+    is_bert_wordpiece,
+)
 from jbert_recipes.tokens.loading import load_vocabulary
-from jbert_recipes.tokens.selection import Selection, Thinning, select
+from jbert_recipes.tokens.selection import DocumentFilters, Selection, select_splits
 from jbert_recipes.tokens.shared_words import count_words, shared_words
 from jbert_recipes.tokens.statistics import check_unknown_rate
 from jbert_recipes.tokens.stream import Streams, to_streams
@@ -94,9 +98,13 @@ def prepare_corpus(
     labelled = Shards.joined(_read_labelled(source, options, workers) for source in excluded)
     words = to_words(documents, rules, handling, workers)
     overlaps = overlapping(documents, labelled, workers) if excluded else None
-    thinning = Thinning(recipe.deduplicate, recipe.drop_near_duplicates, overlaps, recipe.fraction)
+    thinning = DocumentFilters(
+        recipe.deduplicate, recipe.drop_near_duplicates, overlaps, recipe.fraction
+    )
     near_duplicates = near_duplicate_sets(documents, workers)
-    selection = select(words, recipe.split.test, recipe.split.seed, near_duplicates, thinning)
+    selection = select_splits(
+        words, recipe.split.test, recipe.split.seed, near_duplicates, thinning
+    )
     if base and config.transfer == "none":
         vocabulary = base
     elif checkpoint:
@@ -113,7 +121,7 @@ def prepare_corpus(
     return PretrainingData(
         documents,
         vocabulary,
-        recipe.text.settled(handling),
+        recipe.text.resolved(handling),
         streams,
         _report(streams, vocabulary.special, selection, bool(excluded)),
         {split.name.lower(): table["id"].take(rows[split]).to_pylist() for split in Split},
@@ -137,7 +145,7 @@ def _tokenize(
         check_unknown_rate(Shards(folder), vocabulary.special.unk, recipe.max_unknown_rate, whose)
     starts = to_word_starts(words, vocabulary, workers) if recipe.whole_words else None
     streams = to_streams(ids, selection, starts)
-    for stream in (streams.train_less_validation, streams.test):
+    for stream in (streams.train_without_validation, streams.test):
         if len(np.unique(stream.corpora)) < len(ids.folders):
             raise JbertError("a corpus has too little text for a training and a test split")
     return streams
@@ -185,7 +193,7 @@ def _read_labelled(source: Source, options: ReadOptions, workers: int | None) ->
 
 def _is_extended_by_words(config: VocabularyConfig, base: Vocabulary) -> bool:
     """Whether `base` is extended with whole words, because it cannot take new subwords."""
-    return config.transfer == "extend" and not takes_entries(base)
+    return config.transfer == "extend" and not is_bert_wordpiece(base)
 
 
 def _learn(
@@ -203,6 +211,8 @@ def _learn(
     if base and _is_extended_by_words(config, base):
         counts = count_words(words, selection)
         shared = shared_words(documents, words, selection, counts, config.min_groups)
-        return with_words(base, {word: counts[word] for word in shared}, config.size, handling)
+        return extend_unigram_or_bpe(
+            base, {word: counts[word] for word in shared}, config.size, handling
+        )
     learnt = learn_vocabulary(documents, words, selection, finder, config.size, config.min_groups)
-    return with_entries(base, learnt) if base and config.transfer == "extend" else learnt
+    return extend_wordpiece(base, learnt) if base and config.transfer == "extend" else learnt

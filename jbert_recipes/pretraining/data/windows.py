@@ -7,7 +7,7 @@ import numpy as np
 
 from jbert_recipes.pretraining.data.nsp_pairs import CONSECUTIVE, RANDOM, Pairing, Pairs
 from jbert_recipes.pretraining.data.rng import Floats, Purpose, below, uniform
-from jbert_recipes.storage.arrays import IGNORE, Ints, Shuffled
+from jbert_recipes.storage.arrays import IGNORE, Ints, ShuffledEpochs
 
 
 class _Windows(NamedTuple):
@@ -31,7 +31,7 @@ class WindowPairing(Pairing):
         self._begin, self._end = self.sentences[self.opening], self.sentences[self.closing]
         per_document = -((self._begin - self._end) // self.room)
         self._first_window = np.concatenate([[0], per_document.cumsum()])
-        self._order = Shuffled(self.per_epoch, self.seed)
+        self._order = ShuffledEpochs(self.per_epoch, self.seed)
 
     @property
     @override

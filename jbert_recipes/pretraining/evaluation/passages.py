@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from jbert_recipes.storage.hashing import hash_text
 from jbert_recipes.storage.shards import Shards
-from jbert_recipes.text.cutting import cut
-from jbert_recipes.text.handling import Handling, Span
+from jbert_recipes.text.cutting import cut_at_marks
+from jbert_recipes.text.handling import CharRange, Handling
 from jbert_recipes.text.sentences import SentenceRules, split_sentences
 
 # Even at a token for each of its bytes, a passage fits in 512.
@@ -40,7 +40,7 @@ def _best(count: int, documents: pa.Table) -> pa.Table:
 def _passages(text: str) -> Iterator[str]:
     passage: Passage = []
     for sentence in split_sentences(text, SentenceRules()):
-        for piece in cut(sentence, PASSAGE_CHARACTERS, "、， "):
+        for piece in cut_at_marks(sentence, PASSAGE_CHARACTERS, "、， "):
             if sum(map(len, passage)) + len(piece) > PASSAGE_CHARACTERS:
                 yield "\n".join(passage)
                 passage = []
@@ -49,7 +49,7 @@ def _passages(text: str) -> Iterator[str]:
         yield "\n".join(passage)
 
 
-def hidden_spans(passage: Passage) -> list[list[Span]]:
+def hidden_spans(passage: Passage) -> list[list[CharRange]]:
     """Return the words to hide in each sentence of `passage`. They are MeCab's for every model."""
     words = [
         (number, (spans[0][0], spans[-1][1]))

@@ -17,7 +17,7 @@ from jbert_recipes.runs.seen_text import SeenText
 from jbert_recipes.storage.shards import Shards
 from jbert_recipes.text.sentences import SentenceRules
 from jbert_recipes.tokens.loading import load_vocabulary
-from jbert_recipes.tokens.selection import select_all
+from jbert_recipes.tokens.selection import select_all_as_test
 from jbert_recipes.tokens.stream import TokenStream, to_streams
 from jbert_recipes.tokens.tokenize import to_ids, to_words
 from jbert_recipes.tokens.vocabulary import Vocabulary
@@ -52,8 +52,8 @@ def masked_scores(
     vocabulary = load_vocabulary(model)
     documents = read_documents(source, options, workers)
     words = to_words(documents, SentenceRules(), vocabulary.handling, workers)
-    stream = to_streams(to_ids(words, vocabulary, workers), select_all(words)).test
-    if not len(stream.plain_tokens):
+    stream = to_streams(to_ids(words, vocabulary, workers), select_all_as_test(words)).test
+    if not len(stream.token_ids):
         raise JbertError(f"{model}'s tokenizer finds no tokens in {source.name}")
 
     figures: dict[str, Any] = stream.statistics(vocabulary.special)

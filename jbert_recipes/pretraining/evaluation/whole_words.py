@@ -55,7 +55,7 @@ def whole_word_scores(
                 labels[n, masked] = ids[n, masked]
             ids[labels != IGNORE] = special.mask
             inputs = {"input_ids": ids, "attention_mask": real, "labels": labels}
-            guesses = model.guess(**to_inputs(inputs, hardware.device)).cpu().numpy()
+            guesses = model.predict_ids(**to_inputs(inputs, hardware.device)).cpu().numpy()
             # A model that predicts [UNK] correctly has not restored the word.
             hits = (guesses == labels) & (labels != special.unk)
             for row_hits, (_, word_columns) in zip(hits, batch, strict=True):

@@ -25,7 +25,7 @@ def cooccurrence_vectors(
         dimensions: The length of a vector.
         seed: The seed for the SVD and for a random rotation.
     """
-    tokens = _sample(stream.plain_tokens)
+    tokens = _sample(stream.token_ids)
     counts = np.bincount(tokens, minlength=size)
     seen = np.flatnonzero(counts)
     vectors = np.zeros((size, dimensions), np.float32)

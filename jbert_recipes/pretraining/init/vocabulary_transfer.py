@@ -10,7 +10,7 @@ from torch import Tensor
 
 from jbert_recipes.modeling.loading import first_position
 from jbert_recipes.storage.arrays import Ints
-from jbert_recipes.tokens.pieces import old_pieces
+from jbert_recipes.tokens.pieces import map_to_old_ids
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
 
@@ -24,7 +24,7 @@ def transfer(hf_model: Any, old: Vocabulary, new: Vocabulary, frequencies: Ints)
         new: The vocabulary of the copy. A token's embedding is the mean of its pieces in `old`.
         frequencies: How often each token of `new` occurs in the training text.
     """
-    pieces = [ids or [old.special.unk] for ids in old_pieces(old, new)]
+    pieces = [ids or [old.special.unk] for ids in map_to_old_ids(old, new)]
     flat = torch.tensor([number for ids in pieces for number in ids])
     starts = torch.tensor([0, *accumulate(map(len, pieces))][:-1])
 
