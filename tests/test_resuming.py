@@ -166,11 +166,11 @@ def test_a_signal_saves_and_exits(number, unbroken, tmp_path, signal_at, capsys)
 
 
 def test_a_signal_does_not_wait_for_a_long_step_to_end(tmp_path, signal_at, monkeypatch):
-    from jbert_recipes.training.trainer import _SummingTrainer
+    from jbert_recipes.training.trainer import _PlanTrainer
 
     command = {"name": "jlbert-sc", "steps": 4, "phases__0__batch_size": 12}
     assert main(arguments(tmp_path / "whole", **command)) == 0
-    signal_at(_SummingTrainer, "compute_loss", 12 + 2)
+    signal_at(_PlanTrainer, "compute_loss", 12 + 2)
     assert main(arguments(tmp_path / "stopped", **command)) == 130
     assert saved_steps(tmp_path / "stopped") == [1]
     assert main(arguments(tmp_path / "stopped", **command)) == 0
