@@ -30,6 +30,7 @@ def test_it_learns_and_evaluate_gives_the_recorded_scores(tagger, sample, capsys
     low, high = metrics["intervals"]["f1"]
     assert 0.8 < low <= metrics["test"]["f1"] <= high
     assert metrics["baseline"]["test"]["f1"] > 0.8
+    assert "| A CRF on MeCab's words |" in (tagger / "README.md").read_text("utf-8")
     assert metrics["data"]["long"] > 0
     assert metrics["checks"]["test_documents_in_pretraining"] > 0
 

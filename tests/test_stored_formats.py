@@ -72,6 +72,8 @@ def test_models_get_cards_and_pass_the_release_check(answers):
         jbert.card(name, language="ja")
         assert "## スコア" in Path(name, "README.md").read_text("utf-8")
         assert "model.safetensors" in jbert.push(name, "me/model", dry_run=True)["files"]
+    assert "| 学習データの固有表現による辞書 |" in Path("tagger/README.md").read_text("utf-8")
+    assert "| TF-IDF と線形 SVM |" in Path("classifier/README.md").read_text("utf-8")
 
 
 def test_dataset_folders_open_whole(answers):
@@ -82,8 +84,9 @@ def test_dataset_folders_open_whole(answers):
 
 
 def test_a_study_is_reported_again_with_no_work(answers, monkeypatch):
-    for name in ("pretrain_arm", "fine_tune"):
+    for name in ("pretrain_arm", "fine_tune", "non_neural"):
         monkeypatch.setattr(runs, name, lambda *_: pytest.fail("stored work was done again"))
     report = jbert.study("demo", out="study", steps=4, seeds=1)
+    assert report["arms"]["non-neural"]["description"] == "dictionary"
     for arm, stored in answers["study"]["tasks"]["entities"]["arms"].items():
         assert report["tasks"]["entities"]["arms"][arm]["mean"] == nearly(stored["mean"])

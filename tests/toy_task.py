@@ -61,5 +61,5 @@ class Tags(Task):
         return [{"labels": names[row > self.recipe.threshold].tolist()} for row in logits]
 
     @classmethod
-    def baseline(cls, train, test, terms):
+    def baseline(cls, train, test):
         return [{"labels": sorted({tag for row in train for tag in row["labels"]})}] * len(test)

@@ -8,6 +8,7 @@ from jbert_recipes.finetuning.checkpointing import Run
 from jbert_recipes.finetuning.prepare import FineTuningData
 from jbert_recipes.finetuning.train import FineTuning
 from jbert_recipes.progress import say
+from jbert_recipes.tasks.baseline_runs import baseline_predictions
 from jbert_recipes.tasks.scores import Example, Prediction, over_seeds
 
 
@@ -33,10 +34,7 @@ def train_and_score(tuning: FineTuning, data: FineTuningData) -> FineTuningResul
     kept = next(n for n, run in enumerate(runs[0]) if run is tuning.state.leader)
     tests = [data.part(splits == Split.TEST) for splits in folds]
     golds, ideals = [gold for _, gold in tests], [task.ideal(*test) or [] for test in tests]
-    baselines = [
-        task.baseline(data.dataset.rows(splits == Split.TRAIN), gold, data.subwords)
-        for splits, gold in zip(folds, golds, strict=True)
-    ]
+    baselines = baseline_predictions(data.dataset)
     by_seed = [[fold[n].predictions or [] for fold in runs] for n in range(recipe.seeds)]
 
     def report(count: int) -> dict[str, Any]:

@@ -37,11 +37,6 @@ class FineTuningData:
         """Return the tokens and the labels of the documents for which `is_chosen` is true."""
         return self.texts.take(np.flatnonzero(is_chosen)), self.dataset.rows(is_chosen)
 
-    def subwords(self, document: Example) -> list[int]:
-        """Return the ids of a `document` that came from `part`."""
-        start, end = self.texts.bounds[document["row"] : document["row"] + 2]
-        return list(self.texts.ids[start:end].tolist())
-
     def sha256(self) -> str:
         """Return a hash of the tokens and the splits."""
         arrays: list[NDArray[Any]] = [self.texts.ids, self.texts.bounds, *self.dataset.folds]

@@ -23,6 +23,7 @@ from jbert_recipes.runs.output_dir import OutputDir
 from jbert_recipes.runs.reproduce import compare_model, repeat_run
 from jbert_recipes.runs.seen_text import pretraining_overlap, write_finetuning_text
 from jbert_recipes.tasks.base import Task
+from jbert_recipes.tasks.baseline_runs import baseline_in_background
 from jbert_recipes.tasks.dataset import SPLITS, read_labelled
 from jbert_recipes.tasks.error_analysis import Mistakes
 from jbert_recipes.tasks.error_page import write_error_page
@@ -82,7 +83,7 @@ def finetune(
         provenance = trace_provenance(config, [source], dataset.shards, options, [model], workers)
         test = dataset.documents["text"].filter(dataset.folds[0] == Split.TEST)
         facts["checks"] |= pretraining_overlap(model, test.to_pylist())
-        with quiet_transformers():
+        with baseline_in_background(dataset, workers), quiet_transformers():
             from jbert_recipes.training.hardware import barrier
 
             metrics = _train_and_save(

@@ -23,7 +23,7 @@ from jbert_recipes.studies.store import key_for, write_rows
 from jbert_recipes.tasks.base import Task
 from jbert_recipes.tasks.dataset import SPLITS, LabelledDataset, read_labelled
 from jbert_recipes.tasks.registry import TASKS, task_of_data
-from jbert_recipes.tasks.scores import Example, Prediction
+from jbert_recipes.tasks.scores import Example
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.tokenize import to_words
 
@@ -93,18 +93,6 @@ class StudyTask:
         if before != after:
             raise JbertError("every arm gets the same splits and labels, so set those in the task")
         return recipe
-
-    def baseline(self) -> list[Prediction]:
-        """Return the predictions of the task's baseline for `gold`."""
-
-        def terms(row: Example) -> list[str]:
-            return list(pc.list_flatten(self.words[row["row"]].values).to_pylist())
-
-        rows, predictions = self.dataset.rows, []
-        for splits in self.dataset.folds:
-            train, test = rows(splits == Split.TRAIN), rows(splits == Split.TEST)
-            predictions += self.kind.baseline(train, test, terms)
-        return predictions
 
     def split_counts(self) -> dict[str, dict[str, int]]:
         """Count the text and the labels in each split of the first fold."""

@@ -20,11 +20,14 @@ from jbert_recipes.studies.store import FORMAT_VERSION, Json
 from jbert_recipes.studies.wording import describe_difference, report_notes
 from jbert_recipes.tasks.scores import over_seeds
 
+# Version 0.1.0 stored the results of these baselines without their names.
+_UNNAMED_BASELINES = {"ner": "dictionary", "classify": "TF-IDF"}
+
 
 def describe_arm(plan: Plan, name: str) -> str:
     """Return a phrase that says what the arm `name` of `plan` is."""
     if name == NON_NEURAL:
-        return " and ".join(dict.fromkeys(task.kind.BASELINE for task in plan.tasks))
+        return " and ".join(dict.fromkeys(_baseline_name(plan, task) for task in plan.tasks))
     if name == UNTRAINED:
         return f"the architecture and vocabulary of {plan.untrained_like}, with random weights"
     if isinstance(arm := plan.arms.by_name[name], ReadyArm):
@@ -46,6 +49,14 @@ def describe_arm(plan: Plan, name: str) -> str:
     parts += [changed[recipe.vocabulary.transfer]] if recipe.vocabulary.transfer in changed else []
     parts += [f"recipe {Path(arm.recipe_name).name}"] if arm.recipe_name else []
     return ", ".join([*parts, arm.budget])
+
+
+def _baseline_name(plan: Plan, task: StudyTask) -> str:
+    """Name the baseline whose result the study has, which may be that of an earlier release."""
+    [job] = plan.seeds[task.name][NON_NEURAL]
+    if (result := plan.store.result(job.key)) is None:
+        return task.kind.BASELINE
+    return str(result.get("name") or _UNNAMED_BASELINES.get(task.recipe.task, task.kind.BASELINE))
 
 
 class Results:

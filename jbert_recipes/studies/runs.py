@@ -18,6 +18,7 @@ from jbert_recipes.studies.arms import PretrainedArm
 from jbert_recipes.studies.labelled import StudyTask
 from jbert_recipes.studies.recipe import Settings
 from jbert_recipes.studies.store import write_rows
+from jbert_recipes.tasks.baseline_runs import baseline_predictions
 from jbert_recipes.tokens.loading import load_vocabulary
 
 _TIMED_CHARACTERS = 20_000
@@ -116,8 +117,9 @@ def fine_tune(
 def non_neural(task: StudyTask) -> dict[str, Any]:
     """Return the test predictions of the baseline for `task`, and how long it took."""
     began = time.perf_counter()
-    predictions = task.baseline()
-    return {"answers": predictions, "training": {"seconds": round(time.perf_counter() - began, 1)}}
+    predictions = [row for fold in baseline_predictions(task.dataset) for row in fold]
+    training = {"seconds": round(time.perf_counter() - began, 1)}
+    return {"name": task.kind.BASELINE, "answers": predictions, "training": training}
 
 
 def _speed(model: Path, texts: list[str]) -> int:

@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 # Runs a model over windows. It yields batches of the windows' indices, each with their logits.
 RunModel = Callable[[EncodedTexts, Windows], Iterator[tuple[Ints, NDArray[np.float32]]]]
-# Gives a document's words or subwords.
-Terms = Callable[[Example], list[Any]]
 
 _MAX_EPOCHS = 40
 
@@ -65,7 +63,7 @@ class Task(ABC):
     OUTPUTS: ClassVar[str]  # what its head gives, to say when a model's does not
     PIPELINE: ClassVar[str]  # the Hub's pipeline tag
     CARD: ClassVar[str] = "finetuned"  # the template in model_cards/
-    BASELINE: ClassVar[str]  # the name of what `baseline` does
+    BASELINE: ClassVar[str]  # what `baseline` does; it is stored, so a new method needs a new name
     NEEDS_OFFSETS: ClassVar[bool] = False  # whether tokens need their places in the raw text
     EPOCHS: ClassVar[int] = 3
     # Small data gets more epochs, because a few dozen steps are too few to train the new head.
@@ -227,10 +225,8 @@ class Task(ABC):
 
     @classmethod
     @abstractmethod
-    def baseline(
-        cls, train: Sequence[Example], test: Sequence[Example], terms: Terms
-    ) -> list[Prediction]:
-        """Predict `test` with no neural model, after learning from `train` and its `terms`."""
+    def baseline(cls, train: Sequence[Example], test: Sequence[Example]) -> list[Prediction]:
+        """Predict `test` with no neural model, after learning from `train`."""
 
     @classmethod
     def not_learnt(cls, metrics: dict[str, Any]) -> Verdict | None:

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from jbert_recipes.config.finetuning import FineTuningRecipe
 from jbert_recipes.errors import JbertError
 from jbert_recipes.storage.arrays import Ints, ranges, starts_of
-from jbert_recipes.tasks.base import RunModel, Task, Terms, TrainingExamples, Verdict
-from jbert_recipes.tasks.baselines import tfidf_baseline
+from jbert_recipes.tasks.base import RunModel, Task, TrainingExamples, Verdict
+from jbert_recipes.tasks.baselines.tfidf import tfidf_baseline
 from jbert_recipes.tasks.label_checks import check_single_labels
 from jbert_recipes.tasks.scores import ClassScores, Example, Prediction
 from jbert_recipes.tasks.windows import EncodedTexts, Windows
@@ -44,7 +44,7 @@ class Classification(Task):
     Recipe, Scores, SCORE = ClassifyRecipe, ClassScores, "accuracy"
     HEAD, PROBLEM_TYPE = "SequenceClassification", "single_label_classification"
     OUTPUTS = "one class to each document"
-    PIPELINE, CARD, BASELINE = "text-classification", "classify", "TF-IDF"
+    PIPELINE, CARD, BASELINE = "text-classification", "classify", "word and character TF-IDF"
 
     @classmethod
     @override
@@ -150,10 +150,8 @@ class Classification(Task):
 
     @classmethod
     @override
-    def baseline(
-        cls, train: Sequence[Example], test: Sequence[Example], terms: Terms
-    ) -> list[Prediction]:
-        return tfidf_baseline(train, test, terms)
+    def baseline(cls, train: Sequence[Example], test: Sequence[Example]) -> list[Prediction]:
+        return tfidf_baseline(train, test)
 
     @classmethod
     @override

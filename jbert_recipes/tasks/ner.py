@@ -15,8 +15,8 @@ from jbert_recipes.config.finetuning import FineTuningRecipe, Names, Overlap
 from jbert_recipes.corpus.documents import Offsets, ReadOptions
 from jbert_recipes.errors import JbertError
 from jbert_recipes.storage.arrays import IGNORE, Ints, starts_of
-from jbert_recipes.tasks.base import RunModel, Task, Terms, TrainingExamples, Verdict
-from jbert_recipes.tasks.baselines import dictionary_baseline
+from jbert_recipes.tasks.base import RunModel, Task, TrainingExamples, Verdict
+from jbert_recipes.tasks.baselines.crf import crf_baseline
 from jbert_recipes.tasks.bio_decoding import are_edges, tag_names
 from jbert_recipes.tasks.error_analysis import Mistake, span_mistakes
 from jbert_recipes.tasks.label_checks import check_single_labels, nested
@@ -62,7 +62,7 @@ class Ner(Task):
     Recipe, Scores, SCORE = NerRecipe, SpanScores, "f1"
     HEAD, NEEDS_OFFSETS = "TokenClassification", True
     OUTPUTS = "the tags O, and B- and I- for each class"
-    PIPELINE, CARD, BASELINE = "token-classification", "ner", "dictionary"
+    PIPELINE, CARD, BASELINE = "token-classification", "ner", "CRF"
     EPOCHS, MIN_STEPS = 5, 400
 
     @classmethod
@@ -218,10 +218,8 @@ class Ner(Task):
 
     @classmethod
     @override
-    def baseline(
-        cls, train: Sequence[Example], test: Sequence[Example], terms: Terms
-    ) -> list[Prediction]:
-        return dictionary_baseline(train, test)
+    def baseline(cls, train: Sequence[Example], test: Sequence[Example]) -> list[Prediction]:
+        return crf_baseline(train, test)
 
     @classmethod
     @override

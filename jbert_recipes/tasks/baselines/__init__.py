@@ -1,0 +1,1 @@
+"""Baselines that need no neural model. A BERT that does not beat these is not worth its cost."""

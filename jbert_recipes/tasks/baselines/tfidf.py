@@ -1,0 +1,93 @@
+"""The baseline for classification: a linear SVM on the TF-IDF of words and character n-grams."""
+
+import unicodedata
+import warnings
+from collections.abc import Sequence
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from jbert_recipes.tasks.scores import Example, Prediction
+from jbert_recipes.text.cutting import cut_at_marks
+from jbert_recipes.text.mecab import DEFAULT_DICTIONARY, MeCab
+
+_BITS = 20  # words and n-grams are each hashed into 2 ** _BITS columns
+_LONGEST_NGRAM = 2  # 3 takes longer, and is no better on validation
+_MAX_PIECE_CHARACTERS = 1000  # MeCab's time grows with the square of a run of similar characters
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+# An SVM's time and memory are multiplied by its classes. With more than these, a document gets the
+# class whose mean is nearest.
+_MAX_SVM_CLASSES = 100
+_MAX_WEIGHTS = 2**24
+
+
+def tfidf_baseline(train: Sequence[Example], test: Sequence[Example]) -> list[Prediction]:
+    """Classify `test` with a linear model that is fitted on the TF-IDF of `train`."""
+    features = tfidf_features([row["text"] for row in (*train, *test)], len(train))
+    return classify_features(features, [row["label"] for row in train])
+
+
+def tfidf_features(texts: Sequence[str], fitted: int) -> Any:
+    """Return a sparse row of unit length for each of the `texts`.
+
+    Only the first `fitted` texts decide which terms are kept, and their weights.
+    """
+    from scipy import sparse
+    from sklearn.feature_extraction.text import TfidfTransformer
+    from sklearn.preprocessing import normalize
+
+    mecab, blocks = MeCab(DEFAULT_DICTIONARY), []
+    texts = [unicodedata.normalize("NFKC", text).replace("\0", " ").lower() for text in texts]
+    for terms in (map(_ngrams, texts), (_words(text, mecab) for text in texts)):
+        columns, counts = zip(*(np.unique(ids, return_counts=True) for ids in terms), strict=True)
+        bounds = np.cumsum([0, *map(len, columns)], dtype=np.int32)
+        arrays = (np.concatenate(counts, dtype=np.float32), np.concatenate(columns), bounds)
+        block = sparse.csr_matrix(arrays, (len(texts), 2**_BITS))
+        is_kept = np.bincount(block[:fitted].indices, minlength=2**_BITS) > 0
+        is_kept[0] = True  # so that texts with no terms still have a column
+        block = block[:, is_kept]
+        blocks.append(TfidfTransformer(sublinear_tf=True).fit(block[:fitted]).transform(block))
+    return normalize(sparse.hstack(blocks, "csr"), copy=False)
+
+
+def classify_features(features: Any, labels: Sequence[str]) -> list[Prediction]:
+    """Learn the `labels` of the first rows of the sparse `features`, and classify the rest."""
+    from sklearn.svm import LinearSVC
+
+    classes, ids = np.unique(np.array(labels, object), return_inverse=True)
+    train, test = features[: len(ids)], features[len(ids) :]
+    if not 1 < len(classes) <= _MAX_SVM_CLASSES:
+        return [{"label": classes[number]} for number in _nearest_means(train, ids, test)]
+    if (limit := _MAX_WEIGHTS // len(classes)) < train.shape[1]:
+        commonest = np.sort(np.argsort(-train.getnnz(0), stable=True)[:limit])
+        train, test = train[:, commonest], test[:, commonest]
+    with warnings.catch_warnings(action="ignore"):  # about rare classes, which the run has named
+        model = LinearSVC(dual=True, tol=0.1, random_state=0).fit(train, ids)
+    return [{"label": classes[number]} for number in model.predict(test)]
+
+
+def _nearest_means(train: Any, ids: Any, test: Any) -> list[int]:
+    from scipy import sparse
+    from sklearn.preprocessing import normalize
+
+    members = sparse.csr_matrix((np.ones(len(ids), np.float32), (ids, np.arange(len(ids)))))
+    means = normalize(members @ train).T.tocsr()
+    parts = (test[start : start + 1000] @ means for start in range(0, test.shape[0], 1000))
+    return [number for part in parts for number in part.toarray().argmax(1).tolist()]
+
+
+def _ngrams(text: str) -> Any:
+    characters = np.frombuffer(" ".join(text.split()).encode("utf-32-le"), np.uint32)
+    hashes, columns = np.zeros(len(characters) + 1, np.uint64), []
+    for last in range(_LONGEST_NGRAM):
+        hashes = (hashes[:-1] + characters[last:]) * _MULTIPLIER
+        columns.append((hashes >> (64 - _BITS)).astype(np.int32))
+    return np.concatenate(columns)
+
+
+def _words(text: str, mecab: MeCab) -> Any:
+    words = " ".join(
+        map(mecab.segment, cut_at_marks(text, _MAX_PIECE_CHARACTERS, "\n。、 "))
+    ).encode()
+    return (np.fromiter(map(crc32, words.split()), np.uint32) % 2**_BITS).astype(np.int32)
