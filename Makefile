@@ -2,7 +2,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed-$(shell cat .python-version)
 
-.PHONY: demo test lint docs bench gpu install
+.PHONY: demo test lint docs bench scores gpu install
 
 demo: $(INSTALLED)
 	$(BIN)/jbert demo
@@ -21,10 +21,15 @@ docs: $(INSTALLED)
 	$(BIN)/python docs/update_keys.py
 
 # docs/performance.md says what DATA holds. ARGS="--only step loss" runs some parts.
-BENCH = $(BIN)/python -m benchmarks $(or $(DATA),$(JBERT_TEST_DATA),$(error give DATA=FOLDER))
+FOLDER = $(or $(DATA),$(JBERT_TEST_DATA),$(error give DATA=FOLDER))
+BENCH = $(BIN)/python -m benchmarks $(FOLDER)
 
 bench: $(INSTALLED)-dev
 	$(BENCH) $(ARGS)
+
+# Writes the scoreboard in docs/scores.md. ARGS="--only medtxt --systems ours" runs a part of it.
+scores: $(INSTALLED)-dev
+	$(BIN)/python -m benchmarks.scores $(FOLDER) $(ARGS)
 
 gpu: $(INSTALLED)-dev
 	$(BIN)/pytest tests/test_gpu_path.py tests/test_hardware.py tests/test_model.py \

@@ -101,6 +101,8 @@ class Timer:
                 words.append(value)
             elif isinstance(value, dict):
                 words += [f"{option}={key}={item}" for key, item in value.items()]
+            elif isinstance(value, list):
+                words += [f"{option}={item}" for item in value]
             else:
                 words.append(f"{option}={value}")
         return self.run(*_launcher(via), "-m", "jbert_recipes", *words, cache=cache)

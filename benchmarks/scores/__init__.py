@@ -1,0 +1,1 @@
+"""The scoreboard: what the defaults score on real tasks, beside their peers."""

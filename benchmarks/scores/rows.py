@@ -1,0 +1,107 @@
+"""The scoreboard's rows. A corpus or a data set is `FILE` or `SCRIPT:FILE`, in the data folder."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from benchmarks.inputs import MULTILINGUAL
+
+OURS, BEFORE, BASELINE, LSA, PLAIN = SYSTEMS = ("ours", "before", "baseline", "lsa", "plain")
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Labelled data, and how it is split."""
+
+    task: str
+    data: str
+    recipe: str | None = None
+    training_documents: int | None = None  # to keep only this many, chosen at random
+
+
+@dataclass(frozen=True)
+class Row:
+    """A piece of work that is scored."""
+
+    title: str
+    labelled: Labelled
+    model: str | None = None  # a Hub id or an absolute path; None is to start from scratch
+    corpora: tuple[str, ...] = ()  # to pretrain on
+    pretraining: dict[str, Any] = field(default_factory=dict)  # options of `jbert pretrain`
+    also_excluded: tuple[Labelled, ...] = ()  # so that two rows can share a pretrained model
+    fine_tuning: dict[str, Any] = field(default_factory=dict)  # options of the task's command
+    has_lsa: bool = False
+    only_if_named: bool = False
+
+    @property
+    def systems(self) -> list[str]:
+        """Ours, and then its peers."""
+        is_further = bool(self.model and self.corpora)
+        optional = {BEFORE: is_further, LSA: self.has_lsa, PLAIN: bool(self.model)}
+        return [system for system in SYSTEMS if optional.get(system, True)]
+
+
+_STOCKMARK = Labelled("ner", "stockmark_ner:labelled/stockmark_ner.json")
+_LAW, _JUDGMENTS = Labelled("classify", "labelled/cited_law.jsonl.xz"), "judgments:judgments.tar.xz"
+_NEWS = Labelled("classify", "livedoor:livedoor.tar.xz")
+_NEWS_PAPER = Labelled("classify", _NEWS.data, "livedoor-paper")
+_GENERAL = (_NEWS.data, "wikipedia_kyoto.jsonl.xz")
+
+ROWS = {
+    "medtxt": Row(
+        "MedTxt-CR, multilingual BERT", Labelled("ner", "labelled/medtxt_cr.xml"), MULTILINGUAL
+    ),
+    "stockmark": Row("Stockmark, multilingual BERT", _STOCKMARK, MULTILINGUAL),
+    "stockmark_100": Row(
+        "100 of its sentences",
+        Labelled("ner", _STOCKMARK.data, training_documents=100),
+        MULTILINGUAL,
+    ),
+    "law_tiny": Row(
+        "cited_law, BERT-tiny pretrained for 4 minutes",
+        _LAW,
+        corpora=(_JUDGMENTS,),
+        pretraining={"size": "tiny", "minutes": 4},
+        has_lsa=True,
+    ),
+    "law_further": Row(
+        "cited_law, multilingual BERT with 20 minutes of `further`",
+        _LAW,
+        MULTILINGUAL,
+        corpora=(_JUDGMENTS,),
+        pretraining={"minutes": 20},
+        has_lsa=True,
+    ),
+    "stockmark_scratch": Row(
+        "Stockmark, from scratch in 30 minutes",
+        _STOCKMARK,
+        corpora=_GENERAL,
+        pretraining={"minutes": 30},
+    ),
+    "livedoor_paper": Row(
+        "livedoor, from scratch in an hour: the paper's protocol",
+        _NEWS_PAPER,
+        corpora=_GENERAL,
+        pretraining={"minutes": 60},
+        also_excluded=(_NEWS,),
+    ),
+    "livedoor": Row(
+        "The same model on whole articles",
+        _NEWS,
+        corpora=_GENERAL,
+        pretraining={"minutes": 60},
+        also_excluded=(_NEWS_PAPER,),
+    ),
+    # These two take no part in choosing the defaults.
+    "ud_gsd": Row(
+        "UD Japanese GSD, multilingual BERT",
+        Labelled("ner", "labelled/ud_gsd.tar.xz"),
+        MULTILINGUAL,
+        only_if_named=True,
+    ),
+    "knp": Row(
+        "Kyoto's KNP corpus, multilingual BERT",
+        Labelled("ner", "labelled/wikipedia_annotated_knp.tar.xz"),
+        MULTILINGUAL,
+        only_if_named=True,
+    ),
+}
