@@ -43,6 +43,9 @@ class Document:
         labels: Its classes, only in multi-label data. `label` is then None.
         text_pair: The second text of a pair.
         owners: Other cells of its row, which may name a person. They are never published.
+        cells: The columns of its row that the options keep. They are not in `SCHEMA`.
+        pages: For a PDF, each offset at which another page's text starts, with that page's number.
+            They are not in `SCHEMA`.
     """
 
     id: str
@@ -58,6 +61,8 @@ class Document:
     labels: list[str] | None = None
     text_pair: str | None = None
     owners: list[str] = field(default_factory=list)
+    cells: dict[str, str] = field(default_factory=dict)
+    pages: Sequence[tuple[int, int]] = ()
 
 
 _ENTITY = pa.struct({"start": pa.int32(), "end": pa.int32(), "label": pa.string()})
@@ -120,6 +125,9 @@ class ReadOptions:
         pair_column: The column of the second text of a pair.
         label_columns: Several yes/no columns, one for each label.
         labelled: Whether classes and pairs matter. Otherwise a pair is joined into one text.
+        kept_columns: The columns that go into `Document.cells`. "others" is all but the text, the
+            id and the group.
+        counts_only: Whether the report of what was read leaves out the names of files and columns.
     """
 
     text_column: str | None = None
@@ -135,6 +143,8 @@ class ReadOptions:
     pair_column: str | None = None
     label_columns: tuple[str, ...] = ()
     labelled: bool = False
+    kept_columns: tuple[str, ...] | Literal["others"] = ()
+    counts_only: bool = False
 
     @property
     def uses_labels(self) -> bool:

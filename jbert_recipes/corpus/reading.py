@@ -92,7 +92,10 @@ def stream_documents(source: Source, options: ReadOptions) -> Iterator[Document]
             yield document
     if not report.splits:
         raise JbertError(_no_text_message(source, listing, report))
-    report.say(source)
+    if options.counts_only:
+        report.say_counts(source)
+    else:
+        report.say(source)
 
 
 def _write_documents(

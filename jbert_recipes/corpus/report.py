@@ -167,6 +167,12 @@ class Report:
             rest = "; `jbert audit` lists them all" if len(names) > 3 else ""
             warn(f"Skipped {kind} ({len(names):,}): {'; '.join(names[:3])}{rest}")
 
+    def say_counts(self, source: Source) -> None:
+        """Log how much was read and skipped of `source`, without names, which may be a person's."""
+        say(f"Read {_count_of(sum(self.splits.values()), 'document')}.")
+        for kind, names in self.skipped(source).items():
+            warn(f"Skipped {kind} ({len(names):,}); `jbert audit` lists them.")
+
     def _first_line(self, source: Source) -> str:
         def chosen(name: str) -> list[str]:
             values = sorted(value for kind, value in self.choices if kind == name)

@@ -35,9 +35,10 @@ def convert_export_row(row: Row, options: ReadOptions) -> Row:
     row that its annotator rejected raises `Skipped`.
     """
     values = row.values
-    if isinstance(values.get("data"), dict) and (
-        "annotations" in values or "completions" in values
-    ):
+    is_export = "annotations" in values or "completions" in values
+    if isinstance(values.get("data"), dict) and (is_export or "predictions" in values):
+        if not is_export:  # tasks for import. In an export, predictions are never labels.
+            row = row._replace(values=values | {"annotations": values["predictions"]})
         try:
             return _convert_label_studio(row, options)
         except AttributeError, KeyError, TypeError:

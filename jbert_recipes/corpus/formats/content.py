@@ -10,3 +10,4 @@ class Content(NamedTuple):
     text: str
     title: str | None = None
     left_out: Sequence[str] = ()  # parts of the file that were not read, such as "comments"
+    pages: Sequence[tuple[int, int]] = ()  # as in `Document`

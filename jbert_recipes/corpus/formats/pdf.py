@@ -41,9 +41,12 @@ def pdf_content(file: File) -> Content:
     size = scanned_pages = 0
     try:
         with pypdfium2.PdfDocument(file.read_bytes()) as document:
-            for page in document:
+            for number, page in enumerate(document, 1):
                 found = _page_lines(page)
-                lines += found
+                for line in found:
+                    # PDFium marks a hyphen at the end of a line with U+FFFE.
+                    plain = line.text.replace("\r\n", "\n").replace("\ufffe", "")
+                    lines.append(line._replace(text=plain, page=number))
                 text = "".join(line.text for line in found)
                 # A scanner may stamp a page number, which is not the page's text.
                 if not any(map(str.isalpha, text)):
@@ -52,12 +55,11 @@ def pdf_content(file: File) -> Content:
                 check_size(size := size + len(text.encode()), file.name)
     except pypdfium2.PdfiumError as error:
         raise JbertError(f"{file.name} is not a readable PDF: {first_line(error)}") from None
-    # PDFium marks a hyphen at the end of a line with U+FFFE.
-    text = join_lines(lines).replace("\r\n", "\n").replace("\ufffe", "")
+    text, pages = join_lines(lines)
     if not any(map(str.isalpha, text)):
         raise JbertError(f"{file.name} has no text layer; if it is a scan, run OCR on it first")
     scans = [f"{scanned_pages:,} page(s) with pictures and no text layer"] if scanned_pages else []
-    return Content(text, None, scans)
+    return Content(text, None, scans, pages)
 
 
 def _page_lines(page: Any) -> list[PageLine]:

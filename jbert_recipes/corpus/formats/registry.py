@@ -156,10 +156,11 @@ def _read_single_document(read: _ContentReader, file: File, options: ReadOptions
             "--group-column folder makes each top folder a group",
             "group",
         )
-    text, title, left_out = read(file, options)
+    text, title, left_out, pages = read(file, options)
     skipped = [Skipped(f"{file.name}: {', '.join(left_out)}")] if left_out else []
-    by_folder = bool(options.group_column)
-    return [file_document(file, replace_radicals(text), title, by_folder), *skipped]
+    document = file_document(file, replace_radicals(text), title, bool(options.group_column))
+    document.pages = pages
+    return [document, *skipped]
 
 
 def file_document(

@@ -1,5 +1,6 @@
 """Converting rows with named columns, from any kind of table, to documents."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -108,6 +109,7 @@ class _ColumnRoles(NamedTuple):
     classes: tuple[str, ...]
     spans: tuple[str, ...]
     owners: tuple[str, ...]
+    kept: tuple[str, ...]
 
 
 class _TableReader:
@@ -119,6 +121,11 @@ class _TableReader:
         self._by_header: dict[tuple[str, ...], _ColumnRoles] = {}
         self._lacks_spans = options.spans == "required" and not any(map(self._has_spans, sample))
         self._splits = SplitColumn(sample, options)
+        if sample and options.kept_columns != "others":
+            names = tuple(dict.fromkeys(name for row in sample for name in row.values))
+            for name in options.kept_columns:
+                if not columns_for(names, name):
+                    raise missing_column(sample[0].origin, "keep", name, names)
 
     def read(self, row: Row) -> UnresolvedDocument | Item:
         """Convert `row` to a document. One with spans still needs `resolve_offsets`."""
@@ -196,7 +203,16 @@ class _TableReader:
             classes,
             span_columns(names, self._classes.class_columns, options),
             tuple(owners[:_MAX_OWNER_COLUMNS]),
+            self._kept_columns(names, fields),
         )
+
+    def _kept_columns(
+        self, names: tuple[str, ...], fields: dict[str, tuple[str, ...]]
+    ) -> tuple[str, ...]:
+        if (kept := self._options.kept_columns) != "others":
+            return tuple(column for name in kept for column in columns_for(names, name))
+        used = {name for field in ("text", "text_pair", "id", "group") for name in fields[field]}
+        return tuple(name for name in names if name not in used)
 
     def _document(self, row: Row, columns: _ColumnRoles) -> Document:
         origin, values = row.origin, row.values
@@ -220,6 +236,9 @@ class _TableReader:
         for name in columns.owners:
             document.owners.append(value := (cell_text(values[name]) or "")[:_OWNER_CHARACTERS])
             other_values += value
+        for name in columns.kept:
+            document.cells[name] = value = _whole_cell(values[name])
+            other_values += name + value
         if not other_values.isascii():
             _checked_text(other_values, origin)
         return document
@@ -229,6 +248,12 @@ class _TableReader:
             document.text_pair = second
         else:
             document.text = "\n".join(filter(None, (document.text, second)))
+
+
+def _whole_cell(value: Any) -> str:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return value if isinstance(value, str) else cell_text(value) or ""
 
 
 def _consistent_value(row: Row, field: str, columns: tuple[str, ...]) -> Any:

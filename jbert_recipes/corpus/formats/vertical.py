@@ -43,6 +43,7 @@ class PageLine(NamedTuple):
     text: str
     size: float | None = None  # the font size, if this is a column
     runs_on: bool = False  # whether its sentence goes on in the next column
+    page: int = 0
 
 
 _GlyphRun = list[Glyph]
@@ -94,24 +95,34 @@ def page_lines(glyphs: list[Glyph]) -> list[PageLine]:
     return [*map(_row_line, rows[:above]), *vertical, *map(_row_line, rows[above:])]
 
 
-def join_lines(lines: Iterable[PageLine]) -> str:
+def join_lines(lines: Iterable[PageLine]) -> tuple[str, list[tuple[int, int]]]:
     """Join the `lines` of all pages, and rejoin each sentence that the end of a column broke.
 
     Horizontal lines between the parts of a sentence, such as page numbers, come after it.
+
+    Returns:
+        The text, and each offset at which another page's text starts, with that page's number.
     """
-    paragraphs: list[list[str]] = []
-    broken: tuple[list[str], float] | None = None
+    paragraphs: list[list[PageLine]] = []
+    broken: tuple[list[PageLine], float] | None = None
     for line in lines:
         if line.size is None:
-            paragraphs.append([line.text])
+            paragraphs.append([line])
             continue
         if broken and abs(broken[1] / line.size - 1) < 0.1 and not _OPENING.match(line.text):
             paragraph = broken[0]
         else:
             paragraphs.append(paragraph := [])
-        paragraph.append(line.text)
+        paragraph.append(line)
         broken = (paragraph, line.size) if line.runs_on else None
-    return "\n".join(map("".join, paragraphs))
+    pages, offset = list[tuple[int, int]](), 0
+    for paragraph in paragraphs:
+        for line in paragraph:
+            if not pages or pages[-1][1] != line.page:
+                pages.append((offset, line.page))
+            offset += len(line.text)
+        offset += 1
+    return "\n".join("".join(line.text for line in each) for each in paragraphs), pages
 
 
 def _without_overprinting(glyphs: list[Glyph]) -> Iterator[Glyph]:
