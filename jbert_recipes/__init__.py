@@ -6,6 +6,7 @@ from jbert_recipes.commands.classify import classify
 from jbert_recipes.commands.dataset import dataset
 from jbert_recipes.commands.demo import demo
 from jbert_recipes.commands.evaluate import evaluate
+from jbert_recipes.commands.export import export
 from jbert_recipes.commands.load import load
 from jbert_recipes.commands.load_corpus import load_corpus
 from jbert_recipes.commands.ner import ner
@@ -24,6 +25,7 @@ __all__ = [
     "dataset",
     "demo",
     "evaluate",
+    "export",
     "load",
     "load_corpus",
     "ner",

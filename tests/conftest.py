@@ -112,6 +112,29 @@ def classifier(pretrained, tmp_path_factory):
     return out
 
 
+@pytest.fixture(scope="session")
+def exported(tagger, tmp_path_factory):
+    from jbert_recipes import export
+
+    export(tagger, out=(out := tmp_path_factory.mktemp("書き出し")))
+    return out
+
+
+@pytest.fixture(scope="session")
+def foreign(others, texts, tmp_path_factory):
+    """Another program's tagger, with SentencePiece and its own order of tags, and its export."""
+    from transformers import AutoModelForTokenClassification, AutoTokenizer
+
+    from jbert_recipes import export
+
+    base, folder = others("modernbert"), tmp_path_factory.mktemp("foreign")
+    tags = dict(enumerate(["I-名", "O", "B-名"]))
+    AutoModelForTokenClassification.from_pretrained(base, id2label=tags).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(base).save_pretrained(folder)
+    export(folder, out=folder / "onnx", precision="fp32", data=texts[:3], tolerance=1)
+    return folder, folder / "onnx"
+
+
 @pytest.fixture
 def hub(monkeypatch, tmp_path_factory):
     """The stand-in for the Hub, with this process and its children logged in to it alone."""

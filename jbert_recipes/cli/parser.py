@@ -24,6 +24,7 @@ COMMANDS: tuple[Command, ...] = (
     jbert.ner,
     jbert.predict,
     jbert.evaluate,
+    jbert.export,
     jbert.study,
     jbert.tokenize,
     jbert.card,

@@ -31,6 +31,8 @@ def describe(command: str, result: Any, out: str) -> str:
             lines += _fine_tuning(result["classifier"], str(Path(out, "classifier")))
         case "evaluate":
             lines = describe_evaluation(result) if "per_class" in result else _masked_lm(result)
+        case "export":
+            lines = _export(result, out)
         case "pretrain":
             lines = _pretraining(result, out)
         case "push":
@@ -79,6 +81,16 @@ def _pretraining(metrics: dict[str, Any], out: str) -> list[str]:
         figures = ", ".join(f"{name} {score:.4f}" for name, score in scores.items())
         lines.append(f"  corpus {number}: {figures}")
     return [*lines, f"Model: {out}"]
+
+
+def _export(result: dict[str, Any], out: str) -> list[str]:
+    check = result["check"]
+    kind = "synthetic" if check["text"] == "sample" else check["text"]
+    lines = [f"Compared with the source on {check['documents']:,} {kind} documents:"]
+    lines.append(f"  {'agreement':<13}{check['agreement']:.4f}  (of {check['answers']:,} answers)")
+    for name, score in check.get("exported", {}).items():
+        lines.append(f"  {name:<13}{score:.4f}  (the source has {check['source'][name]:.4f})")
+    return [*lines, f"Model: {out} ({result['precision']}, {result['bytes'] / 1e6:,.1f} MB)"]
 
 
 def _study(result: dict[str, Any], out: str) -> list[str]:

@@ -3,11 +3,14 @@
 import inspect
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from types import NoneType
 from typing import Annotated, Any, TypeAliasType, get_args, get_origin, get_type_hints
 
+from jbert_recipes.errors import JbertError
 from jbert_recipes.host import short_openmp_spin
 
 
@@ -46,7 +49,20 @@ def command[**P, R](function: Callable[P, R]) -> Callable[P, R]:
         text = f"{name}: {described.get(name) or argument.description}"
         lines += textwrap.wrap(text, 96, initial_indent=" " * 4, subsequent_indent=" " * 8)
     function.__doc__ = "\n".join([before, "", "Args:", *lines, "", after]).strip()
-    return short_openmp_spin()(function)
+    return _explaining_the_light_install()(short_openmp_spin()(function))
+
+
+@contextmanager
+def _explaining_the_light_install() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if find_spec("torch"):
+            raise
+        raise JbertError(
+            f"this needs {error.name}, which is not in the light install; that only predicts and "
+            "scores with exported models (see docs/install.md)"
+        ) from error
 
 
 def arguments_of(function: Callable[..., Any]) -> dict[str, Argument]:

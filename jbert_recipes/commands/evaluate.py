@@ -56,7 +56,6 @@ def evaluate(
     """
     from jbert_recipes.corpus.documents import ReadOptions
     from jbert_recipes.inference.evaluation import file_scores, model_scores
-    from jbert_recipes.pretraining.evaluation.run import masked_scores
     from jbert_recipes.tasks.error_page import is_error_page
     from jbert_recipes.tasks.registry import task_of_model
     from jbert_recipes.tokens.model_files import check_model
@@ -74,5 +73,7 @@ def evaluate(
         return model_scores(model, data, options, precision, page)
     if page or not (isinstance(data, str | os.PathLike) or is_in_memory(data)):
         raise JbertError(f"{model} is not fine-tuned, so it takes a corpus and no --errors")
+    from jbert_recipes.pretraining.evaluation.run import masked_scores
+
     corpus = cast(CorpusInput, data)
     return masked_scores(model, corpus, tokens, length, options, precision, workers)

@@ -17,11 +17,11 @@ type LoadedModel = Predictor
 
 @command
 def load(model: Model, *, precision: Precision = "auto") -> LoadedModel:
-    """Load a fine-tuned model for prediction.
+    """Load a fine-tuned or exported model for prediction.
 
     Returns:
         A `Predictor`. Call it with a text, a list of texts or a `Path`, to get what
-        `jbert predict` gives.
+        `jbert predict` gives. Threads may share it, and it can be pickled.
     """
     from jbert_recipes.inference.predictor import load_predictor
 

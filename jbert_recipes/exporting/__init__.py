@@ -1,1 +1,1 @@
-"""`jbert export`: a fine-tuned model as an ONNX graph, and the checks that it still answers well."""
+"""`jbert export`: a fine-tuned model as an ONNX graph, and its checks."""

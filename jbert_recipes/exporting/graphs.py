@@ -1,4 +1,4 @@
-"""The float32 graph of a transformers model, with the inputs and the `logits` that the model has."""
+"""The float32 graph of a transformers model, from the same inputs to the same `logits`."""
 
 import tempfile
 import warnings

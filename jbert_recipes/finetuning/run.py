@@ -19,6 +19,7 @@ from jbert_recipes.progress import is_first_process, warn
 from jbert_recipes.publishing.provenance import Provenance, trace_provenance
 from jbert_recipes.publishing.release import check_push, release
 from jbert_recipes.publishing.save_model import write_model_folder
+from jbert_recipes.runs.model_folder import PREDICTIONS
 from jbert_recipes.runs.output_dir import OutputDir
 from jbert_recipes.runs.reproduce import compare_model, repeat_run
 from jbert_recipes.runs.seen_text import pretraining_overlap, write_finetuning_text
@@ -32,8 +33,6 @@ from jbert_recipes.tokens.loading import load_vocabulary
 
 if TYPE_CHECKING:
     from jbert_recipes.finetuning.cross_validation import FineTuningResult
-
-PREDICTIONS = "local/test_predictions.jsonl"
 
 
 def finetune(

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from importlib.util import find_spec
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from jbert_recipes.corpus.labels.warnings import Note, report_notes
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.errors import JbertError
-from jbert_recipes.inference.predictor import load_predictor
+from jbert_recipes.inference.predictor import Predictor, load_predictor
 from jbert_recipes.inputs import is_in_memory
 from jbert_recipes.progress import bar, warn
 from jbert_recipes.runs.seen_text import finetuning_overlap
@@ -46,10 +47,7 @@ def model_scores(
         page: Where to write an HTML page of the mistakes, if anywhere.
     """
     predictor = load_predictor(model, precision)
-    task = predictor.task
-    # The model says which attributes count, but each file has its own way to count offsets.
-    reading = task.read_options(task.recipe, options, predictor.takes_words)
-    scoring = _Scoring(type(task), _read_gold(data, replace(reading, offsets=options.offsets)))
+    task, scoring = predictor.task, _scoring_for(predictor, data, options)
     ceiling, token_gold = task.Scores(), list[Prediction]()
     with bar("Scoring", int(scoring.is_example.sum()), " documents") as progress:
         for chunk, texts, predictions in predictor.chunks(scoring.examples(task.classes)):
@@ -64,14 +62,30 @@ def model_scores(
                 token_gold += ideal or []
             progress.update(len(chunk))
 
-    result = scoring.report(task.score(scoring.gold, scoring.predicted, details=True), page)
+    result = scoring.report(page)
     if new := [name for name in result["per_class"] if name not in task.classes]:
         warn(f"The model does not know these classes, which count as misses: {', '.join(new[:10])}")
     scored = (text.as_py() for text in compress(scoring.documents["text"], scoring.is_example))
     result |= finetuning_overlap(model, scored, [row["group"] for row in scoring.gold])
     if token_gold:
-        result |= {"ceiling": ceiling.overall(), **task.token_scores(token_gold, scoring.predicted)}
+        result["ceiling"] = ceiling.overall()
+        if find_spec("seqeval") and find_spec("evaluate"):  # the light install has neither
+            result |= task.token_scores(token_gold, scoring.predicted)
     return result
+
+
+def labelled_documents(
+    predictor: Predictor, data: DataInput, options: ReadOptions
+) -> list[Document]:
+    """Return the documents of `data`, read with `options`, on which `predictor` is scored."""
+    return list(_scoring_for(predictor, data, options).examples(predictor.task.classes))
+
+
+def _scoring_for(predictor: Predictor, data: DataInput, options: ReadOptions) -> _Scoring:
+    task = predictor.task
+    # The model says which attributes count, but each file has its own way to count offsets.
+    reading = task.read_options(task.recipe, options, predictor.takes_words)
+    return _Scoring(type(task), _read_gold(data, replace(reading, offsets=options.offsets)))
 
 
 def file_scores(
@@ -97,9 +111,7 @@ def file_scores(
         scoring.add(
             [vars(document)], [by_text.take(document.text, f"the text of {document.origin}")]
         )
-    # This skips `evaluate.Metric`, because importing it loads torch, which takes seconds.
-    scores = task.Scores.of(scoring.gold, scoring.predicted)
-    return scoring.report(scores.overall() | scores.details(), page)
+    return scoring.report(page)
 
 
 def _read_gold(data: DataInput, options: ReadOptions) -> pa.Table:
@@ -142,8 +154,11 @@ class _Scoring:
             self._mistakes.add(self._task.mistakes(row, prediction))
             self._notes += [(note, row["origin"]) for note in row["notes"]]
 
-    def report(self, scores: dict[str, Any], page: Path | None) -> dict[str, Any]:
-        """Add counts to the `scores`, and write the `page` of mistakes if there is to be one."""
+    def report(self, page: Path | None) -> dict[str, Any]:
+        """Return the scores and counts, and write the `page` of mistakes if there is to be one."""
+        # This skips `evaluate.Metric`, because importing it loads torch, which takes seconds.
+        counted = self._task.Scores.of(self.gold, self.predicted)
+        scores: dict[str, Any] = counted.overall() | counted.details()
         if page:
             overall = {name: scores[name] for name in scores["intervals"]}
             write_error_page(page, overall, scores, self._mistakes)

@@ -1,7 +1,9 @@
 """Running a fine-tuned model on raw documents."""
 
 import os
+import threading
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, overload
 
 from jbert_recipes.config.finetuning import FineTuningRecipe
@@ -12,6 +14,7 @@ from jbert_recipes.errors import JbertError
 from jbert_recipes.inference.long_documents import encode_in_pieces
 from jbert_recipes.inputs import is_in_memory
 from jbert_recipes.logs import quiet_transformers
+from jbert_recipes.runs.export_record import GRAPH_FILE, ExportRecord
 from jbert_recipes.tasks.base import RunModel, Task
 from jbert_recipes.tasks.registry import load_stored_recipe, recorded_task, task_of_model
 from jbert_recipes.tasks.scores import Prediction
@@ -26,10 +29,20 @@ TextOrRow = str | Mapping[str, Any]
 
 # Enough to fill batches with windows of similar length, and little enough to answer soon.
 _CHUNK_CHARACTERS, _CHUNK_DOCUMENTS = 200_000, 4096
+# The predictors of a process share their analysers, and an analyser takes one sentence at a time.
+_tokenizing = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_tokenizing.acquire,
+        after_in_parent=_tokenizing.release,
+        after_in_child=_tokenizing.release,
+    )
 
 
 class Predictor:
     """Predicts for a text, or for several. Offsets count code points of the text as it was given.
+
+    Threads may share one, and it can be pickled.
 
     Args:
         task: The model's task, with its classes and its recipe.
@@ -39,6 +52,7 @@ class Predictor:
 
     def __init__(self, task: Task, vocabulary: Vocabulary, run_model: RunModel) -> None:
         self.task, self._vocabulary, self._run_model = task, vocabulary, run_model
+        self.vocabulary, self.run_model = vocabulary, run_model
         self.takes_words = getattr(vocabulary.handling, "analyser", None) == "spaces"
 
     @overload
@@ -62,8 +76,11 @@ class Predictor:
     ) -> Iterator[Prediction]:
         """Yield the predictions for `texts` one by one, so that there can be any number of them."""
         rows: Any = [texts] if _is_one(texts) else texts
-        options = ReadOptions(verbatim=True, spaced=self.takes_words)
-        return self.results(documents_from(rows, options))
+        return self.results(documents_from(rows, self.read_options(ReadOptions(verbatim=True))))
+
+    def read_options(self, options: ReadOptions) -> ReadOptions:
+        """Return the user's `options`, as they are for reading this model's inputs."""
+        return replace(options, spaced=self.takes_words)
 
     def results(self, documents: Iterable[Document]) -> Iterator[Prediction]:
         """Yield an output row for each of the `documents`."""
@@ -78,7 +95,8 @@ class Predictor:
     ) -> Iterator[tuple[list[Document], EncodedTexts, list[Prediction]]]:
         """Yield the `documents` a few at a time, with their tokens and their predictions."""
         for chunk in _chunked(documents):
-            texts = self._encode([document.text for document in chunk])
+            with _tokenizing:
+                texts = self._encode([document.text for document in chunk])
             yield chunk, texts, self.task.predict(texts, self._run_model)
 
     def _encode(self, texts: list[str]) -> EncodedTexts:
@@ -90,8 +108,31 @@ class Predictor:
 
 
 def load_predictor(model: str, precision: str = "auto") -> Predictor:
-    """Load the fine-tuned folder or Hub id `model`, to compute in this `precision`."""
+    """Load the fine-tuned or exported folder or Hub id `model`, to compute in this `precision`."""
     check_model(model)
+    if record := ExportRecord.find(model):
+        return _load_exported(model, record, precision)
+    return _load_with_torch(model, precision)
+
+
+def _load_exported(model: str, record: ExportRecord, precision: str) -> Predictor:
+    from jbert_recipes.inference.onnx_backend import OnnxBackend
+
+    if precision not in ("auto", record.precision):
+        raise JbertError(f"{model} was exported in {record.precision}; leave out --precision")
+    for name in ("config.json", "recipe.yaml", GRAPH_FILE):
+        if (path := model_file(model, name)) is None:
+            raise JbertError(f"{model} has no {name}; copy the whole exported folder")
+    if (kind := task_of_model(model)) is None:
+        raise JbertError(f"config.json of {model} does not name a fine-tuned model's class")
+    vocabulary = load_vocabulary(model)
+    recipe = _recipe_of(model, kind, "auto").replace(length=record.length)
+    assert path
+    backend = OnnxBackend(path, vocabulary.special)
+    return Predictor(kind(record.classes, recipe, vocabulary.special), vocabulary, backend)
+
+
+def _load_with_torch(model: str, precision: str) -> Predictor:
     with quiet_transformers():
         from jbert_recipes.inference.torch_backend import TorchBackend, load_task_model
         from jbert_recipes.modeling.loading import context_length

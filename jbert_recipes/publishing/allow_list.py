@@ -8,6 +8,7 @@ from jbert_recipes.corpus.dataset_folder import read_card_header, read_header
 from jbert_recipes.corpus.sources.licences import NO_DERIVATIVES
 from jbert_recipes.corpus.sources.scripts import About, Script, script_paths
 from jbert_recipes.errors import JbertError
+from jbert_recipes.runs.export_record import GRAPH_FILE, RECORD_FILE
 from jbert_recipes.runs.model_folder import StoredModel
 from jbert_recipes.text.kytea import SAVED_MODEL
 from jbert_recipes.text.mecab import DICTIONARY_FILES, SAVED_DICTIONARY
@@ -22,6 +23,7 @@ _COMMON_FILES = ("README.md", "LICENSE")
 _MODEL_FILES = (
     *"config.json model.safetensors.index.json recipe.yaml metrics.json curves.csv".split(),
     *"curves.png tokenizer_config.json special_tokens_map.json added_tokens.json".split(),
+    *(GRAPH_FILE, RECORD_FILE),
     *VOCABULARIES,
 )
 _WEIGHTS = re.compile(r"model(-\d{5}-of-\d{5})?\.safetensors")
@@ -52,6 +54,11 @@ class Contents:
             if needed not in files:
                 remedy = f"; `jbert card {folder}` writes it" if needed == "README.md" else ""
                 raise JbertError(f"{folder} has no {needed}{remedy}")
+        if RECORD_FILE in files:
+            if GRAPH_FILE not in files:
+                raise JbertError(f"{folder} has no {GRAPH_FILE}")
+            return cls(folder, [name for name in files if not _WEIGHTS.fullmatch(name)], model)
+        files = [name for name in files if name != GRAPH_FILE]  # another program's is not checked
         if not any(map(_WEIGHTS.fullmatch, files)):
             raise JbertError(f"{folder} has no model.safetensors")
         return cls(folder, files, model)

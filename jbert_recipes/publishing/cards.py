@@ -16,6 +16,7 @@ from jbert_recipes.hub import HubId
 from jbert_recipes.publishing.card_merge import Card
 from jbert_recipes.publishing.licences import inherited_licence
 from jbert_recipes.publishing.verdict import verdict_on
+from jbert_recipes.runs.export_record import ExportRecord
 from jbert_recipes.runs.model_folder import StoredModel
 from jbert_recipes.storage.disk import replacing
 from jbert_recipes.tasks.registry import TASKS
@@ -48,16 +49,16 @@ def write_model_card(folder: Path, config: CardConfig, handling: Handling | None
         EvalResult(pipeline, data.split(" ")[0], data, name, round(value, 4), dataset_split="test")
         for name, value in metrics["test"].items()
     ]
-    base = HubId.parse(model.base or "")
+    base, export = HubId.parse(model.base or ""), ExportRecord.find(str(folder))
     header = ModelCardData(
         language="ja",
-        library_name="transformers",
+        library_name="onnx" if export else "transformers",
         pipeline_tag=pipeline,
         tags=["jbert-recipes"],
         base_model=base.repo if base else None,
         datasets=repos or None,
         model_name=f"jbert-{recipe.task}",
-        eval_results=results,
+        eval_results=None if export else results,  # they were measured before the export
     )
     facts = {
         "recipe": recipe,
@@ -72,6 +73,10 @@ def write_model_card(folder: Path, config: CardConfig, handling: Handling | None
         "trust": ", trust_remote_code=True" if has_custom_code(folder) else "",
         "has_curves": (folder / "curves.png").exists(),
     }
+    if export:
+        facts |= {"export": export, "source_card": f"{template}.md"}
+        facts["is_for_pairs"] = False
+        template = "exported"
     earlier = File.at(path).read_text() if path.exists() else None
     licence = inherited_licence(model.base_licences)
     if (card := _card(template, header.to_dict(), facts, config, licence, earlier)) != earlier:

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from jbert_recipes.errors import JbertError, first_line
+from jbert_recipes.inference.predictor import load_predictor
 from jbert_recipes.progress import say, warn
 from jbert_recipes.publishing.allow_list import Contents
-from jbert_recipes.storage.disk import link
+from jbert_recipes.runs.export_record import GRAPH_FILE, ExportRecord
+from jbert_recipes.storage.disk import file_digest, link
 from jbert_recipes.storage.hashing import hash_text
 from jbert_recipes.tasks.registry import TASKS
 from jbert_recipes.tokens.offsets import locate_sentences
@@ -76,10 +78,6 @@ def check_loading(contents: Contents, vocabulary: Vocabulary) -> Any:
     Returns:
         The tokenizer that `AutoTokenizer` loads.
     """
-    import transformers
-
-    from jbert_recipes.modeling.loading import load_config, load_model
-
     assert contents.model is not None
     recorded, folder = contents.model.metrics.get("probe", {}), contents.folder
     if not recorded:
@@ -88,23 +86,43 @@ def check_loading(contents: Contents, vocabulary: Vocabulary) -> Any:
         try:
             tokenizer = _load_tokenizer(copy)
             ids = [tokenizer(sentence, verbose=False)["input_ids"] for sentence in SENTENCES]
-            task = TASKS.get(contents.model.recipe.task)
-            auto_class = getattr(transformers, f"AutoModelFor{task.HEAD if task else 'MaskedLM'}")
-            hf_model, missing = load_model(auto_class, str(copy), load_config(str(copy)))
-            outputs = _outputs(hf_model, ids)
+            if export := ExportRecord.find(str(copy)):
+                _check_exported(copy, export)
+            else:
+                outputs = _outputs(_load_whole(copy, contents.model.recipe.task), ids)
         except JbertError as error:
             raise JbertError(str(error).replace(str(copy), str(folder))) from error
         except Exception as error:  # damaged files raise whatever their parser does
             reason = first_line(error).replace(str(copy), str(folder))
             raise JbertError(f"plain transformers cannot load {folder}: {reason}") from error
-    if missing:
-        raise JbertError(f"the weights in {folder} lack {missing[0]}")
     is_same = recorded.get("entries", tokens_hash := _tokens_hash(vocabulary)) == tokens_hash
     if ids != recorded.get("ids", _probe_ids(vocabulary)) or not is_same:
         raise JbertError(f"the tokenizer in {folder} no longer gives the ids of its training")
+    if export:
+        return tokenizer
     if not np.allclose(outputs, recorded.get("outputs", outputs), _TOLERANCE, _TOLERANCE):
         raise JbertError(f"the model in {folder} no longer gives the outputs that were recorded")
     return tokenizer
+
+
+def _load_whole(folder: Path, task_name: str) -> Any:
+    import transformers
+
+    from jbert_recipes.modeling.loading import load_config, load_model
+
+    task = TASKS.get(task_name)
+    auto_class = getattr(transformers, f"AutoModelFor{task.HEAD if task else 'MaskedLM'}")
+    hf_model, missing = load_model(auto_class, str(folder), load_config(str(folder)))
+    if missing:
+        raise JbertError(f"the weights in {folder} lack {missing[0]}")
+    return hf_model
+
+
+def _check_exported(folder: Path, record: ExportRecord) -> None:
+    """A graph is known by its hash, because int8 outputs differ a little between processors."""
+    if file_digest(folder / GRAPH_FILE).hex() != record.sha256:
+        raise JbertError(f"{GRAPH_FILE} in {folder} is not the one that the export checked")
+    load_predictor(str(folder))
 
 
 def check_rows(contents: Contents) -> None:
@@ -157,7 +175,7 @@ def _copy_of_release(contents: Contents) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         copy = Path(scratch, "release")
         for name in contents.files:
-            if name.endswith((".safetensors", ".parquet")):
+            if name.endswith((".safetensors", ".onnx", ".parquet")):
                 link(contents.folder.absolute() / name, copy / name)
             else:
                 (copy / name).parent.mkdir(parents=True, exist_ok=True)

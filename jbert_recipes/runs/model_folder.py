@@ -17,6 +17,7 @@ from jbert_recipes.tasks.registry import TASKS, load_stored_recipe
 from jbert_recipes.tokens.model_files import model_file
 
 CORPUS_NGRAMS = "local/text_runs.u64"  # hashes by which the release check knows the corpus's text
+PREDICTIONS = "local/test_predictions.jsonl"
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,13 @@ def ranges(starts: Any, sizes: Any) -> NDArray[np.int64]:
     return np.asarray(np.repeat(starts - before[:-1], sizes) + np.arange(before[-1]), np.int64)
 
 
+def log_softmax[T: np.floating](logits: NDArray[T]) -> NDArray[T]:
+    """Return the log-probabilities for each row of `logits`. The light install has no SciPy."""
+    shifted: NDArray[T] = logits - logits.max(-1, keepdims=True)
+    shifted -= np.log(np.exp(shifted).sum(-1, keepdims=True))
+    return shifted
+
+
 def nest(values: pa.Array, *starts: NDArray[np.int64]) -> pa.Array:
     """Group `values` into lists, once for each array of offsets in `starts`, innermost first."""
     for level in starts:

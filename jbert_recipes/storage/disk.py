@@ -72,6 +72,28 @@ def creating(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
                 lock.unlink()
 
 
+@contextmanager
+def creating_folder(path: Path) -> Iterator[Path]:
+    """Give a new folder to write in, which appears at `path` once it is complete.
+
+    It refuses a `path` that exists, unless that is an empty folder.
+    """
+    if not path.is_dir() or any(path.iterdir()):
+        refuse_existing(path)
+    path = path.resolve()
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        flush(partial)
+        with suppress(OSError):
+            path.rmdir()
+        refuse_existing(path)
+        partial.rename(path)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
 def refuse_existing(path: Path) -> None:
     """Raise an error if the output `path` exists already."""
     if path.exists():

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from jbert_recipes.config.finetuning import FineTuningRecipe
 from jbert_recipes.errors import JbertError
-from jbert_recipes.storage.arrays import Ints, ranges, starts_of
+from jbert_recipes.storage.arrays import Ints, log_softmax, ranges, starts_of
 from jbert_recipes.tasks.base import RunModel, Task, TrainingExamples, Verdict
 from jbert_recipes.tasks.baselines.tfidf import tfidf_baseline
 from jbert_recipes.tasks.label_checks import check_single_labels
@@ -115,9 +115,7 @@ class Classification(Task):
 
     def decode(self, logits: NDArray[np.float64]) -> list[Prediction]:
         """Return a prediction for each document, from its row of `logits`."""
-        from scipy.special import softmax
-
-        probabilities = softmax(logits, 1).round(6).tolist()
+        probabilities = np.exp(log_softmax(logits)).round(6).tolist()
         return [
             {"label": self.classes[best], "scores": dict(zip(self.classes, row, strict=True))}
             for best, row in zip(logits.argmax(1).tolist(), probabilities, strict=True)

@@ -67,15 +67,15 @@ class Scores(ABC):
 
         The same groups get the same samples, so two systems' results can be paired.
         """
-        classes, counts = self._table()
-        rng, groups = np.random.default_rng(0), counts.shape[0]
+        classes, rows, columns, counts = self._table()
+        rng, groups = np.random.default_rng(0), self.groups
         step, totals = max(1, _DRAWS_AT_ONCE // groups), []
         for start in range(0, _RESAMPLES, step):
             draws = rng.integers(groups, size=(min(step, _RESAMPLES - start), groups))
             draws += groups * np.arange(len(draws))[:, None]
             weights = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
-            totals.append((weights @ counts).reshape(len(draws), len(classes), 3))
-        return self._figures(np.concatenate(totals))
+            totals += [np.bincount(columns, w[rows] * counts, 3 * len(classes)) for w in weights]
+        return self._figures(np.array(totals, float).reshape(_RESAMPLES, len(classes), 3))
 
     def details(self) -> dict[str, Any]:
         """Return the 95% percentile intervals, the number of groups, and each class's scores."""
@@ -90,21 +90,18 @@ class Scores(ABC):
         }
         return {"intervals": intervals, "groups": self.groups, "per_class": per_class}
 
-    def _table(self) -> tuple[list[str], Any]:
-        from scipy import sparse
-
+    def _table(self) -> tuple[list[str], Any, Any, Any]:
+        """Return the classes, and the group, the column and the value of each count."""
         classes = sorted({label for _, label, _ in self._counts})
         numbers = {name: number for number, name in enumerate(classes)}
         rows = [group for group, _, _ in self._counts]
         columns = [3 * numbers[label] + kind for _, label, kind in self._counts]
-        shape = (len(self._groups), 3 * len(classes))
-        return classes, sparse.csr_array(
-            (list(self._counts.values()), (rows, columns)), shape, float
-        )
+        counts = np.array(list(self._counts.values()), float)
+        return classes, np.array(rows, int), np.array(columns, int), counts
 
     def _totals(self) -> tuple[list[str], NDArray[np.float64]]:
-        classes, counts = self._table()
-        return classes, counts.sum(0).reshape(-1, 3)
+        classes, _, columns, counts = self._table()
+        return classes, np.bincount(columns, counts, 3 * len(classes)).astype(float).reshape(-1, 3)
 
     def _figures(self, counts: NDArray[np.float64]) -> Figures:
         """Return micro-averaged scores, from counts of the shape (…, class, kind)."""

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from jbert_recipes.storage.arrays import Ints
+from jbert_recipes.storage.arrays import Ints, log_softmax
 from jbert_recipes.tasks.base import RunModel
 from jbert_recipes.tasks.bio_decoding import (
     best_tags,
@@ -59,8 +59,6 @@ def predict_spans(
         classes: The model's classes.
         word_cost: The log-probability that an entity's edge inside a word costs.
     """
-    from scipy.special import log_softmax
-
     predictions: list[Prediction] = [{"entities": []} for _ in texts.lengths]
     tokens, scores = np.empty(0, np.int64), np.empty((0, 2 * len(classes) + 1), np.float32)
     for block in windows.blocks(_BLOCK_TOKENS):
@@ -68,7 +66,7 @@ def predict_spans(
         block_scores = np.empty((end - first, scores.shape[1]), np.float32)
         for chosen, logits in run_model(texts, block):
             in_batch, in_texts = block.core_places(chosen)
-            block_scores[in_texts - first] = log_softmax(logits[in_batch], 1)
+            block_scores[in_texts - first] = log_softmax(logits[in_batch])
         tagged = np.flatnonzero(texts.starts[first:end] != NO_OFFSET)
         tokens = np.append(tokens, first + tagged)
         scores = np.concatenate([scores, block_scores[tagged]])

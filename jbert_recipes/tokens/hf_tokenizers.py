@@ -160,7 +160,7 @@ class FastTokenizer(Vocabulary):
             _backend(self._json).save(str(folder / SUBWORDS_FILE), pretty=False)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=8)  # a service may take turns with several models
 def _backend(settings: str) -> Tokenizer:
     backend = Tokenizer.from_str(settings)
     backend.no_truncation()

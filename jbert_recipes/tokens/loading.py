@@ -17,6 +17,7 @@ from jbert_recipes.tokens.published import (
     with_full_width,
 )
 from jbert_recipes.tokens.saving import HANDLING_KEY, SUBWORDS_FILE
+from jbert_recipes.tokens.standalone import SPECIAL_IDS_KEY, StandaloneTokenizer
 from jbert_recipes.tokens.vocab_txt import (
     BERT_JAPANESE_CONFIG,
     BERT_JAPANESE_DICTIONARIES,
@@ -49,6 +50,8 @@ def load_vocabulary(model: str, overridden: Collection[str] = ()) -> Vocabulary:
     tokens = _read_vocab_txt(model)
     if config and HANDLING_KEY in config:
         return _load_with_recorded_handling(model, config, tokens)
+    if config and SPECIAL_IDS_KEY in config and (path := model_file(model, "tokenizer.json")):
+        return StandaloneTokenizer(path, config, None)
     if (
         tokens
         and checkpoint_quirks.is_kyoto(tokens)
@@ -208,6 +211,8 @@ def _load_with_recorded_handling(
     handling = handling.in_folder(path.parent)
     if tokens:
         return WordPieceVocabulary(tokens, handling)
+    if SPECIAL_IDS_KEY in config:
+        return StandaloneTokenizer(path, config, handling)
     return FastTokenizer.from_json(
         path.read_text("utf-8"), {k: config[k] for k in NAMED_TOKENS}, handling
     )

@@ -13,7 +13,7 @@ def parse_vocab(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n")
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=8)  # a service may take turns with several models
 def wordpiece_tokenizer(text: str) -> Tokenizer:
     """Return a WordPiece tokenizer for the `text` of a vocab.txt."""
     ids = {token: token_id for token_id, token in enumerate(parse_vocab(text))}
