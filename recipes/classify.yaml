@@ -1,6 +1,5 @@
 # The default for `jbert classify`. Every key here has its default.
 task: classify
-length: 128
 windows: document
 batch_size: 16
 epochs: auto

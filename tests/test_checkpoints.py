@@ -89,6 +89,11 @@ def check_every_command(name, folder, reference, corpus, data, out):
         assert ids == [ids_of(vocabulary, sentence) for sentence in SENTENCES]
         if task != "ner":
             assert ids == list(map(reference, SENTENCES))
+        if pair := vocabulary.special.pair:
+            theirs = tokenizer(*SENTENCES)
+            assert theirs.input_ids == [*ids[0][:-1], *pair.between, *ids[1][1:]]
+            if json.loads((saved / "config.json").read_bytes()).get("type_vocab_size", 0) > 1:
+                assert theirs.token_type_ids[-2:] == list(pair.types[-2:])
         for path in saved.glob("*.*"):
             assert b"Qzprivate" not in path.read_bytes()
             assert str(folder).encode() not in path.read_bytes()

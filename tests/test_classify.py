@@ -98,7 +98,6 @@ def test_another_encoder_trains_and_markup_in_labels_stays_text(
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        (["a", ["a", "b"]], r"rows\.jsonl, line 2 has a list of labels"),
         (["a"] * 5, "needs two or more"),
         (["a", "b"], "too few documents"),
     ],

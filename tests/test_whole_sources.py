@@ -136,16 +136,15 @@ def test_spellings_of_a_label_are_one_class(tmp_path):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ({"text": "遅い上に高い。", "label": ["配達", "値段"]}, "several labels for one text"),
+        ({"text": "遅い上に高い。", "label": ["配達", "値段"]}, "a list of labels"),
         ({"premise": "雨が降る。", "hypothesis": "晴れだ。", "label": "矛盾"}, "a pair of texts"),
     ],
 )
-def test_what_no_task_can_learn_stops_training_and_scoring(tmp_path, row, message):
+def test_a_task_of_one_text_and_one_class_refuses_other_data(tmp_path, row, message):
     path = save(tmp_path, "a.jsonl", lines([row]))
     with pytest.raises(JbertError, match=f"line 1.*{message}"):
         Classification.select_examples(table(path, labelled=True))
-    with pytest.raises(JbertError, match=f"line 1.*{message}"):
-        evaluate(path, data=path)
+    assert next(iter(evaluate(path, data=path).values())) == 1
 
 
 def test_scores_count_nested_spans_and_rows_without_a_label(tmp_path):

@@ -29,6 +29,7 @@ class Row:
     pretraining: dict[str, Any] = field(default_factory=dict)  # options of `jbert pretrain`
     also_excluded: tuple[Labelled, ...] = ()  # so that two rows can share a pretrained model
     fine_tuning: dict[str, Any] = field(default_factory=dict)  # options of the task's command
+    score: str | None = None  # if it is not the task's main one
     has_lsa: bool = False
     only_if_named: bool = False
 
@@ -36,7 +37,8 @@ class Row:
     def systems(self) -> list[str]:
         """Ours, and then its peers."""
         is_further = bool(self.model and self.corpora)
-        optional = {BEFORE: is_further, LSA: self.has_lsa, PLAIN: bool(self.model)}
+        has_plain = bool(self.model) and "multi-label" not in self.labelled.task
+        optional = {BEFORE: is_further, LSA: self.has_lsa, PLAIN: has_plain}
         return [system for system in SYSTEMS if optional.get(system, True)]
 
 
@@ -54,6 +56,17 @@ ROWS = {
     "stockmark_100": Row(
         "100 of its sentences",
         Labelled("ner", _STOCKMARK.data, training_documents=100),
+        MULTILINGUAL,
+    ),
+    "medweb": Row(
+        "MedWeb, multilingual BERT: exact match",
+        Labelled("classify-multi-label", "labelled/medweb_ja.tar.xz"),
+        MULTILINGUAL,
+        score="exact_match",
+    ),
+    "jsick": Row(
+        "JSICK, multilingual BERT",
+        Labelled("classify-pairs", "labelled/jsick.tar.xz"),
         MULTILINGUAL,
     ),
     "law_tiny": Row(

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.inputs import Bench
-from benchmarks.scores import peers, plain
+from benchmarks.scores import peers, plain, plain_trainer
 from benchmarks.scores.rows import BASELINE, BEFORE, LSA, OURS, PLAIN, Labelled, Row
 from benchmarks.timing import CHECKOUT, Timed
-from jbert_recipes.config.loading import load_recipe
+from jbert_recipes.config.loading import command_of, load_recipe
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.errors import JbertError
@@ -98,7 +98,7 @@ class Runner:
         options = row.fine_tuning | {"model": model, "data": data, "seed": seed}
         if labelled.recipe:
             options["recipe"] = labelled.recipe
-        return self._command(labelled.task, options, (labelled.data,))
+        return self._command(command_of(labelled.task), options, (labelled.data,))
 
     def _command(self, name: str, options: dict[str, Any], files: tuple[str, ...]) -> _Run:
         inputs = (self.code, options, self._hashes(files))
@@ -113,7 +113,8 @@ class Runner:
             function, made_from = peers.lsa, (made_from, self._hashes(row.corpora))
             options = {"corpora": list(map(self._place, row.corpora)), "data": data}
         elif system == PLAIN:  # which takes long, and does not change when our code does
-            function, made_from = plain.fine_tune, file_digest(Path(plain.__file__)).hex()
+            script = plain_trainer if row.labelled.task == "classify-pairs" else plain
+            function, made_from = script.fine_tune, file_digest(Path(str(script.__file__))).hex()
             options |= {"model": self._model(row), "seed": seed, "precision": self._bench.precision}
             options["epochs"] = row.fine_tuning.get("epochs")
         inputs = (made_from, options)
@@ -141,7 +142,7 @@ class Runner:
             source = find_source(self._place(labelled.data), labelled=True)
             recipe = load_recipe(task.Recipe, labelled.recipe, {})
             dataset = read_labelled(task, recipe, source, ReadOptions(), None)
-            columns = ("text", "group", task.Scores.COLUMN)
+            columns = (*task.TEXTS, "group", task.Scores.COLUMN)
             splits = self._splits[labelled] = {
                 name: [{c: row[c] for c in columns} for row in dataset.rows(dataset.folds[0] == n)]
                 for name, n in SPLITS.items()

@@ -47,7 +47,7 @@ def gain_cells(row: Row, after: list[Result], before: list[Result], code: str) -
 
 def _over_seeds(row: Row, results: list[Result]) -> tuple[list[float], np.ndarray]:
     """Return each seed's score, and their mean on each bootstrap sample."""
-    score = TASKS[row.labelled.task].SCORE
+    score = row.score or TASKS[row.labelled.task].SCORE
     samples = np.mean([result.scores.resampled()[score] for result in results], 0)
     return [result.scores.overall()[score] for result in results], samples
 

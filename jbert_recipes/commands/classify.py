@@ -46,6 +46,8 @@ def classify(
 ) -> dict[str, Any]:
     """Fine-tune and score a document classifier.
 
+    The data shows whether a document has one class or several labels, and whether it is a pair.
+
     Args:
         recipe: classify, livedoor-paper, or a YAML file.
 

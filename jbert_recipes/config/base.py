@@ -173,6 +173,8 @@ class Reading(Section):
     """Written by the run: its `--encoding`."""
     pair_column: str | None = None
     """Written by the run: its second `--text-column`."""
+    label_columns: tuple[str, ...] = ()
+    """Written by the run: its `--label-column`s, if it had several."""
 
 
 class Checkpointing(Section):

@@ -34,6 +34,8 @@ def load_recipe[R: Recipe](
     path, written = (Path(), {}) if name is None else read_recipe(name, task)
     if defaults:
         written = _merge(read_recipe(defaults, task)[1], written)
+    if written.get("task") == command_of(task):
+        written["task"] = task
     values = validate(kind, written, f"{name}: ").model_dump()
     # A model folder's recipe names the dictionary that lies beside it.
     for key in ("dictionary", "user_dictionary"):
@@ -54,14 +56,19 @@ def load_recipe[R: Recipe](
 
 
 def read_recipe(name: RecipeName, task: str) -> tuple[Path, dict[str, Any]]:
-    """Return the file of the recipe `name`, which must be for `task`, and its keys as written."""
+    """Return the file of the recipe `name`, which must suit `task`, and its keys as written."""
     path = _find(name, Path(), task)
     written = _read_with_bases(path, task)
-    if written.get("task", task) != task:
-        raise JbertError(f"{name} is a recipe for `jbert {written['task']}`, not `jbert {task}`")
+    if (theirs := command_of(str(written.get("task", task)))) != (ours := command_of(task)):
+        raise JbertError(f"{name} is a recipe for `jbert {theirs}`, not `jbert {ours}`")
     if written.get("format", FORMAT_VERSION) != FORMAT_VERSION:
         raise JbertError(f"{name} has format {written['format']}, which needs a later release")
     return path, written
+
+
+def command_of(task: str) -> str:
+    """Return the command that runs a `task`, such as `classify` for `classify-pairs`."""
+    return task.partition("-")[0]
 
 
 def task_of_recipe(name: RecipeName, default: str) -> str:

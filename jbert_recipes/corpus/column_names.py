@@ -34,6 +34,9 @@ PAIRS = (
     ("前提", "仮説"),
     ("前提文", "仮説文"),
 )
+# A table in several languages, such as JSICK, marks its Japanese columns.
+_JAPANESE_PAIRS = tuple((f"{first}_ja", f"{second}_ja") for first, second in PAIRS)
+_PAIR_LABELS = ("gold_label", "entailment_label")
 _COLUMN_NUMBER = re.compile(r" \(column \d+\)\Z")
 
 
@@ -72,7 +75,7 @@ def pair_columns(names: tuple[str, ...], options: ReadOptions) -> tuple[str, ...
 
     There are none if `options` choose a text column.
     """
-    for pair in () if options.text_column else PAIRS:
+    for pair in () if options.text_column else PAIRS + _JAPANESE_PAIRS:
         found = columns_named(names, pair)
         if tuple(map(fold_name, found)) == pair:
             # Beside a column named `text`, another pair is only extra information.
@@ -80,6 +83,18 @@ def pair_columns(names: tuple[str, ...], options: ReadOptions) -> tuple[str, ...
                 found if pair == PAIRS[0] or not columns_named(names, USUAL_NAMES["text"]) else ()
             )
     return ()
+
+
+def pair_label_columns(names: tuple[str, ...], options: ReadOptions) -> tuple[str, ...]:
+    """Return those of `names` that have the usual names of the label of a pair of texts.
+
+    There are none if the table is not of pairs, or if `options` choose the label columns.
+    """
+    japanese = tuple(f"{name}_ja" for name in ("label", *_PAIR_LABELS))
+    found = columns_named(names, japanese) or columns_named(names, _PAIR_LABELS)
+    if not found or options.label_column or options.label_columns:
+        return ()
+    return found if options.pair_column or pair_columns(names, options) else ()
 
 
 def text_columns(names: Iterable[str], options: ReadOptions) -> tuple[str, ...]:

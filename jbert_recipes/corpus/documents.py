@@ -1,7 +1,7 @@
 """A document, and the options for reading one."""
 
 import codecs
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from operator import attrgetter
 from typing import Any, Literal, Self, TypedDict
@@ -13,6 +13,8 @@ from jbert_recipes.errors import JbertError
 
 Offsets = Literal["auto", "code_points", "utf16", "code_points_lf", "utf16_lf"]
 Columns = str | Sequence[str] | None
+
+TEXT_COLUMNS = ("text", "text_pair")
 
 
 class Entity(TypedDict):
@@ -82,6 +84,23 @@ def to_table(documents: Iterable[Document]) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=SCHEMA)
 
 
+def texts_of(row: Mapping[str, Any]) -> dict[str, str]:
+    """Return the `text` of a document's `row`, and its `text_pair` if it is a pair."""
+    return {name: row[name] for name in TEXT_COLUMNS if row.get(name) is not None}
+
+
+def whole_text(row: Mapping[str, Any]) -> str:
+    """Return all the text of a document's `row`. A line break joins the texts of a pair."""
+    return "\n".join(texts_of(row).values())
+
+
+def whole_texts(table: pa.Table) -> pa.ChunkedArray:
+    """Return the `whole_text` of each document in `table`."""
+    if table["text_pair"].null_count == len(table):
+        return table["text"]
+    return pc.binary_join_element_wise(*table.select(TEXT_COLUMNS), "\n", null_handling="skip")
+
+
 def used_columns(tables: Iterable[pa.Table], names: Sequence[str]) -> list[str]:
     """Return those of `names` in which some row of `tables` has a value, or a list with items."""
     used = set()
@@ -128,6 +147,7 @@ class ReadOptions:
         kept_columns: The columns that go into `Document.cells`. "others" is all but the text, the
             id and the group.
         counts_only: Whether the report of what was read leaves out the names of files and columns.
+        multi_label: Whether the data is known to be multi-label, even where no row has two labels.
     """
 
     text_column: str | None = None
@@ -145,6 +165,7 @@ class ReadOptions:
     labelled: bool = False
     kept_columns: tuple[str, ...] | Literal["others"] = ()
     counts_only: bool = False
+    multi_label: bool = False
 
     @property
     def uses_labels(self) -> bool:
@@ -191,7 +212,7 @@ class ReadOptions:
         Stored runs are recognised by a hash of this, so a newer option appears only when it is set.
         """
         always = ("text_column", "label_column", "group_column", "skip_bad")
-        when_set = ("encoding", "pair_column")
+        when_set = ("encoding", "pair_column", "label_columns")
         return {
             name: value
             for name, value in asdict(self).items()

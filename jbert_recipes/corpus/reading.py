@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from jbert_recipes.corpus.ambiguity import AmbiguousInput, MissingColumn
 from jbert_recipes.corpus.choices import recording
-from jbert_recipes.corpus.documents import Document, ReadOptions, to_table
+from jbert_recipes.corpus.documents import Document, ReadOptions, to_table, with_label_lists
 from jbert_recipes.corpus.files.filenames import is_packed, suffix_of
 from jbert_recipes.corpus.files.listing import Listing
 from jbert_recipes.corpus.formats.registry import SUPPORTED_FORMATS
@@ -111,7 +111,7 @@ def _write_documents(
         workers = 1
     expected = sum(file.size + _BYTES_PER_FILE for file in listing.files) // shards.SHARD_BYTES + 1
     jobs = recording(_jobs(parts), report.choices)  # a large file is read as its jobs are made
-    work = partial(_read, skip_bad=options.skip_bad)
+    work = partial(_read, options=options)
     write_shards(folder, "reading", work, jobs, expected, workers, _is_already_read)
     shutil.rmtree(scratch)
 
@@ -181,9 +181,11 @@ def _jobs(parts: Iterable[Part]) -> Iterator[list[_ReadFunction]]:
         yield job
 
 
-def _read(job: list[_ReadFunction], skip_bad: bool) -> pa.Table:
+def _read(job: list[_ReadFunction], options: ReadOptions) -> pa.Table:
     report = Report()
-    table = to_table(_documents(job, skip_bad, report))
+    table = to_table(_documents(job, options.skip_bad, report))
+    if options.multi_label:  # a class may also come from a folder's name, or a dataset folder
+        table = with_label_lists(table)
     has_text = pc.any(pc.match_substring_regex(table["text"], r"[^\s\pZ]")).as_py()
     return table.replace_schema_metadata({"report": report.to_json(), "has_text": str(has_text)})
 

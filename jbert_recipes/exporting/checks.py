@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.documents import TEXT_COLUMNS, Document, ReadOptions
 from jbert_recipes.corpus.in_memory import DataInput, documents_from
 from jbert_recipes.errors import JbertError
 from jbert_recipes.inference.evaluation import labelled_documents
@@ -85,22 +85,20 @@ def documents_to_check(
     )
     texts = [document.text for document in documents_from("sample", ReadOptions())]
     pairs = zip(texts, cycle(texts[1:]))
-    return _starts_of({"text": text, "text_pair": pair} for text, pair in pairs), "sample"
+    rows = (dict(zip(source.task.TEXTS, pair, strict=False)) for pair in pairs)
+    return _starts_of(rows), "sample"
 
 
 def _starts_of(rows: Iterable[dict[str, Any]]) -> list[Document]:
     documents, size = list[Document](), 0
     for row in rows:
         text, pair = (
-            value and value[:_CHARACTERS_OF_A_DOCUMENT] for value in map(row.get, _TEXT_KEYS)
+            value and value[:_CHARACTERS_OF_A_DOCUMENT] for value in map(row.get, TEXT_COLUMNS)
         )
         documents.append(Document(str(len(documents)), text or "", text_pair=pair))
         if (size := size + len(text or "")) >= _CHARACTERS:
             break
     return documents
-
-
-_TEXT_KEYS = ("text", "text_pair")
 
 
 def answers_of(predictor: Predictor, documents: Sequence[Document], name: str) -> list[Prediction]:

@@ -24,6 +24,7 @@ class Run:
     trials: list[dict[str, Any]] = field(default_factory=list)  # each validation's scores
     curve: list[dict[str, float]] = field(default_factory=list)  # at the best learning rate
     rates_done: int = 0
+    tuned: dict[str, Any] = field(default_factory=dict)  # keys chosen for the best weights
     predictions: list[Prediction] | None = None  # for the test split, once the run has finished
 
 

@@ -54,13 +54,14 @@ def encode_labelled(
         vocabulary: The model's tokenizer and text handling.
         workers: The number of processes, or None for one on each core.
     """
-    shards, rules = dataset.shards, recipe.text.rules
+    shards, rules = dataset.text_shards(workers), recipe.text.rules
     if dataset.task.NEEDS_OFFSETS:
         ids = to_ids_with_offsets(shards, rules, vocabulary, workers)
     else:
         ids = to_ids(to_words(shards, rules, vocabulary.handling, workers), vocabulary, workers)
     unknown_rate = check_unknown_rate(ids, vocabulary.special.unk, recipe.max_unknown_rate)
-    data = FineTuningData(dataset, vocabulary, EncodedTexts.of(ids), unknown_rate)
+    texts = EncodedTexts.of(ids, len(dataset.task.TEXTS))
+    data = FineTuningData(dataset, vocabulary, texts, unknown_rate)
     if not all(data.texts.lengths[splits == Split.TRAIN].any() for splits in dataset.folds):
         raise JbertError("the model's tokenizer finds no tokens in the training documents")
     task = dataset.task(dataset.classes, recipe, vocabulary.special)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from jbert_recipes.config.base import CorpusRecord, name_model
 from jbert_recipes.config.loading import RecipeName, load_recipe
-from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.documents import ReadOptions, texts_of, whole_text, whole_texts
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.corpus.splits.grouped import Split
 from jbert_recipes.finetuning.prepare import FineTuningData, check_labels, encode_labelled
@@ -25,10 +25,10 @@ from jbert_recipes.runs.reproduce import compare_model, repeat_run
 from jbert_recipes.runs.seen_text import pretraining_overlap, write_finetuning_text
 from jbert_recipes.tasks.base import Task
 from jbert_recipes.tasks.baseline_runs import baseline_in_background
+from jbert_recipes.tasks.choosing import choose_task
 from jbert_recipes.tasks.dataset import SPLITS, read_labelled
 from jbert_recipes.tasks.error_analysis import Mistakes
 from jbert_recipes.tasks.error_page import write_error_page
-from jbert_recipes.tasks.registry import TASKS
 from jbert_recipes.tokens.loading import load_vocabulary
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def finetune(
     """Fine-tune and score a model, write its folder, and return its metrics.
 
     Args:
-        task: The task's name in `TASKS`.
+        task: The task's name in `TASKS`, or its command, among whose tasks the data then chooses.
         recipe: A bundled recipe or a YAML file, or None for the task's defaults.
         overrides: Dotted keys of the recipe, with their values.
         model: The folder or Hub id to start from.
@@ -60,8 +60,9 @@ def finetune(
         workers: The number of processes that read it, or None for one on each core.
         callbacks: Trainer's callbacks.
     """
-    kind, model = TASKS[task], os.fspath(model)
-    config, source = load_recipe(kind.Recipe, recipe, overrides), find_source(data, labelled=True)
+    source, model = find_source(data, labelled=True), os.fspath(model)
+    kind = choose_task(task, recipe, overrides, source, options, workers)
+    config = load_recipe(kind.Recipe, recipe, overrides)
     vocabulary = load_vocabulary(model, config.text.chosen)
     config, options = repeat_run(config, recipe, [source], options)
     compare_model(config.model, model)
@@ -80,7 +81,7 @@ def finetune(
         resolved, encoded = encode_labelled(dataset, config, vocabulary, workers)
         facts = check_labels(resolved, encoded)
         provenance = trace_provenance(config, [source], dataset.shards, options, [model], workers)
-        test = dataset.documents["text"].filter(dataset.folds[0] == Split.TEST)
+        test = whole_texts(dataset.documents).filter(dataset.folds[0] == Split.TEST)
         facts["checks"] |= pretraining_overlap(model, test.to_pylist())
         with baseline_in_background(dataset, workers), quiet_transformers():
             from jbert_recipes.training.hardware import barrier
@@ -133,7 +134,7 @@ def _train_and_save(
         result = train_and_score(tuning, data)
         training = {"seconds": round(tuning.seconds, 1), **hardware.describe()}
     recipe, folder = tuning.recipe, output.staging
-    long = int((data.texts.lengths > recipe.length - 2).sum())
+    long = tuning.task.count_long(data.texts)
     facts["data"] |= {"long": long, "truncated": long if recipe.windows == "first" else 0}
     metrics = result.metrics | {"training": training} | facts
     if is_first_process():
@@ -163,14 +164,14 @@ def _write_private(
     with (folder / PREDICTIONS).open("w", encoding="utf-8") as file:
         for gold, prediction in zip(result.gold, result.predictions, strict=True):
             mistakes.add(task.mistakes(gold, prediction))
-            row = {"id": gold["id"], **prediction, "text": gold["text"]}
+            row = {"id": gold["id"], **prediction, **texts_of(gold)}
             file.write(json.dumps(row, ensure_ascii=False) + "\n")
     scores = result.metrics.get("cross_validation", result.metrics)
     write_error_page(folder / "local/errors.html", scores["test"], scores, mistakes)
 
     folds, ids = data.dataset.folds, data.dataset.documents["id"]
     seen = data.dataset.rows(folds[0] < Split.TEST)
-    write_finetuning_text(folder, ((row["text"], row["group"]) for row in seen))
+    write_finetuning_text(folder, ((whole_text(row), row["group"]) for row in seen))
     splits = {name: ids.filter(folds[0] == split).to_pylist() for name, split in SPLITS.items()}
     if len(folds) > 1:
         splits["folds"] = [ids.filter(fold == Split.TEST).to_pylist() for fold in folds]

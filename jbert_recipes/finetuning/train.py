@@ -121,7 +121,10 @@ class FineTuning:
             if run is state.leader and run.best.note["learning_rate"] == learning_rate:
                 self._back_up()
         run.best.restore(self._network)
-        run.predictions = self._predict(self._data.dataset.folds[fold] == Split.TEST)
+        splits = self._data.dataset.folds[fold]
+        gold = self._data.dataset.rows(is_chosen := splits == Split.VALIDATION)
+        run.tuned = self.task.tune(gold, lambda: self._predict(is_chosen))
+        run.predictions = self._predict(splits == Split.TEST, **run.tuned)
         for other in state.runs:
             if other is not state.leader:
                 other.best.weights.clear()
@@ -131,6 +134,7 @@ class FineTuning:
         """Return the transformers model with the leading run's weights. This ends the training."""
         assert self.state.leader
         self.state.leader.best.restore(self._network)
+        self.recipe = self.recipe.replace(**self.state.leader.tuned)
         hf_model = self._network.hf_model.cpu()
         if isinstance(embeddings := hf_model.get_input_embeddings(), PrunedEmbeddings):
             embeddings.put_back(hf_model)
@@ -143,13 +147,15 @@ class FineTuning:
         """Load the encoder's weights. The seed decides those of a new head."""
         task = self.task
         torch.manual_seed(seed)
-        hf_model, _ = load_task_model(
+        hf_model, new_weights = load_task_model(
             type(task),
             model,
             id2label=dict(enumerate(task.outputs)),
             label2id={name: number for number, name in enumerate(task.outputs)},
             problem_type=task.PROBLEM_TYPE,
         )
+        if any(name.startswith("classifier.") for name in new_weights):
+            task.start_head(hf_model)
         network = task.network(hf_model)
         if network.takes_dropout:
             set_dropout(network, task.recipe.dropout, task.recipe.attention_dropout)
@@ -257,7 +263,8 @@ class FineTuning:
         self.state.validated = self.state.progress.steps
         return {f"eval_{name}": score for name, score in scores.items()}
 
-    def _predict(self, is_chosen: NDArray[np.bool_]) -> list[Prediction]:
+    def _predict(self, is_chosen: NDArray[np.bool_], **tuned: Any) -> list[Prediction]:
+        task = replace(self.task, recipe=self.task.recipe.replace(**tuned))
         error = self._hardware.not_finite("the model's outputs are")
         backend = TorchBackend(self._network, self.task.special, self._hardware, error)
 
@@ -268,7 +275,7 @@ class FineTuning:
                     self._signals.check()
 
         with within_gpu_memory(self._hardware):
-            return self.task.predict(self._data.texts.take(np.flatnonzero(is_chosen)), run_model)
+            return task.predict(self._data.texts.take(np.flatnonzero(is_chosen)), run_model)
 
     def _back_up(self) -> None:
         """Save the best model before it is tested, so that a failure there loses no training."""

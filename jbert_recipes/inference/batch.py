@@ -9,7 +9,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.documents import TEXT_COLUMNS, Document, ReadOptions
 from jbert_recipes.corpus.in_memory import DataInput, documents_from
 from jbert_recipes.corpus.reading import stream_documents
 from jbert_recipes.corpus.sources.resolve import Source, find_source
@@ -64,7 +64,7 @@ def predict_documents(
         documents = chain(documents, documents_from(rows, options))
     results = predictor.results(documents)
     if not with_text:
-        results = ({k: v for k, v in result.items() if k != "text"} for result in results)
+        results = ({k: v for k, v in row.items() if k not in TEXT_COLUMNS} for row in results)
     if out is None:
         return results
     if not is_first_process():

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from jbert_recipes.corpus.documents import Document, ReadOptions, to_table
+from jbert_recipes.corpus.documents import Document, ReadOptions, to_table, whole_text, whole_texts
 from jbert_recipes.corpus.in_memory import DataInput, Predictions, documents_from
 from jbert_recipes.corpus.labels.reconciling import (
     label_names,
@@ -20,6 +20,7 @@ from jbert_recipes.corpus.labels.reconciling import (
 )
 from jbert_recipes.corpus.labels.warnings import Note, report_notes
 from jbert_recipes.corpus.reading import read_documents
+from jbert_recipes.corpus.report import not_reporting
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.errors import JbertError
 from jbert_recipes.inference.predictor import Predictor, load_predictor
@@ -65,7 +66,7 @@ def model_scores(
     result = scoring.report(page)
     if new := [name for name in result["per_class"] if name not in task.classes]:
         warn(f"The model does not know these classes, which count as misses: {', '.join(new[:10])}")
-    scored = (text.as_py() for text in compress(scoring.documents["text"], scoring.is_example))
+    scored = (text.as_py() for text in compress(whole_texts(scoring.documents), scoring.is_example))
     result |= finetuning_overlap(model, scored, [row["group"] for row in scoring.gold])
     if token_gold:
         result["ceiling"] = ceiling.overall()
@@ -99,18 +100,22 @@ def file_scores(
         options: How to read those.
         page: Where to write an HTML page of the mistakes, if anywhere.
     """
+    data = list(data) if isinstance(data, Iterator) else data  # it may be read twice
     documents = _read_gold(data, replace(options, spans="kept"))
-    scoring = _Scoring(task := task_of_data(documents), documents)
-    reading = ReadOptions(offsets=options.offsets)
+    task, reading = task_of_data(documents), ReadOptions(offsets=options.offsets)
     if task.NEEDS_OFFSETS:
         reading = replace(reading, spans="required")
+    else:
+        options, reading = (task.read_options(task.Recipe(), o, False) for o in (options, reading))
+        with not_reporting():
+            documents = _read_gold(data, options) if options.multi_label else documents
+    scoring = _Scoring(task, documents)
     predicted = list(documents_from(predictions, reading))
     by_text = Predictions(predictions, predicted)
     classes = {label for row in predicted for _, _, label in task.Scores.mentions(vars(row))}
     for document in scoring.examples(classes):
-        scoring.add(
-            [vars(document)], [by_text.take(document.text, f"the text of {document.origin}")]
-        )
+        row = vars(document)
+        scoring.add([row], [by_text.take(whole_text(row), f"the text of {document.origin}")])
     return scoring.report(page)
 
 

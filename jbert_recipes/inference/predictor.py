@@ -8,7 +8,7 @@ from typing import Any, overload
 
 from jbert_recipes.config.finetuning import FineTuningRecipe
 from jbert_recipes.config.loading import load_recipe
-from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.documents import Document, ReadOptions, texts_of, whole_text
 from jbert_recipes.corpus.in_memory import documents_from
 from jbert_recipes.errors import JbertError
 from jbert_recipes.inference.long_documents import encode_in_pieces
@@ -16,6 +16,7 @@ from jbert_recipes.inputs import is_in_memory
 from jbert_recipes.logs import quiet_transformers
 from jbert_recipes.runs.export_record import GRAPH_FILE, ExportRecord
 from jbert_recipes.tasks.base import RunModel, Task
+from jbert_recipes.tasks.label_checks import wrong_texts
 from jbert_recipes.tasks.registry import load_stored_recipe, recorded_task, task_of_model
 from jbert_recipes.tasks.scores import Prediction
 from jbert_recipes.tasks.windows import EncodedTexts
@@ -64,7 +65,8 @@ class Predictor:
 
         Args:
             texts: A text; a row with `text` and maybe `id`; a list of either; a `Dataset` or
-                `DataFrame`; or a `Path`, which is read.
+                `DataFrame`; or a `Path`, which is read. A pair is a row that also has `text_pair`,
+                or in a list a tuple of two texts.
         """
         results = list(self.stream(texts))
         return results[0] if _is_one(texts) else results
@@ -87,8 +89,8 @@ class Predictor:
         for chunk, _, predictions in self.chunks(documents):
             for document, prediction in zip(chunk, predictions, strict=True):
                 group = {} if document.group is None else {"group": document.group}
-                row = self.task.output_row(document.text, prediction)
-                yield {"id": document.id, **group, **row, "text": document.text}
+                row = self.task.output_row(whole_text(vars(document)), prediction)
+                yield {"id": document.id, **group, **row, **texts_of(vars(document))}
 
     def chunks(
         self, documents: Iterable[Document]
@@ -96,15 +98,20 @@ class Predictor:
         """Yield the `documents` a few at a time, with their tokens and their predictions."""
         for chunk in _chunked(documents):
             with _tokenizing:
-                texts = self._encode([document.text for document in chunk])
+                texts = self._encode([text for document in chunk for text in self._texts(document)])
             yield chunk, texts, self.task.predict(texts, self._run_model)
+
+    def _texts(self, document: Document) -> Iterable[str]:
+        if tuple(texts := texts_of(vars(document))) != self.task.TEXTS:
+            raise wrong_texts(document.origin, self.task.TEXTS)
+        return texts.values()
 
     def _encode(self, texts: list[str]) -> EncodedTexts:
         rules = self.task.recipe.text.rules
-        if len(texts[0]) > _CHUNK_CHARACTERS:
+        if len(texts) == 1 and len(texts[0]) > _CHUNK_CHARACTERS:
             return encode_in_pieces(texts[0], rules, self._vocabulary, _CHUNK_CHARACTERS)
         encode = encode_with_offsets if self.task.NEEDS_OFFSETS else encode_texts
-        return EncodedTexts.of([encode(texts, rules, self._vocabulary)])
+        return EncodedTexts.of([encode(texts, rules, self._vocabulary)], len(self.task.TEXTS))
 
 
 def load_predictor(model: str, precision: str = "auto") -> Predictor:
@@ -180,7 +187,7 @@ def _chunked(documents: Iterable[Document]) -> Iterator[list[Document]]:
             yield chunk
             chunk = []
         chunk.append(document)
-        size += len(document.text)
+        size += len(document.text) + len(document.text_pair or "")
         if size >= _CHUNK_CHARACTERS or len(chunk) == _CHUNK_DOCUMENTS:
             yield chunk
             chunk, size = [], 0

@@ -29,7 +29,7 @@ def lines_of(
         with_text: Whether CSV gets a column for the documents' text.
     """
     if format == "csv":
-        text = ["text"] if with_text else []
+        text = task.TEXTS if with_text else ()
         yield _csv(["id", "group", *task.csv_columns(), *text])
         for row in results:
             yield _csv([row["id"], row.get("group"), *task.csv_cells(row), *map(row.get, text)])
@@ -63,5 +63,5 @@ def _csv(cells: list[Any]) -> str:
 def _for_doccano(result: Prediction, task: Task) -> Prediction:
     """doccano misplaces spans after a CR, and numbers its rows itself."""
     row = {"text": result["text"].replace("\r\n", "\n"), "source_id": result["id"]}
-    row |= {"group": result["group"]} if "group" in result else {}
+    row |= {name: result[name] for name in ("text_pair", "group") if name in result}
     return row | task.doccano_labels(result)

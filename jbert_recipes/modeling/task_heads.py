@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from jbert_recipes.modeling.architectures import fast_encoder
 from jbert_recipes.modeling.inputs import Sizes, true_first
+from jbert_recipes.modeling.loading import limits_of
 from jbert_recipes.modeling.losses import loss_sums
 from jbert_recipes.modeling.unpadded import PackedRows
 
@@ -38,20 +39,19 @@ class TaskNetwork(nn.Module):
         """Return the summed cross-entropy of `logits` for `labels`, as `loss_sums` does."""
         return loss_sums(logits, labels, self.label_smoothing)
 
-    def _padded_logits(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+    def _padded_logits(self, input_ids: Tensor, attention_mask: Tensor, **others: Tensor) -> Tensor:
         """Run the model itself. It computes its padding, so on a CPU shorter rows are run apart."""
         model = self.hf_model
+        inputs = {"input_ids": input_ids, "attention_mask": attention_mask, **others}
         if input_ids.device.type != "cpu":
-            whole: Tensor = model(input_ids=input_ids, attention_mask=attention_mask).logits
+            whole: Tensor = model(**inputs).logits
             return whole
         lengths, order = attention_mask.sum(1).sort(descending=True, stable=True)
         parts, start = [], 0
         while start < len(order):
             width = int(lengths[start])
             rows = order[start : int((lengths >= _SIMILAR_LENGTH * width).sum())]
-            logits = model(
-                input_ids=input_ids[rows, :width], attention_mask=attention_mask[rows, :width]
-            ).logits
+            logits = model(**{name: grid[rows, :width] for name, grid in inputs.items()}).logits
             if logits.ndim == 3:
                 logits = F.pad(logits, (0, 0, 0, input_ids.shape[1] - width))
             parts.append(logits)
@@ -64,20 +64,37 @@ class SequenceClassifier(TaskNetwork):
 
     @override
     def forward(
-        self, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes, labels: Tensor | None = None
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        sizes: Sizes,
+        labels: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
     ) -> Tensor:
+        inputs = {"input_ids": input_ids, "attention_mask": attention_mask}
+        if token_type_ids is not None and limits_of(self.hf_model).segment_ids:
+            inputs["token_type_ids"] = token_type_ids
         if labels is None:
-            return self._logits(input_ids, attention_mask, sizes)
+            return self._logits(inputs, sizes)
         used = true_first(attention_mask[:, :, 0].flatten(), sizes.rows)
         windows = PackedRows(len(labels), input_ids.shape[1], used)
-        packed = self._logits(windows.pack(input_ids), windows.pack(attention_mask), sizes).float()
-        logits = windows.pad(packed).masked_fill(attention_mask[:, :, :1] == 0, -torch.inf)
+        packed = self._logits({name: windows.pack(grid) for name, grid in inputs.items()}, sizes)
+        logits = windows.pad(packed.float()).masked_fill(attention_mask[:, :, :1] == 0, -torch.inf)
         return self.loss(logits.logsumexp(1), labels)[None]
 
-    def _logits(self, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes) -> Tensor:
+    def _logits(self, inputs: dict[str, Tensor], sizes: Sizes) -> Tensor:
         if self._encoder is None:
-            return self._padded_logits(input_ids, attention_mask)
-        return self._encoder.sequence_logits(input_ids, attention_mask, sizes)
+            return self._padded_logits(**inputs)
+        return self._encoder.sequence_logits(sizes=sizes, **inputs)
+
+
+class MultiLabelClassifier(SequenceClassifier):
+    """Its `labels` are 1 or 0 for each class, and its loss is the binary cross-entropy."""
+
+    @override
+    def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        # Each label is a choice between two classes, of which "no" has the logit 0.
+        return super().loss(F.pad(logits.reshape(-1, 1), (1, 0)), labels.flatten().long())
 
 
 class TokenClassifier(TaskNetwork):

@@ -146,16 +146,23 @@ class Encoder[Positions](ABC):
             positions = self.positions(attention)
         return layer(last, states, attention, positions), attention.queries.rows
 
-    def encode_first(self, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes) -> Tensor:
+    def encode_first(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        sizes: Sizes,
+        token_type_ids: Tensor | None = None,
+    ) -> Tensor:
         """Return the last hidden state of each row's first token, as (batch, 1, hidden).
 
         Args:
             input_ids: Token ids, as (batch, position).
             attention_mask: 0 at padding.
             sizes: The batch's counts.
+            token_type_ids: Each token's segment. By default all are 0.
         """
         first = torch.zeros_like(input_ids[:, :1])
-        states, rows = self.encode(input_ids, attention_mask, sizes, at=first)
+        states, rows = self.encode(input_ids, attention_mask, sizes, token_type_ids, first)
         return rows.pad(states)
 
     @abstractmethod
@@ -196,13 +203,20 @@ class Encoder[Positions](ABC):
         return OutputLayer(weight, weight.new_zeros(len(weight)) if bias is None else bias)
 
     @abstractmethod
-    def sequence_logits(self, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes) -> Tensor:
+    def sequence_logits(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        sizes: Sizes,
+        token_type_ids: Tensor | None = None,
+    ) -> Tensor:
         """Return a sequence classifier's logits.
 
         Args:
             input_ids: Token ids, as (batch, position).
             attention_mask: 0 at padding.
             sizes: The batch's counts.
+            token_type_ids: Each token's segment. By default all are 0.
         """
 
     def token_head(self, states: Tensor) -> Tensor:

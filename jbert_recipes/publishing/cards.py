@@ -75,7 +75,7 @@ def write_model_card(folder: Path, config: CardConfig, handling: Handling | None
     }
     if export:
         facts |= {"export": export, "source_card": f"{template}.md"}
-        facts["is_for_pairs"] = False
+        facts["is_for_pairs"] = bool(task and "text_pair" in task.TEXTS)
         template = "exported"
     earlier = File.at(path).read_text() if path.exists() else None
     licence = inherited_licence(model.base_licences)

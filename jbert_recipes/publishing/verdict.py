@@ -6,6 +6,7 @@ from jbert_recipes.tasks.base import Verdict
 from jbert_recipes.tasks.registry import TASKS
 
 _NAMES = {"f1": ("F1", "F1 "), "accuracy": ("accuracy", "正解率")}
+_NAMES["micro_f1"] = ("micro F1", "マイクロ F1 ")
 
 
 def verdict_on(metrics: dict[str, Any]) -> Verdict | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from jbert_recipes.config.base import name_model
 from jbert_recipes.config.pretraining import SIZES, PretrainRecipe
-from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.documents import ReadOptions, whole_text
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import Source, find_source
 from jbert_recipes.corpus.splits.contamination import overlapping
@@ -203,7 +203,7 @@ class Arms:
         if handling and handling.user_dictionary:
             text = text.replace(user_dictionary=key_for(versions))
         sources = [(corpus.source.script_name, corpus.source.sha256) for corpus in corpora]
-        avoided = [(row["text"], row["group"]) for row in held_out]
+        avoided = [(whole_text(row), row["group"]) for row in held_out]
         key = key_for(
             recipe.replace(text=text), sources, options.chosen(), vocab and vocab.key, avoided
         )

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from jbert_recipes.config.base import Recipe
 from jbert_recipes.config.finetuning import FineTuningRecipe
 from jbert_recipes.config.pretraining import HEAD_SIZE
+from jbert_recipes.corpus.documents import whole_texts
 from jbert_recipes.corpus.splits.grouped import Split
 from jbert_recipes.studies.arms import ModelShape, PretrainedArm
 from jbert_recipes.studies.labelled import StudyTask
@@ -75,7 +76,8 @@ class Estimator:
             trials: How many learning rates it tries.
         """
         tokens = (
-            pc.utf8_length(task.dataset.documents["text"]).to_numpy() * _TOKENS_PER_CHARACTER + 2
+            pc.utf8_length(whole_texts(task.dataset.documents)).to_numpy() * _TOKENS_PER_CHARACTER
+            + 2
         )
         if recipe.windows == "first":
             tokens = np.minimum(tokens, recipe.length)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from jbert_recipes.config.base import Reading
 from jbert_recipes.config.finetuning import FineTuningRecipe
 from jbert_recipes.config.loading import load_recipe, task_of_recipe, validate
-from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.documents import ReadOptions, texts_of
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import Source, find_source
 from jbert_recipes.corpus.splits.grouped import Split
@@ -21,6 +21,7 @@ from jbert_recipes.storage.shards import Shards, write_shards
 from jbert_recipes.studies.recipe import Settings, TaskConfig, dotted
 from jbert_recipes.studies.store import key_for, write_rows
 from jbert_recipes.tasks.base import Task
+from jbert_recipes.tasks.choosing import choose_task
 from jbert_recipes.tasks.dataset import SPLITS, LabelledDataset, read_labelled
 from jbert_recipes.tasks.registry import TASKS, task_of_data
 from jbert_recipes.tasks.scores import Example
@@ -82,8 +83,9 @@ class StudyTask:
 
     @cached_property
     def words(self) -> pa.ChunkedArray:
-        """Each document's sentences of words, under the default text handling."""
-        words = to_words(self.dataset.shards, self.recipe.text.rules, Handling(), self.workers)
+        """Each text's sentences of words, under the default text handling. A pair has two texts."""
+        texts = self.dataset.text_shards(self.workers)
+        words = to_words(texts, self.recipe.text.rules, Handling(), self.workers)
         return pa.concat_tables(words)["words"]
 
     def recipe_with(self, settings: Settings) -> FineTuningRecipe:
@@ -99,7 +101,7 @@ class StudyTask:
         by_split, column = {}, self.kind.Scores.COLUMN
         for name, split in SPLITS.items():
             rows = self.dataset.rows(is_chosen := self.dataset.folds[0] == split)
-            sentences = pc.list_flatten(self.words.filter(is_chosen))
+            sentences = pc.list_flatten(self.words.filter(is_chosen.repeat(len(self.kind.TEXTS))))
             counts = {"documents": len(rows), "sentences": len(sentences)}
             counts["words"] = pc.sum(pc.list_value_length(sentences), min_count=0).as_py()
             if isinstance(rows[0][column], list):
@@ -109,7 +111,7 @@ class StudyTask:
 
     def export(self, folder: Path) -> None:
         """Write the splits into `folder` for other systems. `test.jsonl` has no labels."""
-        columns, test = ("id", "text", self.kind.Scores.COLUMN), list[Example]()
+        columns, test = ("id", *self.kind.TEXTS, self.kind.Scores.COLUMN), list[Example]()
         for number, splits in enumerate(self.dataset.folds, 1):
             fold, suffix = ({"fold": number}, f"-{number}") if self.recipe.folds else ({}, "")
             for name in ("train", "validation"):
@@ -117,7 +119,7 @@ class StudyTask:
                 labelled = ({column: row[column] for column in columns} for row in rows)
                 write_rows(folder / f"{name}{suffix}.jsonl", labelled)
             rows = self.dataset.rows(splits == Split.TEST)
-            test += [{"id": row["id"], **fold, "text": row["text"]} for row in rows]
+            test += [{"id": row["id"], **fold, **texts_of(row)} for row in rows]
         write_rows(folder / "test.jsonl", test)
 
 
@@ -139,9 +141,11 @@ def read_task(name: str, config: TaskConfig, shared: Settings, workers: int | No
     source, named = find_source(config.data, labelled=True), config.task
     if named == "auto" and config.recipe:
         named = task_of_recipe(config.recipe, named)
-    task = TASKS.get(named) or task_of_data(
-        pa.concat_tables(read_documents(source, replace(options, spans="kept"), workers))
-    )
+    if named in TASKS:
+        task = choose_task(named, config.recipe, settings, source, options, workers)
+    else:
+        documents = read_documents(source, replace(options, spans="kept"), workers)
+        task = task_of_data(pa.concat_tables(documents))
     recipe = load_recipe(task.Recipe, config.recipe, settings)
     dataset = read_labelled(task, recipe, source, options, workers)
     return StudyTask(name, config.data, source, config.recipe, settings, recipe, dataset, workers)

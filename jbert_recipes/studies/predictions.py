@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from jbert_recipes.corpus.column_names import USUAL_NAMES, fold_name
-from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.documents import Document, ReadOptions, texts_of, whole_text
 from jbert_recipes.corpus.files.file import File
 from jbert_recipes.corpus.formats.delimited import delimited_rows
 from jbert_recipes.corpus.formats.json_files import json_rows
@@ -23,9 +24,10 @@ def read_predictions(path: Path, task: StudyTask) -> list[Prediction]:
     """Read the file at `path`, and return its prediction for each test document of `task`."""
     kind = task.kind
     options = ReadOptions(spans="required" if kind.NEEDS_OFFSETS else "unused", labelled=True)
+    options = replace(options, multi_label=task.dataset.options.multi_label)
     by_text = Predictions(path, _documents(path, task, options))
     predictions = [
-        kind.compact(by_text.take(row["text"], f"the test document {row['id']}"))
+        kind.compact(by_text.take(whole_text(row), f"the test document {row['id']}"))
         for row in task.gold
     ]
     names = {label for row in predictions for _, _, label in kind.Scores.mentions(row)}
@@ -47,7 +49,7 @@ def _documents(path: Path, task: StudyTask, options: ReadOptions) -> Iterable[Do
 
 def _with_texts(rows: Iterable[Row | JbertError], gold: list[Prediction]) -> Iterator[Any]:
     """Add its text to each row that has only the id of a test document."""
-    texts, counts = {row["id"]: row["text"] for row in gold}, Counter(row["id"] for row in gold)
+    texts, counts = {row["id"]: texts_of(row) for row in gold}, Counter(row["id"] for row in gold)
     seen = set()
     for row in rows:
         names = {fold_name(name): name for name in row.values} if isinstance(row, Row) else {}
@@ -66,4 +68,4 @@ def _with_texts(rows: Iterable[Row | JbertError], gold: list[Prediction]) -> Ite
             yield JbertError(f"{row.origin}: a second prediction for {name}")
         elif name in texts:
             seen.add(name)
-            yield row._replace(values=row.values | {"text": texts[name]})
+            yield row._replace(values=row.values | texts[name])

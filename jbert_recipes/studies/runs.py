@@ -10,7 +10,7 @@ from typing import Any
 from jbert_recipes.commands.load import load
 from jbert_recipes.commands.pretrain import pretrain
 from jbert_recipes.config.base import Recipe
-from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.documents import ReadOptions, texts_of
 from jbert_recipes.errors import JbertError
 from jbert_recipes.finetuning.run import PREDICTIONS, finetune
 from jbert_recipes.logs import quiet_transformers
@@ -39,7 +39,8 @@ def pretrain_arm(
     options = arm.options
     if arm.held_out:  # The corpus's column options also apply to this file, so it uses them.
         text, group = options.text_column or "text", options.group_column or "group"
-        write_rows(held_out, ({text: row["text"], group: row["group"]} for row in arm.held_out))
+        texts = ((row, part) for row in arm.held_out for part in texts_of(row).values())
+        write_rows(held_out, ({text: part, group: row["group"]} for row, part in texts))
     metrics = pretrain(
         arm.recipe_name,
         corpus=[corpus.location for corpus in arm.corpora],
@@ -101,7 +102,7 @@ def fine_tune(
     )
     with (out / PREDICTIONS).open(encoding="utf-8") as file:
         rows = list(map(json.loads, file))
-    if [row["text"] for row in rows] != [row["text"] for row in task.gold]:
+    if list(map(texts_of, rows)) != list(map(texts_of, task.gold)):
         raise JbertError(
             "this arm was tested on other text than the rest: the data has changed, or the model "
             "takes segmented text, which then needs text.analyser: spaces in the task"
@@ -110,7 +111,7 @@ def fine_tune(
     result["seen"] = metrics["checks"].get("test_documents_in_pretraining", 0)
     result["like_training"] = metrics["checks"]["test_documents_like_training"]
     if is_timed:
-        result["characters_per_second"] = _speed(out, [row["text"] for row in rows])
+        result["characters_per_second"] = _speed(out, rows)
     return result | {"answers": list(map(task.kind.compact, rows))}
 
 
@@ -122,14 +123,14 @@ def non_neural(task: StudyTask) -> dict[str, Any]:
     return {"name": task.kind.BASELINE, "answers": predictions, "training": training}
 
 
-def _speed(model: Path, texts: list[str]) -> int:
+def _speed(model: Path, rows: list[dict[str, Any]]) -> int:
     """Measure the characters a second from raw text to predictions, without loading the model."""
     predictor, chosen, size = load(model), [], 0
-    for text in texts:
+    for row in rows:
         if size < _TIMED_CHARACTERS:
-            chosen.append(text[:_TIMED_CHARACTERS])
-            size += len(chosen[-1])
-    predictor(chosen[0][:1000])
+            chosen.append({name: text[:_TIMED_CHARACTERS] for name, text in texts_of(row).items()})
+            size += sum(map(len, chosen[-1].values()))
+    predictor({name: text[:1000] for name, text in chosen[0].items()})
     began = time.perf_counter()
     predictor(chosen)
     return round(size / (time.perf_counter() - began))

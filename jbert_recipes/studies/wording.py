@@ -11,6 +11,8 @@ SCORES = {
     "recall": "Recall",
     "accuracy": "Accuracy",
     "macro_f1": "Macro F1",
+    "micro_f1": "Micro F1",
+    "exact_match": "Exact match",
 }
 
 

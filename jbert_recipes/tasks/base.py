@@ -65,6 +65,7 @@ class Task(ABC):
     CARD: ClassVar[str] = "finetuned"  # the template in model_cards/
     BASELINE: ClassVar[str]  # what `baseline` does; it is stored, so a new method needs a new name
     NEEDS_OFFSETS: ClassVar[bool] = False  # whether tokens need their places in the raw text
+    TEXTS: ClassVar[tuple[str, ...]] = ("text",)  # the fields of a document that the model reads
     EPOCHS: ClassVar[int] = 3
     # Small data gets more epochs, because a few dozen steps are too few to train the new head.
     MIN_STEPS: ClassVar[int] = 200
@@ -154,6 +155,24 @@ class Task(ABC):
     @abstractmethod
     def network(cls, hf_model: Any) -> TaskNetwork:
         """Wrap `hf_model` in the module that computes this task's logits and loss."""
+
+    def start_head(self, hf_model: Any) -> None:  # noqa: B027
+        """Change the first weights of `hf_model`'s head, which is new."""
+
+    def count_long(self, texts: EncodedTexts) -> int:
+        """Count the `texts` that do not fit in one window."""
+        return int((texts.lengths > self.recipe.length - 2).sum())
+
+    def tune(
+        self, gold: Sequence[Example], predict: Callable[[], list[Prediction]]
+    ) -> dict[str, Any]:
+        """Return values for the recipe's keys that are chosen on validation, after training.
+
+        Args:
+            gold: The validation split.
+            predict: Runs the trained model on it.
+        """
+        return {}
 
     @abstractmethod
     def examples(self, texts: EncodedTexts, gold: Sequence[Example]) -> TrainingExamples:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, Literal, override
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, override
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from jbert_recipes.storage.arrays import Ints, log_softmax, ranges, starts_of
 from jbert_recipes.tasks.base import RunModel, Task, TrainingExamples, Verdict
 from jbert_recipes.tasks.baselines.tfidf import tfidf_baseline
 from jbert_recipes.tasks.label_checks import check_single_labels
-from jbert_recipes.tasks.scores import ClassScores, Example, Prediction
+from jbert_recipes.tasks.scores import ClassScores, Example, Prediction, Scores
 from jbert_recipes.tasks.windows import EncodedTexts, Windows
 
 if TYPE_CHECKING:
@@ -26,13 +26,18 @@ if TYPE_CHECKING:
 _MAX_TOKENS = 8192
 
 
-class ClassifyRecipe(FineTuningRecipe):
-    """The recipe of `jbert classify`."""
+class DocumentRecipe(FineTuningRecipe):
+    """The keys that all the tasks of `jbert classify` have."""
+
+    windows: Literal["document", "first"] = "document"
+    """`document` reads all of a document, in windows. `first` reads only its first window."""
+
+
+class ClassifyRecipe(DocumentRecipe):
+    """The recipe of `jbert classify`, for one text with one class."""
 
     task: Literal["classify"] = "classify"
     """The command that the recipe is for."""
-    windows: Literal["document", "first"] = "document"
-    """`document` reads all of a document, in windows. `first` reads only its first window."""
 
 
 class Classification(Task):
@@ -41,7 +46,9 @@ class Classification(Task):
     So one window that holds the evidence can decide, and the others learn to give low logits.
     """
 
-    Recipe, Scores, SCORE = ClassifyRecipe, ClassScores, "accuracy"
+    Recipe: ClassVar[type[FineTuningRecipe]] = ClassifyRecipe
+    Scores: ClassVar[type[Scores]] = ClassScores
+    SCORE = "accuracy"
     HEAD, PROBLEM_TYPE = "SequenceClassification", "single_label_classification"
     OUTPUTS = "one class to each document"
     PIPELINE, CARD, BASELINE = "text-classification", "classify", "word and character TF-IDF"
@@ -49,7 +56,7 @@ class Classification(Task):
     @classmethod
     @override
     def select_examples(cls, documents: pa.Table) -> NDArray[np.bool_]:
-        check_single_labels(documents)
+        check_single_labels(documents, cls.TEXTS)
         has_label: NDArray[np.bool_] = pc.is_valid(documents["label"]).to_numpy()
         if not has_label.any():
             raise JbertError(

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from jbert_recipes.config.finetuning import FineTuningRecipe
-from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.documents import TEXT_COLUMNS, ReadOptions
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import Source
 from jbert_recipes.corpus.splits.grouped import Split, Splits
@@ -35,12 +35,24 @@ class LabelledDataset:
     splitter: Splitter
     folds: list[Splits]  # each document's split, for each fold; without folds there is one
 
+    def text_shards(self, workers: int | None) -> Shards:
+        """Return the shards to tokenize, made in `workers` processes. A pair is two rows there."""
+        if self.task.TEXTS == TEXT_COLUMNS:
+            return self.shards.map("pairs", None, _a_row_for_each_text, workers)
+        return self.shards
+
     def rows(self, is_chosen: NDArray[np.bool_]) -> list[Example]:
         """Return the documents for which `is_chosen` is true. Each has its index in `row`."""
         indices = np.flatnonzero(is_chosen)
-        columns = ["id", "text", "origin", "group", self.task.Scores.COLUMN]
+        columns = ["id", *self.task.TEXTS, "origin", "group", self.task.Scores.COLUMN]
         chosen = self.documents.select(columns).take(indices)
         return list(chosen.append_column("row", pa.array(indices)).to_pylist())
+
+
+def _a_row_for_each_text(pairs: pa.Table) -> pa.Table:
+    rows = pairs.select(["id", "group"]).take(np.arange(len(pairs)).repeat(2))
+    texts = [text or "" for row in pairs.select(TEXT_COLUMNS).to_pylist() for text in row.values()]
+    return rows.append_column("text", pa.array(texts, pa.string()))
 
 
 def read_labelled(

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
+from jbert_recipes.corpus.documents import texts_of
 from jbert_recipes.tasks.scores import Example, Mention
 
 Pieces = list[tuple[str, str | None]]  # pieces of text, each with the class that marks it
@@ -22,6 +23,7 @@ class Mistake:
     gold: Pieces
     predicted: Pieces
     text: str | None = None  # the document's start, if the pieces quote none of it
+    text_pair: str | None = None  # the start of a pair's second text
 
     @classmethod
     def of_classes(cls, document: Example, gold: set[Mention], predicted: set[Mention]) -> Self:
@@ -29,9 +31,9 @@ class Mistake:
         sides: list[Pieces] = [
             [("", label) for _, _, label in sorted(side)] for side in (gold, predicted)
         ]
-        text = document["text"]
-        start = text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
-        return cls("Wrong class", document["id"], sides[0], sides[1], start)
+        texts = texts_of(document).values()
+        starts = (text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…" for text in texts)
+        return cls("Wrong class", document["id"], sides[0], sides[1], *starts)
 
 
 @dataclass

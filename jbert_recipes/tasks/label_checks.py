@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jbert_recipes.corpus.documents import whole_text
 from jbert_recipes.corpus.labels.warnings import Note
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import warn
@@ -17,28 +18,43 @@ UNREACHABLE = "spans that cut through a token, and so count as misses"
 MIN_TO_SCORE = 5
 
 
-def check_single_labels(documents: pa.Table) -> None:
-    """Raise an error if `documents` are pairs of texts, or have several labels for one text."""
-    pairs = pc.indices_nonzero(pc.is_valid(documents["text_pair"]))
-    if len(pairs):
-        raise JbertError(
-            f"{documents['origin'][pairs[0].as_py()]} is a pair of texts, and pairs cannot be "
-            "trained on or scored yet; join the two in one column, or choose one with --text-column"
-        )
+def check_single_labels(documents: pa.Table, texts: tuple[str, ...] = ("text",)) -> None:
+    """Raise an error if `documents` have several labels each, or other than these `texts`."""
+    check_texts(documents, texts)
     if documents["labels"].null_count < len(documents):
         counts = pc.list_value_length(documents["labels"])
         origin = documents["origin"][pc.index(counts, pc.max(counts)).as_py()]
         raise JbertError(
-            f"{origin} has a list of labels, and several labels for one text cannot be trained on "
-            "or scored yet; choose a column that holds one label with --label-column"
+            f"{origin} has a list of labels, but this model or recipe is not multi-label; "
+            "choose another column with --label-column"
         )
+
+
+def check_texts(documents: pa.Table, texts: tuple[str, ...]) -> None:
+    """Raise an error unless all `documents` have just the `texts` that a task reads."""
+    is_pair = pc.is_valid(documents["text_pair"])
+    if (odd := pc.index(is_pair, "text_pair" not in texts).as_py()) >= 0:
+        raise wrong_texts(documents["origin"][odd].as_py(), texts)
+
+
+def wrong_texts(origin: str, texts: tuple[str, ...]) -> JbertError:
+    """Make the error for the document at `origin`, which lacks the task's `texts` or has more."""
+    if "text_pair" in texts:
+        return JbertError(
+            f"{origin} is one text, where pairs of texts are needed; give a table or rows with "
+            "text and text_pair, or name the two columns by giving --text-column twice"
+        )
+    return JbertError(
+        f"{origin} is a pair of texts, but this model or recipe takes one text; "
+        "choose it with --text-column"
+    )
 
 
 def label_notes(scores: type[Scores], gold: Sequence[Example]) -> Iterator[Note]:
     """Yield a note for each conflict and each overlap among what `scores` finds in `gold`."""
     first_seen: dict[int, tuple[set[Mention], str]] = {}
     for row in gold:
-        mentions, text = scores.mentions(row), hash_text(row["text"].rstrip())
+        mentions, text = scores.mentions(row), hash_text(whole_text(row).rstrip())
         earlier, origin = first_seen.setdefault(text, (mentions, row["origin"]))
         if earlier != mentions:
             yield CONFLICTING, f"{origin} and {row['origin']}"

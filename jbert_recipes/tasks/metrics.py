@@ -14,6 +14,7 @@ from datasets import Features, List, Value
 
 from jbert_recipes.corpus.documents import SCHEMA
 from jbert_recipes.storage.cache import cache_root
+from jbert_recipes.tasks.multi_label_scores import MultiLabelScores
 from jbert_recipes.tasks.scores import ClassScores, Scores, SpanScores
 
 
@@ -81,6 +82,13 @@ class Accuracy(DocumentMetric):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(ClassScores, **options)
+
+
+class MultiLabelF1(DocumentMetric):
+    """`micro_f1`, `macro_f1` and `exact_match`. A prediction or reference is a list of labels."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(MultiLabelScores, **options)
 
 
 class SpanF1(DocumentMetric):

@@ -12,24 +12,32 @@ from jbert_recipes.config.loading import load_recipe
 from jbert_recipes.errors import JbertError
 from jbert_recipes.tasks.base import Task
 from jbert_recipes.tasks.classification import Classification
+from jbert_recipes.tasks.multi_label import MultiLabel
 from jbert_recipes.tasks.ner import Ner
+from jbert_recipes.tasks.pairs import MultiLabelPairs, Pairs
 from jbert_recipes.tokens.model_files import model_file, model_json
 
+# A task's name begins with its command. Of those that suit some data, the last is taken.
 TASKS: dict[str, type[Task]] = {
     "classify": Classification,
+    "classify-multi-label": MultiLabel,
+    "classify-pairs": Pairs,
+    "classify-multi-label-pairs": MultiLabelPairs,
     "ner": Ner,
 }
 
 
 def task_of_data(documents: pa.Table) -> type[Task]:
     """Return the task that the labels of `documents` show, or else classification."""
-    return next((task for task in TASKS.values() if task.is_task_of(documents)), Classification)
+    fitting = (task for task in reversed(TASKS.values()) if task.is_task_of(documents))
+    return next(fitting, Classification)
 
 
 def task_of_model(model: str) -> type[Task] | None:
     """Return the task that the folder or Hub id `model` is fine-tuned for, or None."""
-    names = str((model_json(model, "config.json") or {}).get("architectures"))
-    fitting = [task for task in TASKS.values() if f"For{task.HEAD}" in names]
+    config = model_json(model, "config.json") or {}
+    fitting = [t for t in TASKS.values() if f"For{t.HEAD}" in str(config.get("architectures"))]
+    fitting = [t for t in fitting if config.get("problem_type") == t.PROBLEM_TYPE] or fitting
     recorded = TASKS.get(recorded_task(model) or "") if fitting else None
     return recorded if recorded in fitting else next(iter(fitting), None)
 

@@ -5,7 +5,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from jbert_recipes.config.finetuning import FineTuningRecipe
+from jbert_recipes.corpus.documents import TEXT_COLUMNS, whole_texts
 from jbert_recipes.corpus.files.filenames import SPLIT_NAMES
+from jbert_recipes.corpus.splits.fingerprints import copy_hashes
 from jbert_recipes.corpus.splits.grouped import (
     Split,
     Splits,
@@ -16,10 +18,11 @@ from jbert_recipes.corpus.splits.grouped import (
     linked,
 )
 from jbert_recipes.corpus.splits.minhash import break_up_large_sets
+from jbert_recipes.corpus.splits.pairs import link_pairs
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import say, warn
 from jbert_recipes.storage.arrays import Ints
-from jbert_recipes.storage.hashing import hash_text
+from jbert_recipes.storage.hashing import Hashes, hash_text
 
 _LARGEST_CLUSTER = 0.5
 
@@ -44,12 +47,18 @@ class Splitter:
         recipe: FineTuningRecipe,
     ) -> None:
         self._recipe, self._used = recipe, used
-        texts = [hash_text(text.as_py().strip()) for text in documents["text"]]
-        self._texts = np.array(texts, np.uint64)[used]
-        groups = zip(documents["group"].to_pylist(), texts, strict=True)
+        texts = _hashes(whole_texts(documents))
+        self._texts = texts[used]
+        groups = zip(documents["group"].to_pylist(), texts.tolist(), strict=True)
         self._groups = np.array([t if g is None else hash_text(g) for g, t in groups], np.uint64)[
             used
         ]
+        # Examples with one number stay together, and their names pick their split.
+        self._together, self._names, self._sides = linked(self._groups), self._groups, None
+        if documents["text_pair"].null_count < len(documents):
+            sides = [_hashes(documents[name].fill_null(""))[used] for name in TEXT_COLUMNS]
+            self._sides, has_group = np.stack(sides, 1), self._groups != self._texts
+            self._together, self._names = link_pairs(self._sides, self._groups, has_group)
         self._strata = np.unique(strata or [""] * len(self._texts), return_inverse=True)[1]
         self._given = _named_splits(documents["split"].filter(used).to_pylist())
         self._copies = copies[used]
@@ -74,18 +83,22 @@ class Splitter:
         return list(every)
 
     def leaks(self, splits: Splits) -> dict[str, int]:
-        """Count the test documents of `splits` that have a near copy or a group in training."""
+        """Count the test documents of `splits` that training has a part of, by what that is."""
         train, test = (splits[self._used] == split for split in (Split.TRAIN, Split.TEST))
         copies = np.isin(self._copies[test], self._copies[train])
         groups = np.isin(self._groups[test], self._groups[train]) & ~copies
-        return {"a near copy": int(copies.sum()), "a group": int(groups.sum())}
+        found = {"a near copy": copies, "a group": groups}
+        if (sides := self._sides) is not None:
+            shared = np.isin(sides[test], sides[train]).any(1)
+            found["one of their two texts"] = shared & ~copies & ~groups
+        return {what: int(is_found.sum()) for what, is_found in found.items()}
 
     def _cluster(self, stratum: str) -> Ints:
         """Return a number for each example, shared by those that have to stay together."""
+        alone = self._together
         clusters = linked(
-            self._groups, break_up_large_sets(self._copies, self._texts, self._strata, stratum)
+            alone, break_up_large_sets(self._copies, self._texts, self._strata, stratum)
         )
-        alone = linked(self._groups)
         largest = int(np.bincount(clusters).max())
         if (
             largest > max(_LARGEST_CLUSTER * len(clusters), 2 * int(np.bincount(alone).max()))
@@ -120,7 +133,7 @@ class Splitter:
         self, clusters: Ints, free: NDArray[np.bool_], fractions: dict[Split, float]
     ) -> Splits:
         """A class whose every document is drawn for holding out is trained on instead."""
-        strata, groups, seed = self._strata[free], self._groups[free], self._recipe.split.seed
+        strata, groups, seed = self._strata[free], self._names[free], self._recipe.split.seed
         kept = np.zeros(len(clusters), bool)
         while True:
             drawn = np.full(len(clusters), Split.TRAIN, np.int8)
@@ -133,6 +146,10 @@ class Splitter:
             for stratum in lost:
                 members = np.flatnonzero(strata == stratum)
                 kept |= clusters == clusters[members[groups[members].argmax()]]
+
+
+def _hashes(texts: pa.ChunkedArray) -> Hashes:
+    return copy_hashes(text.as_py() for text in texts)
 
 
 def _named_splits(names: list[str]) -> Ints | None:

@@ -1,7 +1,7 @@
 """Documents as ids, and the overlapping windows in which a model reads them."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from jbert_recipes.tokens.vocabulary import SpecialIds
 
 @dataclass(frozen=True)
 class EncodedTexts:
-    """The tokens of many documents, end to end. The last three fields may be empty."""
+    """The tokens of many documents, end to end. The fields after `bounds` may be empty."""
 
     ids: NDArray[np.int32]
     opens_sentence: NDArray[np.bool_]
@@ -22,10 +22,14 @@ class EncodedTexts:
     starts: NDArray[np.int32]  # each token's offsets in its document's raw text
     ends: NDArray[np.int32]
     in_word: NDArray[np.bool_]  # whether it continues a word
+    first_lengths: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # in pairs of texts
 
     @classmethod
-    def of(cls, tables: Iterable[pa.Table]) -> EncodedTexts:
-        """Join the `tables` that tokenizing gives, with or without offsets."""
+    def of(cls, tables: Iterable[pa.Table], texts: int = 1) -> EncodedTexts:
+        """Join the `tables` that tokenizing gives, with or without offsets.
+
+        They have a row for each of a document's `texts`: one, or two for pairs.
+        """
         parts: list[Any] = []
         for table in tables:
             sentences, sentence_starts = unnest(table["input_ids"])
@@ -40,7 +44,8 @@ class EncodedTexts:
                 (tokens.to_numpy(), opens[:-1], np.diff(token_starts[sentence_starts]), *places)
             )
         ids, opens, lengths, *places = map(np.concatenate, zip(*parts, strict=True))
-        return cls(ids, opens, starts_of(lengths), *places)
+        encoded = cls(ids, opens, starts_of(lengths)[::texts], *places)
+        return replace(encoded, first_lengths=lengths[::texts]) if texts > 1 else encoded
 
     @property
     def lengths(self) -> Ints:
@@ -52,7 +57,8 @@ class EncodedTexts:
         lengths = self.lengths[rows]
         tokens = ranges(self.bounds[rows], lengths)
         places: list[Any] = [self.starts, self.ends, self.in_word]
-        places = [field[tokens] if len(field) else field for field in places]
+        places = [values[tokens] if len(values) else values for values in places]
+        places.append(self.first_lengths[rows] if len(self.first_lengths) else self.first_lengths)
         return EncodedTexts(
             self.ids[tokens], self.opens_sentence[tokens], starts_of(lengths), *places
         )
@@ -72,21 +78,21 @@ class Windows:
     counts: Ints  # for each stretch of text
 
     @classmethod
-    def over(cls, starts: Ints, lengths: Ints, length: int, overlap: float) -> Windows:
+    def over(cls, starts: Ints, lengths: Ints, length: int | Ints, overlap: float) -> Windows:
         """Cover each stretch of tokens with as few windows as possible, all of one size.
 
         Args:
             starts: Where each stretch starts.
             lengths: Its number of tokens.
-            length: The most tokens in a window, with [CLS] and [SEP].
+            length: The most tokens in a window, with [CLS] and [SEP]. It may differ by stretch.
             overlap: The fraction of a window that the next one repeats.
         """
-        shared = int(overlap * (length - 2))
+        shared = np.asarray(overlap * (length - 2), np.int64)
         counts = np.maximum(1, -(-(lengths - shared) // (length - 2 - shared)))
         sizes = -(-(lengths + (counts - 1) * shared) // counts)
         number = ranges(np.zeros_like(counts), counts)
         base, total, size, count = (
-            field.repeat(counts) for field in (starts, lengths, sizes, counts)
+            values.repeat(counts) for values in (starts, lengths, sizes, counts)
         )
         first = base + number * (total - size) // np.maximum(1, count - 1)
         core_ends = np.where(

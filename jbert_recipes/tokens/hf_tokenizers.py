@@ -13,7 +13,14 @@ from jbert_recipes.hf_internals import tokenizer_arguments
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.text.normalising import nfkc, source_spans
 from jbert_recipes.tokens.saving import SUBWORDS_FILE, custom_code_config, write_config
-from jbert_recipes.tokens.vocabulary import ROLES, ModelLimits, SpecialIds, Token, Vocabulary
+from jbert_recipes.tokens.vocabulary import (
+    ROLES,
+    ModelLimits,
+    PairLayout,
+    SpecialIds,
+    Token,
+    Vocabulary,
+)
 
 
 def is_generic(hf_tokenizer: Any) -> bool:
@@ -23,7 +30,15 @@ def is_generic(hf_tokenizer: Any) -> bool:
     return type(hf_tokenizer) is TokenizersBackend
 
 
-def _special_ids(hf_tokenizer: Any, model: str) -> SpecialIds:
+def _pair_layout(hf_tokenizer: Any) -> PairLayout | None:
+    one, pair = hf_tokenizer("1")["input_ids"], hf_tokenizer("1", "1", return_token_type_ids=True)
+    ids, types, size = pair["input_ids"], pair["token_type_ids"], len(one) - 1
+    if ids[:size] != one[:-1] or ids[-size:] != one[1:] or len(types) != len(ids):
+        return None
+    return PairLayout(tuple(ids[size:-size]), (*types[size:-size], *types[-2:]))
+
+
+def _special_ids(hf_tokenizer: Any, model: str, has_handling: bool = False) -> SpecialIds:
     ids = {role: getattr(hf_tokenizer, f"{role}_token_id") for role in ROLES}
     # Some tokenizers have a [CLS] and a [SEP], but put other tokens around a text.
     if len(around := hf_tokenizer("")["input_ids"]) == 2:
@@ -33,9 +48,10 @@ def _special_ids(hf_tokenizer: Any, model: str) -> SpecialIds:
     added = (
         token_id for token_id, token in hf_tokenizer.added_tokens_decoder.items() if token.special
     )
-    return SpecialIds(
-        **ids, size=len(hf_tokenizer), others=tuple({*hf_tokenizer.all_special_ids, *added})
-    )
+    # With a handling, the tokenizer that is saved is `JbertTokenizer`, which joins as BERT does.
+    pair = PairLayout.of_bert(ids["sep"]) if has_handling else _pair_layout(hf_tokenizer)
+    others = tuple({*hf_tokenizer.all_special_ids, *added})
+    return SpecialIds(**ids, size=len(hf_tokenizer), others=others, pair=pair)
 
 
 class FastTokenizer(Vocabulary):
@@ -53,7 +69,7 @@ class FastTokenizer(Vocabulary):
         self.handling, self._hf_tokenizer = handling, hf_tokenizer
         self._json = hf_tokenizer.backend_tokenizer.to_str()
         self.sha256 = hashlib.sha256(self._json.encode()).hexdigest()
-        self.special = _special_ids(hf_tokenizer, model)
+        self.special = _special_ids(hf_tokenizer, model, handling is not None)
 
     @classmethod
     def from_json(
@@ -150,10 +166,7 @@ class FastTokenizer(Vocabulary):
     @override
     def save(self, folder: Path, limits: ModelLimits) -> None:
         if self.handling is None:
-            if is_generic(self._hf_tokenizer):  # that class has no defaults for BERT
-                tokenizer_arguments(self._hf_tokenizer)["model_input_names"] = limits.input_names
-                self._hf_tokenizer.model_input_names = limits.input_names
-            _save_pretrained(self._hf_tokenizer, folder, limits.max_length)
+            _save_pretrained(self._hf_tokenizer, folder, limits)
         else:
             config = custom_code_config(folder, self.handling) | self.named_tokens
             write_config(folder, config, limits)
@@ -231,13 +244,16 @@ class SlowTokenizer(Vocabulary):
 
     @override
     def save(self, folder: Path, limits: ModelLimits) -> None:
-        _save_pretrained(self._hf_tokenizer, folder, limits.max_length)
+        _save_pretrained(self._hf_tokenizer, folder, limits)
 
 
 def _fold_case(text: str) -> str:
     return nfkc(text).casefold()
 
 
-def _save_pretrained(hf_tokenizer: Any, folder: Path, max_length: int) -> None:
-    hf_tokenizer.model_max_length = max_length
+def _save_pretrained(hf_tokenizer: Any, folder: Path, limits: ModelLimits) -> None:
+    # Several classes give no token types unless they are told to.
+    tokenizer_arguments(hf_tokenizer)["model_input_names"] = limits.input_names
+    hf_tokenizer.model_input_names = limits.input_names
+    hf_tokenizer.model_max_length = limits.max_length
     hf_tokenizer.save_pretrained(folder)

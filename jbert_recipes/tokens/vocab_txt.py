@@ -7,7 +7,14 @@ from typing import override
 
 from jbert_recipes.text.handling import Handling
 from jbert_recipes.tokens.saving import custom_code_config, write_config
-from jbert_recipes.tokens.vocabulary import ROLES, ModelLimits, SpecialIds, Token, Vocabulary
+from jbert_recipes.tokens.vocabulary import (
+    ROLES,
+    ModelLimits,
+    PairLayout,
+    SpecialIds,
+    Token,
+    Vocabulary,
+)
 from jbert_recipes.tokens.wordpiece import parse_vocab, wordpiece_tokenizer
 
 SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
@@ -41,7 +48,9 @@ class WordPieceVocabulary(Vocabulary):
         self._text = "".join(f"{token}\n" for token in tokens)
         self.sha256 = hashlib.sha256(self._text.encode()).hexdigest()
         pad, unk, cls, sep, mask = map(tokens.index, SPECIAL_TOKENS)
-        self.special = SpecialIds(pad, unk, cls, sep, mask, len(tokens))
+        self.special = SpecialIds(
+            pad, unk, cls, sep, mask, len(tokens), (), PairLayout.of_bert(sep)
+        )
 
     @override
     def encode(self, units: list[str]) -> list[list[int]]:

@@ -14,6 +14,18 @@ from jbert_recipes.text.handling import Handling
 ROLES = ("pad", "unk", "cls", "sep", "mask")
 
 
+class PairLayout(NamedTuple):
+    """How a tokenizer joins two texts. The start token and the first text have token type 0."""
+
+    between: tuple[int, ...]  # the special ids between the texts
+    types: tuple[int, ...]  # the token types of each of those, of the second text, and of the end
+
+    @classmethod
+    def of_bert(cls, sep: int) -> PairLayout:
+        """Return the layout `[CLS] a [SEP] b [SEP]`, given the id of `sep`."""
+        return cls((sep,), (0, 1, 1))
+
+
 @dataclass(frozen=True)
 class SpecialIds:
     """The ids of a vocabulary's special tokens, and its size."""
@@ -25,6 +37,7 @@ class SpecialIds:
     mask: int
     size: int  # the number of tokens in the vocabulary
     others: tuple[int, ...] = ()  # any more special ids
+    pair: PairLayout | None = None  # None if a pair does not begin and end as one text does
 
     @property
     def all_ids(self) -> set[int]:

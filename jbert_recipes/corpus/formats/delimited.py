@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -58,10 +58,16 @@ def escape_formula(cell: str) -> str:
 
 def _unescape_formulas(row: Row | JbertError) -> Row | JbertError:
     """Remove the apostrophes that escape formulas, if the row is from a file of predictions."""
-    if isinstance(row, JbertError) or not ("entities" in row.values or "score" in row.values):
+    if isinstance(row, JbertError) or not _are_predictions(row.values):
         return row
     values = {k: v[1:] if v[:1] == "'" and _FORMULA.match(v) else v for k, v in row.values.items()}
     return row._replace(values=values)
+
+
+def _are_predictions(names: Collection[str]) -> bool:
+    if "labels" in names:
+        return any(name.startswith("score:") for name in names)
+    return "entities" in names or "score" in names
 
 
 def _text_lines(file: File) -> Iterator[str]:

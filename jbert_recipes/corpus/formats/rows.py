@@ -178,9 +178,6 @@ class _TableReader:
         ):
             if wanted and not fields[field]:
                 raise missing_column(origin, option, wanted, names)
-        if fields["text_pair"] and options.verbatim:
-            advice = "pairs of texts cannot be predicted yet, so choose one with --text-column"
-            raise ambiguous(origin, "the text", fields["text"] + fields["text_pair"], advice)
         classes = self._classes.columns(names, origin)
         if self._lacks_spans:
             raise MissingColumn(
@@ -224,7 +221,7 @@ class _TableReader:
             if field == "text":
                 document.text = _checked_text(cell, origin)
             elif field == "text_pair":
-                self._set_pair(document, _checked_text(cell, origin).replace("\r\n", "\n"))
+                self._set_pair(document, _checked_text(cell, origin))
             elif field == "split":
                 self._splits.read(cell_text(cell) or "", document)
             elif value := cell_text(cell):
@@ -244,8 +241,10 @@ class _TableReader:
         return document
 
     def _set_pair(self, document: Document, second: str) -> None:
-        if self._options.uses_labels:
+        if self._options.verbatim:
             document.text_pair = second
+        elif self._options.uses_labels:
+            document.text_pair = second.replace("\r\n", "\n")
         else:
             document.text = "\n".join(filter(None, (document.text, second)))
 

@@ -13,6 +13,7 @@ from jbert_recipes.corpus.column_names import (
     columns_named,
     fold_name,
     missing_column,
+    pair_label_columns,
     reserved_names,
 )
 from jbert_recipes.corpus.documents import Document, ReadOptions
@@ -69,7 +70,7 @@ class ClassReader:
             for name in self._classes.difference(_MAYBE_MISSING)
         )
         self._uses_hash = "Comments" in self._header or any(map(self._looks_joined, self._classes))
-        self._is_multi_label = any(
+        self._is_multi_label = options.multi_label or any(
             len(self._labels_in_cell(cell, []) or ()) > 1 for cell in all_cells
         )
         # A fast path: most cells are exactly one of these class names, and need no parsing.
@@ -128,7 +129,8 @@ class ClassReader:
             if columns_named(names, WORD_COLUMNS)
             else USUAL_NAMES["label"]
         )
-        return columns_for(names, self._options.label_column, usual)
+        found = columns_for(names, self._options.label_column, usual)
+        return found or pair_label_columns(names, self._options)
 
     def _consistent_labels(
         self, row: Row, columns: tuple[str, ...], notes: list[str]
@@ -241,6 +243,8 @@ def _yes_no_candidates(names: tuple[str, ...], options: ReadOptions) -> list[str
     if not options.uses_labels or options.spans == "required" or options.label_column:
         return []
     if columns_named(names, (*USUAL_NAMES["label"], *_OTHER_LABEL_COLUMNS)):
+        return []
+    if pair_label_columns(names, options):
         return []
     reserved = reserved_names(options)
     return [

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from jbert_recipes.corpus.documents import TEXT_COLUMNS
 from jbert_recipes.corpus.splits.shingles import shingles_of
 from jbert_recipes.storage.hashing import Hashes, hash_text
 from jbert_recipes.storage.shards import Shards
@@ -111,7 +112,7 @@ def to_ngram_hashes(documents: Shards, workers: int | None) -> Shards:
 
 
 def _covering_ngrams(documents: pa.Table) -> pa.Table:
-    texts = documents["text"].to_pylist()
+    texts = [text for name in TEXT_COLUMNS for text in documents[name].drop_null().to_pylist()]
     sentences = [sentence for text in texts for sentence in plain_sentences(text)[1]]
     # A line is a sentence in some texts, and a part of one in others.
     lines = (line for text in texts if "\n" in text for line in nfkc(text).split("\n"))

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from jbert_recipes.corpus.documents import whole_texts
 from jbert_recipes.corpus.splits.grouped import components
 from jbert_recipes.corpus.splits.shingles import shingles_of
 from jbert_recipes.progress import warn
@@ -46,7 +47,7 @@ def near_duplicate_sets(documents: Shards, workers: int | None) -> Ints:
 
 
 def _signatures(documents: pa.Table) -> pa.Table:
-    hashes, counts = shingles_of(documents["text"].to_pylist(), _WIDTH)
+    hashes, counts = shingles_of(whole_texts(documents).to_pylist(), _WIDTH)
     short, starts = (hashes >> 32).astype(np.uint32), (counts.cumsum() - counts)[counts > 0]
     signatures = np.zeros((len(counts), _HASHES), np.uint16)
     for place, factor in enumerate(_FACTORS if len(short) else ()):

@@ -50,8 +50,14 @@ class Bert(Encoder[None]):
         return hidden
 
     @override
-    def sequence_logits(self, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes) -> Tensor:
-        states = self.encode_first(input_ids, attention_mask, sizes)
+    def sequence_logits(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        sizes: Sizes,
+        token_type_ids: Tensor | None = None,
+    ) -> Tensor:
+        states = self.encode_first(input_ids, attention_mask, sizes, token_type_ids)
         if self.base.pooler is not None:  # RoBERTa's pooler is a part of its classifier
             states = self.model.dropout(self.base.pooler(states))
         logits: Tensor = self.model.classifier(states)

@@ -104,8 +104,16 @@ class Deberta(Encoder[_Relative]):
         return OutputLayer(words.weight, self.model.lm_predictions.lm_head.bias)
 
     @override
-    def sequence_logits(self, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes) -> Tensor:
-        pooled = self.model.pooler(self.encode_first(input_ids, attention_mask, sizes))
+    def sequence_logits(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        sizes: Sizes,
+        token_type_ids: Tensor | None = None,
+    ) -> Tensor:
+        pooled = self.model.pooler(
+            self.encode_first(input_ids, attention_mask, sizes, token_type_ids)
+        )
         return self.token_head(pooled)
 
     def _add_convolution(self, embedded: Tensor, output: Tensor, attention: Attention) -> Tensor:

@@ -86,7 +86,13 @@ class ModernBert(Encoder[dict[str, _LayerType]]):
         return hidden
 
     @override
-    def sequence_logits(self, input_ids: Tensor, attention_mask: Tensor, sizes: Sizes) -> Tensor:
+    def sequence_logits(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        sizes: Sizes,
+        token_type_ids: Tensor | None = None,
+    ) -> Tensor:
         if self.model.config.classifier_pooling == "cls":
             return self.token_head(self.encode_first(input_ids, attention_mask, sizes)[:, 0])
         states, rows = self.encode(input_ids, attention_mask, sizes)

@@ -8,6 +8,7 @@ from zlib import crc32
 
 import numpy as np
 
+from jbert_recipes.corpus.documents import texts_of
 from jbert_recipes.tasks.scores import Example, Prediction
 from jbert_recipes.text.cutting import cut_at_marks
 from jbert_recipes.text.mecab import DEFAULT_DICTIONARY, MeCab
@@ -24,8 +25,41 @@ _MAX_WEIGHTS = 2**24
 
 def tfidf_baseline(train: Sequence[Example], test: Sequence[Example]) -> list[Prediction]:
     """Classify `test` with a linear model that is fitted on the TF-IDF of `train`."""
-    features = tfidf_features([row["text"] for row in (*train, *test)], len(train))
-    return classify_features(features, [row["label"] for row in train])
+    return classify_features(_row_features(train, test), [row["label"] for row in train])
+
+
+def tfidf_multi_label_baseline(
+    train: Sequence[Example], test: Sequence[Example]
+) -> list[Prediction]:
+    """Label `test` with a linear model for each label, fitted on the TF-IDF of `train`."""
+    features, sets = _row_features(train, test), [frozenset(row["labels"]) for row in train]
+    if len(names := sorted(frozenset().union(*sets))) > _MAX_SVM_CLASSES:
+        numbers = {labels: number for number, labels in enumerate(dict.fromkeys(sets))}
+        ids, distinct = [numbers[labels] for labels in sets], list(numbers)
+        nearest = _nearest_means(features[: len(ids)], ids, features[len(ids) :])
+        return [{"labels": sorted(distinct[number])} for number in nearest]
+    found: list[Prediction] = [{"labels": []} for _ in test]
+    for name in names:
+        answers = classify_features(features, ["yes" if name in row else "no" for row in sets])
+        for row, answer in zip(found, answers, strict=True):
+            if answer["label"] == "yes":
+                row["labels"].append(name)
+    return found
+
+
+def _row_features(train: Sequence[Example], test: Sequence[Example]) -> Any:
+    """A pair's features are the terms in both texts, those in only one, and their total weights."""
+    from scipy import sparse
+
+    texts = [text for row in (*train, *test) for text in texts_of(row).values()]
+    if "text_pair" not in train[0]:
+        return tfidf_features(texts, len(train))
+    terms = tfidf_features(texts, 2 * len(train))
+    first, second = terms[::2], terms[1::2]
+    blocks = [first.minimum(second)]
+    blocks += [one - one.multiply(other > 0) for one, other in ((first, second), (second, first))]
+    totals = np.hstack([np.sqrt(np.asarray(block.power(2).sum(1))) for block in blocks])
+    return sparse.hstack([*blocks, sparse.csr_matrix(totals)], "csr")
 
 
 def tfidf_features(texts: Sequence[str], fitted: int) -> Any:
