@@ -15,7 +15,8 @@ from transformers import AutoModelForSequenceClassification, pipeline
 import jbert_recipes as jbert
 from jbert_recipes import JbertError
 from jbert_recipes.config.loading import load_recipe
-from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.documents import ReadOptions, to_table
+from jbert_recipes.corpus.in_memory import documents_from
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.modeling.inputs import to_inputs
 from jbert_recipes.tasks.baselines import tfidf
@@ -152,6 +153,15 @@ def test_a_late_list_makes_all_rows_multi_label_and_a_rare_label_is_trained_on(j
         dataset = read_labelled(MultiLabel, recipe, source, ReadOptions(), 1)
         assert dataset.folds[0][-1] == 0
     assert dataset.documents["labels"].to_pylist() == labels
+
+
+def test_a_few_question_marks_do_not_lose_a_column_and_blank_rows_are_no_examples():
+    rows = [{"text": f"文{n}", "甲": n % 2, "乙": n % 3 % 2, "丙": n % 5 % 2} for n in range(60)]
+    rows = [row | {"回数": 2 if n < 2 else n % 2} for n, row in enumerate(rows)]
+    rows[0]["甲"], rows[1]["甲"], rows[2]["text"] = "?", "不明", ""
+    documents = to_table(documents_from(rows, ReadOptions(labelled=True)))
+    assert MultiLabel.read_classes(documents) == sorted("甲乙丙")
+    assert MultiLabel.select_examples(documents).tolist() == [False] * 3 + [True] * 57
 
 
 def test_a_threshold_moves_for_evidence_and_not_for_noise():

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from jbert_recipes.config.base import Auto
 from jbert_recipes.config.finetuning import FineTuningRecipe
-from jbert_recipes.corpus.documents import ReadOptions
+from jbert_recipes.corpus.documents import ReadOptions, whole_texts
 from jbert_recipes.errors import JbertError, suggestion
 from jbert_recipes.storage.arrays import Ints
 from jbert_recipes.tasks.base import Verdict
@@ -75,7 +75,9 @@ class MultiLabel(Classification):
     @override
     def select_examples(cls, documents: pa.Table) -> NDArray[np.bool_]:
         check_texts(documents, cls.TEXTS)
-        return np.asarray(pc.is_valid(documents["labels"]))
+        # Where a blank means no, a row with only its number would otherwise be an example.
+        has_text = pc.match_substring_regex(whole_texts(documents), r"[^\s\pZ]")
+        return np.asarray(pc.and_(pc.is_valid(documents["labels"]), has_text))
 
     @classmethod
     @override

@@ -34,6 +34,7 @@ _OTHER_LABEL_COLUMNS = "entities spans ner_tags category class カテゴリ カ�
 _UNNAMED_COLUMN = re.compile(r"column \d+\Z|Unnamed: \d+\Z")  # such as the index that pandas writes
 _YES = {"1", "true", "t", "yes", "y", "p", "○", "◯", "〇", "●", "✓", "✔", "はい", "あり", "有"}
 _NO = {"0", "false", "f", "no", "n", "×", "✕", "-", "いいえ", "なし", "無"}
+_MARKS_FOR_EACH_OTHER = 10  # in a yes/no column that has several other values
 
 NO_LABEL = "labels such as nan or NULL, taken for no label"
 KEPT_DOUBTFUL = "labels None or NA, taken for a class because other classes are Latin words"
@@ -309,15 +310,21 @@ def _normalise_class(name: str) -> str:
 def _column_marks(values: Iterable[Any]) -> set[str] | None:
     """Return the distinct marks in a yes/no column ("" for a blank), or None for other columns.
 
-    A yes/no column may have one other value, such as a total or a typing error.
+    A yes/no column may have one other value, such as a total or a typing error. It may have more
+    if they are rare and are not numbers, such as question marks.
     """
-    marks, other_count = [], 0
+    marks, others = [], []
     for mark in map(_cell_mark, values):
         if not mark or mark in _YES or mark in _NO:
             marks.append(mark)
-        elif (other_count := other_count + 1) > 1:
-            return None
-    return set(marks) if sum(map(bool, marks)) >= 4 * other_count else None
+        else:
+            others.append(mark)
+            if len(others) > _MARKS_FOR_EACH_OTHER + len(marks):
+                return None
+    if sum(bool(_WHOLE_NUMBER.match(mark)) for mark in others) > 1:
+        return None
+    needed = _MARKS_FOR_EACH_OTHER * len(others) if len(others) > 1 else 4 * len(others)
+    return set(marks) if sum(map(bool, marks)) >= needed else None
 
 
 def _cell_mark(value: Any) -> str:
