@@ -8,6 +8,7 @@ from jbert_recipes.commands.arguments import (
     Precision,
 )
 from jbert_recipes.commands.declaring import command
+from jbert_recipes.commands.masking_arguments import Mask, Patterns, Recall, Validation
 
 if TYPE_CHECKING:
     from jbert_recipes.inference.predictor import Predictor
@@ -16,13 +17,21 @@ type LoadedModel = Predictor
 
 
 @command
-def load(model: Model, *, precision: Precision = "auto") -> LoadedModel:
+def load(
+    model: Model,
+    *,
+    mask: Mask = False,
+    patterns: Patterns = (),
+    recall: Recall | None = None,
+    validation: Validation | None = None,
+    precision: Precision = "auto",
+) -> LoadedModel:
     """Load a fine-tuned or exported model for prediction.
 
     Returns:
         A `Predictor`. Call it with a text, a list of texts or a `Path`, to get what
         `jbert predict` gives. Threads may share it, and it can be pickled.
     """
-    from jbert_recipes.inference.predictor import load_predictor
+    from jbert_recipes.inference.masking import MaskOptions
 
-    return load_predictor(os.fspath(model), precision)
+    return MaskOptions(mask, patterns, recall, validation).load(os.fspath(model), precision)

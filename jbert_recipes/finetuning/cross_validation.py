@@ -7,6 +7,7 @@ from jbert_recipes.corpus.splits.grouped import Split
 from jbert_recipes.finetuning.checkpointing import Run
 from jbert_recipes.finetuning.prepare import FineTuningData
 from jbert_recipes.finetuning.train import FineTuning
+from jbert_recipes.inference.recall import CURVE
 from jbert_recipes.progress import say
 from jbert_recipes.tasks.baseline_runs import baseline_predictions
 from jbert_recipes.tasks.scores import Example, Prediction, over_seeds
@@ -31,6 +32,7 @@ def train_and_score(tuning: FineTuning, data: FineTuningData) -> FineTuningResul
     task, recipe, folds = tuning.task, tuning.recipe, data.dataset.folds
     with tuning.saving_on_signal():
         runs = [_run_seeds(tuning, fold) for fold in range(len(folds))]
+        masking = {CURVE: tuning.masking_curve()} if task.NEEDS_OFFSETS else {}
     kept = next(n for n, run in enumerate(runs[0]) if run is tuning.state.leader)
     tests = [data.part(splits == Split.TEST) for splits in folds]
     golds, ideals = [gold for _, gold in tests], [task.ideal(*test) or [] for test in tests]
@@ -61,7 +63,7 @@ def train_and_score(tuning: FineTuning, data: FineTuningData) -> FineTuningResul
         ]
         metrics["seeds"] = {"kept": run.seed, **over_seeds(scores), "runs": listed}
     return FineTuningResult(
-        tuning.best_model(), metrics, run.curve, _joined(golds), _joined(by_seed[kept])
+        tuning.best_model(), metrics | masking, run.curve, _joined(golds), _joined(by_seed[kept])
     )
 
 

@@ -21,6 +21,7 @@ from jbert_recipes.errors import Interrupted, JbertError
 from jbert_recipes.finetuning.auto_config import resolve_recipe
 from jbert_recipes.finetuning.checkpointing import STATE, Run, State, read_state
 from jbert_recipes.finetuning.prepare import FineTuningData
+from jbert_recipes.inference.recall import Curve, measure_curve
 from jbert_recipes.inference.torch_backend import TorchBackend, load_task_model
 from jbert_recipes.modeling.dropout import set_dropout
 from jbert_recipes.modeling.loading import context_length, first_not_finite, limits_of
@@ -129,6 +130,14 @@ class FineTuning:
             if other is not state.leader:
                 other.best.weights.clear()
         return run
+
+    def masking_curve(self) -> Curve:
+        """Return how many validation entities the leading run hides at each threshold."""
+        assert self.state.leader
+        self.state.leader.best.restore(self._network)
+        is_chosen = self._data.dataset.folds[0] == Split.VALIDATION
+        predicted = self._predict(is_chosen, with_tokens=True, **self.state.leader.tuned)
+        return measure_curve(zip(self._data.dataset.rows(is_chosen), predicted, strict=True))
 
     def best_model(self) -> Any:
         """Return the transformers model with the leading run's weights. This ends the training."""
@@ -263,7 +272,9 @@ class FineTuning:
         self.state.validated = self.state.progress.steps
         return {f"eval_{name}": score for name, score in scores.items()}
 
-    def _predict(self, is_chosen: NDArray[np.bool_], **tuned: Any) -> list[Prediction]:
+    def _predict(
+        self, is_chosen: NDArray[np.bool_], with_tokens: bool = False, **tuned: Any
+    ) -> list[Prediction]:
         task = replace(self.task, recipe=self.task.recipe.replace(**tuned))
         error = self._hardware.not_finite("the model's outputs are")
         backend = TorchBackend(self._network, self.task.special, self._hardware, error)
@@ -275,7 +286,8 @@ class FineTuning:
                     self._signals.check()
 
         with within_gpu_memory(self._hardware):
-            return task.predict(self._data.texts.take(np.flatnonzero(is_chosen)), run_model)
+            predict = task.predict_with_tokens if with_tokens else task.predict
+            return predict(self._data.texts.take(np.flatnonzero(is_chosen)), run_model)
 
     def _back_up(self) -> None:
         """Save the best model before it is tested, so that a failure there loses no training."""

@@ -6,19 +6,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count
-from pathlib import Path
 from typing import Any
 
 from jbert_recipes.corpus.documents import TEXT_COLUMNS, Document, ReadOptions
 from jbert_recipes.corpus.in_memory import DataInput, documents_from
 from jbert_recipes.corpus.reading import stream_documents
 from jbert_recipes.corpus.sources.resolve import Source, find_source
-from jbert_recipes.errors import JbertError, suggestion
-from jbert_recipes.inference.predictor import load_predictor
-from jbert_recipes.inference.writers import FORMATS, lines_of
+from jbert_recipes.errors import JbertError
+from jbert_recipes.inference.masking import MaskOptions
+from jbert_recipes.inference.writers import Output
 from jbert_recipes.inputs import CorpusInput, is_in_memory
 from jbert_recipes.progress import bar, is_first_process
-from jbert_recipes.storage.disk import creating, refuse_existing
+from jbert_recipes.storage.disk import refuse_existing
 
 
 def predict_documents(
@@ -29,6 +28,8 @@ def predict_documents(
     out: str | None,
     format: str | None,
     with_text: bool,
+    masking: MaskOptions,
+    unsure: int | None,
     precision: str,
     options: ReadOptions,
 ) -> Iterator[dict[str, Any]] | int:
@@ -41,27 +42,30 @@ def predict_documents(
         out: The file to write, "-" for standard output, or None for the iterator.
         format: One of `FORMATS`, or None to follow the suffix of `out`.
         with_text: Whether a result includes its document's text.
+        masking: Whether and how to mask.
+        unsure: Give only this many documents, of which the model is least sure.
         precision: The precision to run the model in.
         options: How to read the documents.
     """
     if not files and texts is None:
         raise JbertError("give a file, a folder, --text, or - for standard input")
-    target = None if out is None or out == "-" else Path(out)
-    format = format or ("csv" if target and target.suffix.lower() == ".csv" else "jsonl")
-    if format not in FORMATS:
-        raise JbertError(f"there is no format {format}: {suggestion(format, FORMATS)}")
-    if format == "doccano" and not with_text:
-        raise JbertError("doccano needs the text, so leave out --no-text")
+    if unsure is not None and unsure < 1:
+        raise JbertError("--unsure is a number of documents, so it is at least 1")
+    output = Output.of(out, format, with_text, masking.mask, bool(unsure))
     sources = [_source_or_rows(file) for file in files]
-    if target:
-        refuse_existing(target)
+    if output.target:
+        refuse_existing(output.target)
 
-    predictor = load_predictor(model, precision)
-    options = replace(options, spaced=predictor.takes_words)
+    predictor = masking.load(model, precision)
+    options = predictor.read_options(options)
+    if out is not None and output.has_other_columns and not options.kept_columns:
+        options = replace(options, kept_columns="others")
     documents = _documents(sources, options)
     if texts is not None:
         rows = [texts] if isinstance(texts, str) else texts
-        documents = chain(documents, documents_from(rows, options))
+        documents = chain(documents, documents_from(rows, replace(options, kept_columns=())))
+    if unsure:
+        documents = predictor.most_unsure(documents, unsure)
     results = predictor.results(documents)
     if not with_text:
         results = ({k: v for k, v in row.items() if k not in TEXT_COLUMNS} for row in results)
@@ -72,13 +76,7 @@ def predict_documents(
     counter = count()  # a bar that is not shown does not count
     results = (result for result, _ in zip(results, counter, strict=False))
     with bar("Predicting", None, " documents", iterable=results) as results_with_bar:
-        lines = lines_of(results_with_bar, format, predictor.task, with_text)
-        if target is None:
-            sys.stdout.writelines(lines)
-        else:
-            # Excel takes a CSV file for UTF-8 only if it has a byte order mark.
-            with creating(target, "utf-8-sig" if format == "csv" else "utf-8") as file:
-                file.writelines(lines)
+        output.write(results_with_bar, predictor.task)
     return next(counter)
 
 

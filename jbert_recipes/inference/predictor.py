@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, overload
 
@@ -12,6 +13,7 @@ from jbert_recipes.corpus.documents import Document, ReadOptions, texts_of, whol
 from jbert_recipes.corpus.in_memory import documents_from
 from jbert_recipes.errors import JbertError
 from jbert_recipes.inference.long_documents import encode_in_pieces
+from jbert_recipes.inference.unsure import most_unsure
 from jbert_recipes.inputs import is_in_memory
 from jbert_recipes.logs import quiet_transformers
 from jbert_recipes.runs.export_record import GRAPH_FILE, ExportRecord
@@ -49,11 +51,14 @@ class Predictor:
         task: The model's task, with its classes and its recipe.
         vocabulary: The model's tokenizer and text handling.
         run_model: Gives the model's logits.
+        model: Its folder or Hub id, if it has one.
     """
 
-    def __init__(self, task: Task, vocabulary: Vocabulary, run_model: RunModel) -> None:
+    def __init__(
+        self, task: Task, vocabulary: Vocabulary, run_model: RunModel, model: str | None = None
+    ) -> None:
         self.task, self._vocabulary, self._run_model = task, vocabulary, run_model
-        self.vocabulary, self.run_model = vocabulary, run_model
+        self.vocabulary, self.run_model, self.model = vocabulary, run_model, model
         self.takes_words = getattr(vocabulary.handling, "analyser", None) == "spaces"
 
     @overload
@@ -77,8 +82,23 @@ class Predictor:
         self, texts: TextOrRow | os.PathLike[str] | Iterable[TextOrRow]
     ) -> Iterator[Prediction]:
         """Yield the predictions for `texts` one by one, so that there can be any number of them."""
+        return self.results(self._documents(texts))
+
+    def unsure(self, texts: os.PathLike[str] | Iterable[TextOrRow], count: int) -> list[Prediction]:
+        """Return the predictions for the `count` of `texts` that are most worth labelling."""
+        return list(self.results(self.most_unsure(self._documents(texts), count)))
+
+    def most_unsure(self, documents: Iterable[Document], count: int) -> Iterator[Document]:
+        """Yield the `count` of the `documents` that are most worth labelling."""
+        return most_unsure(documents, count, self._doubts, self.model)
+
+    def _doubts(self, documents: Iterable[Document]) -> Iterator[tuple[float, Document]]:
+        for chunk, _, doubts in self.chunks(documents, self.task.doubts):
+            yield from zip(doubts, chunk, strict=True)
+
+    def _documents(self, texts: Any) -> Iterator[Document]:
         rows: Any = [texts] if _is_one(texts) else texts
-        return self.results(documents_from(rows, self.read_options(ReadOptions(verbatim=True))))
+        return documents_from(rows, self.read_options(ReadOptions(verbatim=True)))
 
     def read_options(self, options: ReadOptions) -> ReadOptions:
         """Return the user's `options`, as they are for reading this model's inputs."""
@@ -87,19 +107,31 @@ class Predictor:
     def results(self, documents: Iterable[Document]) -> Iterator[Prediction]:
         """Yield an output row for each of the `documents`."""
         for chunk, _, predictions in self.chunks(documents):
-            for document, prediction in zip(chunk, predictions, strict=True):
-                group = {} if document.group is None else {"group": document.group}
-                row = self.task.output_row(whole_text(vars(document)), prediction)
-                yield {"id": document.id, **group, **row, **texts_of(vars(document))}
+            yield from map(self.result, chunk, predictions, strict=True)
+
+    def result(self, document: Document, prediction: Prediction) -> Prediction:
+        """Return the output row for a `document` with this `prediction`."""
+        group = {} if document.group is None else {"group": document.group}
+        row = self.task.output_row(whole_text(vars(document)), prediction)
+        for entity in row.get("entities", ()) if document.pages else ():
+            after = bisect_right(document.pages, entity["start"], key=lambda page: page[0])
+            entity["page"] = document.pages[after - 1][1]
+        columns = {"columns": document.cells} if document.cells else {}
+        return {"id": document.id, **group, **row, **columns, **texts_of(vars(document))}
 
     def chunks(
-        self, documents: Iterable[Document]
-    ) -> Iterator[tuple[list[Document], EncodedTexts, list[Prediction]]]:
-        """Yield the `documents` a few at a time, with their tokens and their predictions."""
+        self,
+        documents: Iterable[Document],
+        predict: Callable[[EncodedTexts, RunModel], list[Any]] | None = None,
+    ) -> Iterator[tuple[list[Document], EncodedTexts, list[Any]]]:
+        """Yield the `documents` a few at a time, with their tokens and their predictions.
+
+        Another method of the task may take the place of its `predict`.
+        """
         for chunk in _chunked(documents):
             with _tokenizing:
                 texts = self._encode([text for document in chunk for text in self._texts(document)])
-            yield chunk, texts, self.task.predict(texts, self._run_model)
+            yield chunk, texts, (predict or self.task.predict)(texts, self._run_model)
 
     def _texts(self, document: Document) -> Iterable[str]:
         if tuple(texts := texts_of(vars(document))) != self.task.TEXTS:
@@ -136,7 +168,7 @@ def _load_exported(model: str, record: ExportRecord, precision: str) -> Predicto
     recipe = _recipe_of(model, kind, "auto").replace(length=record.length)
     assert path
     backend = OnnxBackend(path, vocabulary.special)
-    return Predictor(kind(record.classes, recipe, vocabulary.special), vocabulary, backend)
+    return Predictor(kind(record.classes, recipe, vocabulary.special), vocabulary, backend, model)
 
 
 def _load_with_torch(model: str, precision: str) -> Predictor:
@@ -164,7 +196,7 @@ def _load_with_torch(model: str, precision: str) -> Predictor:
     )
     network, special = kind.network(hf_model).to(hardware.device), vocabulary.special
     backend = TorchBackend(network, special, hardware, error)
-    return Predictor(kind(classes, recipe, special), vocabulary, backend)
+    return Predictor(kind(classes, recipe, special), vocabulary, backend, model)
 
 
 def _recipe_of(model: str, task: type[Task], precision: str) -> FineTuningRecipe:

@@ -184,6 +184,21 @@ class Task(ABC):
     def predict(self, texts: EncodedTexts, run_model: RunModel) -> list[Prediction]:
         """Return a prediction for each of the `texts`, decoded from the logits of `run_model`."""
 
+    def predict_with_tokens(self, texts: EncodedTexts, run_model: RunModel) -> list[Prediction]:
+        """Predict `texts` with `run_model`, and add each one's `TokenProbabilities` as `tokens`.
+
+        Masking needs this of a task that has `NEEDS_OFFSETS`.
+        """
+        raise NotImplementedError
+
+    def doubts(self, texts: EncodedTexts, run_model: RunModel) -> list[float]:
+        """Return how unsure `run_model` is of each of the `texts`. The highest is labelled first.
+
+        By default, this is how close the two highest `scores` of a prediction are.
+        """
+        ranked = (sorted(row["scores"].values()) for row in self.predict(texts, run_model))
+        return [1 - scores[-1] + scores[-2] for scores in ranked]
+
     def output_row(self, text: str, prediction: Prediction) -> Prediction:
         """Return what the user gets for a document with this `text` and `prediction`."""
         return prediction

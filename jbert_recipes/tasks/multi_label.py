@@ -17,7 +17,7 @@ from jbert_recipes.config.finetuning import FineTuningRecipe
 from jbert_recipes.corpus.documents import ReadOptions, whole_texts
 from jbert_recipes.errors import JbertError, suggestion
 from jbert_recipes.storage.arrays import Ints
-from jbert_recipes.tasks.base import Verdict
+from jbert_recipes.tasks.base import RunModel, Verdict
 from jbert_recipes.tasks.baselines.tfidf import tfidf_multi_label_baseline
 from jbert_recipes.tasks.classification import Classification, DocumentRecipe
 from jbert_recipes.tasks.error_analysis import Mistake
@@ -160,6 +160,12 @@ class MultiLabel(Classification):
             }
             for is_given, row in zip(are_given.tolist(), probabilities.tolist(), strict=True)
         ]
+
+    @override
+    def doubts(self, texts: EncodedTexts, run_model: RunModel) -> list[float]:
+        """Each label adds up to 1, which it does when its probability is at its threshold."""
+        yes, at = _probabilities(self.predict(texts, run_model)), np.array(self.thresholds)
+        return list(np.minimum(yes / at, (1 - yes) / (1 - at)).sum(1).tolist())
 
     @override
     def output_row(self, text: str, prediction: Prediction) -> Prediction:

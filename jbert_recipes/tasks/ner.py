@@ -22,6 +22,7 @@ from jbert_recipes.tasks.error_analysis import Mistake, span_mistakes
 from jbert_recipes.tasks.label_checks import check_single_labels, nested
 from jbert_recipes.tasks.scores import Example, Prediction, SpanScores
 from jbert_recipes.tasks.spans import gold_tags, ideal_spans, predict_spans, tag_sequences
+from jbert_recipes.tasks.token_probabilities import tag_doubts, with_tokens
 from jbert_recipes.tasks.windows import EncodedTexts, Windows
 from jbert_recipes.tokens.offsets import NO_OFFSET
 from jbert_recipes.tokens.vocabulary import Vocabulary
@@ -170,6 +171,14 @@ class Ner(Task):
     def predict(self, texts: EncodedTexts, run_model: RunModel) -> list[Prediction]:
         cost = 0 if self.recipe.word_cost == "auto" else self.recipe.word_cost
         return predict_spans(texts, self._windows(texts), run_model, self.classes, cost)
+
+    @override
+    def predict_with_tokens(self, texts: EncodedTexts, run_model: RunModel) -> list[Prediction]:
+        return with_tokens(self.predict, texts, run_model, self.classes)
+
+    @override
+    def doubts(self, texts: EncodedTexts, run_model: RunModel) -> list[float]:
+        return tag_doubts(texts, self._windows(texts), run_model)
 
     def _windows(self, texts: EncodedTexts) -> Windows:
         bounds = np.unique(texts.bounds)
