@@ -32,11 +32,10 @@ def main() -> None:
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--page", type=Path, default=CHECKOUT / "docs/labelling.md")
     parser.add_argument("--work", type=Path, default=CHECKOUT / "runs/labelling")
-    parser.add_argument("--seeds", type=int, default=SEEDS)
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     splits, runs = stockmark_splits(options.data), {}
-    for seed in range(options.seeds):
+    for seed in range(SEEDS):
         if not (record := options.work / f"{seed}.json").exists():
             record.write_text(json.dumps(_simulate(splits, seed)))
         runs[str(seed)] = json.loads(record.read_bytes())

@@ -11,8 +11,10 @@ from jbert_recipes.cli.main import main
 from jbert_recipes.corpus.documents import Document, ReadOptions
 from jbert_recipes.corpus.in_memory import documents_from
 from jbert_recipes.inference.label_studio import label_studio_task, labelling_config
+from jbert_recipes.inference.writers import Output
 from jbert_recipes.tasks.multi_label import MultiLabel
 from jbert_recipes.tasks.ner import Ner
+from jbert_recipes.tasks.registry import TASKS
 
 NEW = ["鍋に油を熱します。", "先手の四間飛車。", "原告は控訴した。", "鍋に王手の判決", "はい"]
 
@@ -78,3 +80,18 @@ def test_label_studio_gets_code_points_and_its_untouched_tasks_are_not_labels(js
     export = [written | {"annotations": done} for done in ([], [{"result": regions[1:]}])]
     [document] = documents_from(jsonl(export), ReadOptions(spans="required"))
     assert document.entities == [{"start": 2, "end": 6, "label": '法人"<'}]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json"])
+@pytest.mark.parametrize("kind", [task for task in TASKS.values() if not task.NEEDS_OFFSETS])
+def test_every_classifiers_guesses_are_read_back(kind, name, tmp_path):
+    task, column = kind(["甲", "乙"], kind.Recipe(), None), kind.Scores.COLUMN
+    guesses = [["乙", "甲"], [], ["乙"]] if column == "labels" else ["甲", "乙", "甲"]
+    rows = [
+        {"id": f"n{n}", column: guess, **{text: NEW[n] + text for text in kind.TEXTS}}
+        for n, guess in enumerate(guesses)
+    ]
+    Output.of(str(tmp_path / name), None, True, False, unsure=True).write(rows, task)
+    read = documents_from(tmp_path / name, kind.read_options(task.recipe, ReadOptions(), False))
+    for row, document in zip(rows, map(vars, read), strict=True):
+        assert all(document[key] == row[key] for key in (column, *kind.TEXTS))

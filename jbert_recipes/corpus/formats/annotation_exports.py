@@ -88,6 +88,8 @@ def _convert_label_studio(row: Row, options: ReadOptions) -> Row:
             choices.setdefault(result.get("from_name", "label"), []).extend(chosen)
         else:
             notes.append(f"Label Studio results of the type {result.get('type')}, not read")
+    if options.multi_label and not choices and options.label_column not in values:
+        choices[options.label_column or "label"] = []  # it was submitted with nothing ticked
     if options.label_column:
         values = {"label": next(iter(choices.values()), None)} | values | choices
     elif len(choices) > 1 and options.uses_labels and options.spans != "required":
