@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.inputs import Bench
 from benchmarks.scores.rows import BEFORE, OURS, ROWS, SYSTEMS
-from benchmarks.scores.runs import Runner
+from benchmarks.scores.runs import SEEDS, Runner
 from benchmarks.scores.table import GAIN, gain_cells, result_cells, update_page
 from benchmarks.timing import CHECKOUT
 from jbert_recipes.errors import JbertError
@@ -24,6 +24,7 @@ def main(arguments: list[str] | None = None) -> int:
     usual = [name for name, row in ROWS.items() if not row.only_if_named]
     parser.add_argument("--only", nargs="+", choices=ROWS, default=usual, help="the rows to run")
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=SYSTEMS)
+    parser.add_argument("--seeds", type=int, default=SEEDS, help="the most seeds of a short run")
     parser.add_argument("--page", type=Path, default=CHECKOUT / "docs/scores.md")
     parser.add_argument("--work", type=Path, default=CHECKOUT / "runs/scores", help="for the runs")
     options = parser.parse_args(arguments)
@@ -34,16 +35,16 @@ def main(arguments: list[str] | None = None) -> int:
     update_page(options.page, ROWS, {})
     with tempfile.TemporaryDirectory() as scratch:
         runner = Runner(Bench(options.data, Path(scratch), options), options.work)
-        succeeded = [_run_row(runner, *row, options.page) for row in chosen.items()]
+        succeeded = [_run_row(runner, *row, options.seeds, options.page) for row in chosen.items()]
     return int(not all(succeeded))
 
 
-def _run_row(runner: Runner, name: str, systems: list[str], page: Path) -> bool:
+def _run_row(runner: Runner, name: str, systems: list[str], seeds: int, page: Path) -> bool:
     row, results = ROWS[name], {}
     for system in systems:
         print(f"{name}, {system}:", end=" ", flush=True)
         try:
-            results[system] = runner.results(row, system)
+            results[system] = runner.results(row, system, seeds)
         except (subprocess.SubprocessError, OSError, JbertError) as error:
             print(f"failed: {error}", flush=True)
             continue

@@ -9,6 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from joblib import cpu_count
+
 from benchmarks.inputs import Bench
 from benchmarks.scores import peers, plain, plain_trainer
 from benchmarks.scores.rows import BASELINE, BEFORE, LSA, OURS, PLAIN, Labelled, Row
@@ -34,6 +36,7 @@ class Result:
 
     scores: Scores
     seconds: float
+    cores: int
     pretraining_seconds: float = 0
 
 
@@ -41,6 +44,7 @@ class Result:
 class _Run:
     folder: Path
     seconds: float
+    cores: int
 
 
 class Runner:
@@ -52,13 +56,13 @@ class Runner:
         self._splits: dict[Labelled, dict[str, list[Example]]] = {}
         self.code = _code_digest()
 
-    def results(self, row: Row, system: str) -> list[Result]:
-        """Return a result for each seed of this `system` in `row`, and run those that are new."""
+    def results(self, row: Row, system: str, seeds: int = SEEDS) -> list[Result]:
+        """Return results for up to `seeds` seeds of a `system` in `row`, and run the new ones."""
         if system in (BASELINE, LSA):
             return [self._result(row, system, 0, 0)]
         results = [first := self._result(row, system, 0, 0)]
         is_short = first.seconds + first.pretraining_seconds < SHORT_SECONDS
-        for seed in range(1, SEEDS if first.seconds < SHORT_SECONDS else 1):
+        for seed in range(1, seeds if first.seconds < SHORT_SECONDS else 1):
             results.append(self._result(row, system, seed, seed if is_short else 0))
         return results
 
@@ -79,7 +83,7 @@ class Runner:
             run = self._peer(row, system, seed)
             predictions = json.loads((run.folder / "out").read_bytes())
         scores = TASKS[task].Scores.of(splits["test"], predictions)
-        return Result(scores, run.seconds, pretraining_seconds)
+        return Result(scores, run.seconds, run.cores, pretraining_seconds)
 
     def _pretrain(self, row: Row, seed: int) -> _Run:
         every_split = map(self._split, (row.labelled, *row.also_excluded))
@@ -125,15 +129,15 @@ class Runner:
     def _once(self, name: str, inputs: object, run: Callable[[str], Timed]) -> _Run:
         """A run that was stopped starts again, or its time would be too short."""
         folder = self._work / f"{name}-{hash_of([inputs, list(map(version, _LIBRARIES))])[:16]}"
-        if not (record := folder / "seconds.json").exists():
+        if not (record := folder / "timing.json").exists():
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             seconds = run(str(folder / "out")).seconds
             if _code_digest() != self.code:
                 raise JbertError("the code changed during a run, so that run is not kept")
             with replacing(record) as file:
-                json.dump(seconds, file)
-        return _Run(folder, json.loads(record.read_bytes()))
+                json.dump({"seconds": seconds, "cores": cpu_count()}, file)
+        return _Run(folder, **json.loads(record.read_bytes()))
 
     def _split(self, labelled: Labelled) -> dict[str, list[Example]]:
         """Split the data as the task's command does."""

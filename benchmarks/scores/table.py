@@ -16,7 +16,7 @@ Cells = dict[str, str]
 GAIN = "gain"
 _PART = "scores"
 _SCORE = "Score, with its 95% interval"
-_COLUMNS = (_SCORE, "Seeds", "Seconds", "Code")
+_COLUMNS = (_SCORE, "Seeds", "Seconds", "Cores", "Code")
 _NAMES = {
     OURS: "**Ours**",
     BEFORE: "Ours, without `further`",
@@ -35,7 +35,8 @@ def result_cells(row: Row, results: list[Result], code: str) -> Cells:
         seconds = f"{figure(pretraining)} + {seconds}"
     seeds = f"{len(values)}, ± {stdev(values):.3f}" if values[1:] else "1"
     score = f"{fmean(values):.3f} ({low:.3f} to {high:.3f})"
-    return dict(zip(_COLUMNS, (score, seeds, seconds, code), strict=True))
+    cores = ", ".join(map(str, sorted({result.cores for result in results})))
+    return dict(zip(_COLUMNS, (score, seeds, seconds, cores, code), strict=True))
 
 
 def gain_cells(row: Row, after: list[Result], before: list[Result], code: str) -> Cells:
@@ -75,5 +76,5 @@ def _read(page: Path) -> dict[tuple[str, str], Cells]:
     for line in block[1].splitlines()[2:] if block else ():
         work, system, *cells = (cell.strip() for cell in line.split("|")[1:-1])
         name = work.split("`")[-2] if work else name
-        lines[name, system] = dict(zip(_COLUMNS, cells, strict=True))
+        lines[name, system] = dict(zip(_COLUMNS, cells, strict=False))
     return lines
