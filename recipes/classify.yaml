@@ -1,7 +1,7 @@
 # The default for `jbert classify`. Every key here has its default.
 task: classify
 windows: document
-batch_size: 16
+batch_size: auto
 epochs: auto
 optimizer: auto
 learning_rates: auto

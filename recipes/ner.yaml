@@ -2,7 +2,7 @@
 task: ner
 length: 128
 windows: auto
-batch_size: 16
+batch_size: auto
 epochs: auto
 optimizer: auto
 learning_rates: auto

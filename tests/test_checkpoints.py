@@ -246,7 +246,7 @@ def test_the_published_layouts(name, real_data, jsonl, tmp_path, jumanpp):
 def stockmark_ceiling(model, stockmark, text):
     """The best F1 that any tagger with NER's default tokens could reach on the test split."""
     keys, vocabulary = NerRecipe(text=text), load_vocabulary(str(model))
-    vocabulary = keys.text.for_entities(vocabulary).apply_to(vocabulary)
+    _, vocabulary = keys.text.for_entities(vocabulary)
     source = find_source(f"stockmark_ner:{stockmark}", labelled=True)
     dataset = read_labelled(Ner, keys, source, ReadOptions(), 1)
     return check_labels(*encode_labelled(dataset, keys, vocabulary, 1))["ceiling"]["f1"]

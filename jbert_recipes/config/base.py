@@ -30,6 +30,7 @@ from jbert_recipes.text.sentences import SentenceRules
 from jbert_recipes.tokens.hf_tokenizers import FastTokenizer
 from jbert_recipes.tokens.script_changes import split_at_script_changes
 from jbert_recipes.tokens.vocabulary import Vocabulary
+from jbert_recipes.tokens.words_first import WordsFirst, is_cased_wordpiece
 
 FORMAT_VERSION = 1
 
@@ -70,7 +71,7 @@ class Text(Section):
     """A compiled MeCab user dictionary, or `none` to go without the one that a model has."""
     split_at_scripts: Auto | bool = "auto"
     """[Cut the text where the script changes](checkpoints.md#named-entities), for a tokenizer that
-    finds no words. `auto` does so for NER."""
+    finds no words. `auto` does so for NER, unless the model gets MeCab's words."""
 
     @property
     def chosen(self) -> set[str]:
@@ -128,12 +129,19 @@ class Text(Section):
             raise JbertError("text.split_at_scripts is for a tokenizer that does not find words")
         return split_at_script_changes(vocabulary)
 
-    def for_entities(self, vocabulary: Vocabulary) -> Text:
-        """Resolve `split_at_scripts` for NER, which turns it on if `vocabulary` finds no words."""
-        if self.split_at_scripts != "auto":
-            return self
+    def for_entities(self, vocabulary: Vocabulary) -> tuple[Text, Vocabulary]:
+        """Return these keys and a model's `vocabulary`, so that few tokens cross an entity's edge.
+
+        If the vocabulary finds no words, it gets MeCab's where plain transformers can load the
+        result. Otherwise its text is cut where the script changes.
+        """
+        is_default = self.analyser == self.split_at_scripts == "auto"
+        if (is_default or self.analyser == "mecab") and is_cased_wordpiece(vocabulary):
+            assert isinstance(vocabulary, FastTokenizer)
+            vocabulary = WordsFirst(vocabulary)
         has_no_words = isinstance(vocabulary, FastTokenizer) and not vocabulary.handling
-        return self.replace(split_at_scripts=has_no_words and self.analyser == "auto")
+        text = self.replace(split_at_scripts=True) if is_default and has_no_words else self
+        return text, text.apply_to(vocabulary)
 
     def resolved(self, handling: Handling | None) -> Text:
         """Return these keys as a model folder records them: from `handling`, and with no path."""

@@ -6,6 +6,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     field_validator,
@@ -50,16 +51,20 @@ class FineTuningRecipe(Recipe):
     """What the windows run over. Each task has its choices."""
     overlap: Overlap = 0.125
     """The fraction of a window that the next one repeats."""
-    batch_size: PositiveInt = 16
-    """The number of examples in a step, over all processes: documents, or for NER windows."""
+    batch_size: Auto | PositiveInt = "auto"
+    """The number of examples in a step, over all processes: documents, or for NER windows. Here and
+    below, `auto` follows [the task and the model](fine-tuning.md#defaults)."""
     epochs: Auto | PositiveInt = "auto"
-    """The number of epochs. `auto` is 3 for classification and 5 for NER. Small data gets up to 40,
-    to make 200 and 400 steps."""
+    """The number of epochs. With `auto`, small data gets more."""
     optimizer: Auto | Literal["muon", "adamw"] = "auto"
-    """The optimiser. `auto` is `muon` for a model that was pretrained with it, or else `adamw`."""
+    """The optimiser. `auto` is `muon` for a model that was pretrained with it, or else `adamw`. If
+    you name one, `frozen_layers` and `head_factor` default to plain fine-tuning, 0 and 1."""
     learning_rates: Auto | Annotated[list[PositiveFloat], Field(min_length=1)] = "auto"
-    """One learning rate, or a list to try. `auto` is 5e-5 with AdamW or 1e-4 with Muon at a hidden
-    size of 768. It rises with the inverse square of that size, up to 1e-3."""
+    """One learning rate, or a list to try. `auto` is higher for a narrower model."""
+    frozen_layers: Auto | NonNegativeInt = "auto"
+    """How many of the lowest layers are not trained. With any, the embeddings are not either."""
+    head_factor: Auto | PositiveFloat = "auto"
+    """The learning rate of the task's output layer, as a multiple of the others'."""
     embedding_factor: Auto | PositiveFloat = "auto"
     """The word embeddings' learning rate, as a multiple of the others'. `auto` is 10 with Muon and
     1 with AdamW."""
@@ -86,7 +91,10 @@ class ResolvedFineTuningRecipe(FineTuningRecipe):
     model_config = ConfigDict(extra="allow")
 
     precision: Literal["bf16", "fp16", "fp32"]
+    batch_size: PositiveInt
     epochs: PositiveInt
     optimizer: Literal["muon", "adamw"]
     learning_rates: list[PositiveFloat]
+    frozen_layers: NonNegativeInt
+    head_factor: PositiveFloat
     embedding_factor: PositiveFloat

@@ -21,13 +21,22 @@ def resolve_recipe(
     if optimizer == "auto":
         # A model is best fine-tuned with the kind of optimiser that pretrained it.
         optimizer = "muon" if getattr(config, "pretrained_with", "") == "muon" else "adamw"
-    learning_rate = (1e-4 if optimizer == "muon" else 5e-5) * (768 / config.hidden_size) ** 2
+    wanted = task.defaults(examples, config.hidden_size)
+    batch_size, epochs = wanted.batch_size_and_epochs(recipe, examples)
+    by_size = (1e-4 if optimizer == "muon" else 5e-5) * (768 / config.hidden_size) ** 2
+    learning_rate, frozen_layers, head_factor = float(f"{min(by_size, 1e-3):.1g}"), 0, 1.0
+    if optimizer == "adamw" and recipe.optimizer == "auto":
+        learning_rate, head_factor = wanted.learning_rate or learning_rate, wanted.head_factor
+        frozen_layers = round(wanted.frozen_fraction * config.num_hidden_layers)
     defaults = {
         "precision": precision,
         "optimizer": optimizer,
-        "epochs": task.epochs_for(recipe, examples),
+        "batch_size": batch_size,
+        "epochs": epochs,
         "embedding_factor": 10.0 if optimizer == "muon" else 1.0,
-        "learning_rates": [float(f"{min(learning_rate, 1e-3):.1g}")],
+        "learning_rates": [learning_rate],
+        "frozen_layers": frozen_layers,
+        "head_factor": head_factor,
     }
     values = recipe.model_dump()
     return ResolvedFineTuningRecipe.model_validate(

@@ -74,8 +74,7 @@ def finetune(
 
     check_push(config)
     with _naming_the_checkpoint(output), output.hold():
-        text = kind.text_defaults(config.text, vocabulary)
-        vocabulary = text.apply_to(vocabulary)
+        text, vocabulary = kind.text_handling(config.text, vocabulary)
         config = config.replace(text=text.resolved(vocabulary.handling))
         dataset = read_labelled(kind, config, source, options, workers)
         resolved, encoded = encode_labelled(dataset, config, vocabulary, workers)

@@ -38,7 +38,7 @@ from jbert_recipes.training.auto_batch_size import within_gpu_memory
 from jbert_recipes.training.best import BestWeights
 from jbert_recipes.training.checkpoint_saver import CheckpointSaver
 from jbert_recipes.training.hardware import Hardware
-from jbert_recipes.training.optim.param_groups import make_optimizer
+from jbert_recipes.training.optim.param_groups import freeze_lowest, make_optimizer
 from jbert_recipes.training.optim.schedules import warm_up_and_decay
 from jbert_recipes.training.options import TrainerOptions
 from jbert_recipes.training.plan import Progress, TrainingPlan
@@ -165,6 +165,9 @@ class FineTuning:
         )
         if any(name.startswith("classifier.") for name in new_weights):
             task.start_head(hf_model)
+        if model == self._model and (twins := self._data.vocabulary.untrained_tokens()):
+            words = hf_model.get_input_embeddings().weight.data
+            words[list(twins)] = words[list(twins.values())]
         network = task.network(hf_model)
         if network.takes_dropout:
             set_dropout(network, task.recipe.dropout, task.recipe.attention_dropout)
@@ -180,6 +183,7 @@ class FineTuning:
             del self._network
             self._network = self._load(self._model, run.seed)
         self._fresh_seed = None
+        freeze_lowest(self._network.hf_model, recipe.frozen_layers)
         self._optimizer = make_optimizer(
             self._network.hf_model,
             recipe.optimizer,
@@ -188,6 +192,7 @@ class FineTuning:
             hardware.dtype,
             recipe.embedding_factor,
             decays_words=False,  # which would wear away the words that the labelled data lacks
+            head_factor=recipe.head_factor,
         )
         if state.progress.steps:
             BestWeights(weights=self._resumed.pop("weights")).restore(self._network)
@@ -197,6 +202,9 @@ class FineTuning:
         order, longest = ShuffledEpochs(len(examples.sizes), run.seed), examples.sizes.argmax()
         per_epoch = math.ceil(len(examples.sizes) / recipe.batch_size)
         steps = recipe.epochs * per_epoch
+        # With few labels, validating after each epoch could take longer than the training.
+        held_out = self._data.texts.lengths[self._data.dataset.folds[run.fold] == Split.VALIDATION]
+        interval = per_epoch * max(1, int(held_out.sum() // examples.sizes.sum()))
 
         def validate(step: int) -> dict[str, float] | None:
             if step == state.validated:
@@ -206,7 +214,7 @@ class FineTuning:
 
         def after_step(step: int) -> dict[str, float] | None:
             scores = None
-            if step % per_epoch == 0:
+            if step % interval == 0:
                 plan.catch_up()  # if validation fails, a checkpoint is saved
                 scores = validate(step)
             if step < steps:
@@ -236,7 +244,7 @@ class FineTuning:
             steps_per_epoch=per_epoch,
             progress=state.progress,
         )
-        if state.progress.steps % per_epoch == 0:  # the run may have stopped while it validated
+        if state.progress.steps % interval == 0:  # the run may have stopped while it validated
             validate(state.progress.steps)
         train(self._network, self._optimizer, plan, hardware, run.seed, self._options)
         validate(state.progress.steps)  # a callback may have stopped it within an epoch

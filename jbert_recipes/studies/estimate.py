@@ -86,12 +86,11 @@ class Estimator:
             tokens[task.dataset.folds[0] == split] for split in list(Split)[:3]
         )
         examples = task.kind.count_examples(recipe, train)
-        epochs = task.kind.epochs_for(recipe, examples)
+        defaults = task.kind.defaults(examples, shape.hidden)
+        batch_size, epochs = defaults.batch_size_and_epochs(recipe, examples)
         per_token = self._seconds_per_token(shape)
         # The optimiser's step costs about what as many tokens as the hidden size do.
-        steps = math.ceil(examples / recipe.batch_size) * (
-            _SECONDS_PER_STEP + shape.hidden * per_token
-        )
+        steps = math.ceil(examples / batch_size) * (_SECONDS_PER_STEP + shape.hidden * per_token)
         epoch = steps + per_token * (train.sum() + _SCORING * validation.sum())
         fold = trials * epochs * epoch + per_token * _SCORING * test.sum()
         return float(_SECONDS_PER_RUN + len(task.dataset.folds) * fold)

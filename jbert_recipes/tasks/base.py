@@ -1,6 +1,5 @@
 """The base class of tasks. docs/development.md says how to add one."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from jbert_recipes.config.base import Text
 from jbert_recipes.config.finetuning import FineTuningRecipe
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.storage.arrays import Ints
+from jbert_recipes.tasks.defaults import TrainingDefaults
 from jbert_recipes.tasks.error_analysis import Mistake
 from jbert_recipes.tasks.scores import Example, Prediction, Scores
 from jbert_recipes.tasks.windows import EncodedTexts, Windows
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 # Runs a model over windows. It yields batches of the windows' indices, each with their logits.
 RunModel = Callable[[EncodedTexts, Windows], Iterator[tuple[Ints, NDArray[np.float32]]]]
-
-_MAX_EPOCHS = 40
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,6 @@ class Task(ABC):
     NEEDS_OFFSETS: ClassVar[bool] = False  # whether tokens need their places in the raw text
     TEXTS: ClassVar[tuple[str, ...]] = ("text",)  # the fields of a document that the model reads
     EPOCHS: ClassVar[int] = 3
-    # Small data gets more epochs, because a few dozen steps are too few to train the new head.
     MIN_STEPS: ClassVar[int] = 200
 
     @classmethod
@@ -118,9 +115,9 @@ class Task(ABC):
     # Training
 
     @classmethod
-    def text_defaults(cls, text: Text, vocabulary: Vocabulary) -> Text:
-        """Return the recipe's `text` keys, with the task's defaults for this `vocabulary`."""
-        return text
+    def text_handling(cls, text: Text, vocabulary: Vocabulary) -> tuple[Text, Vocabulary]:
+        """Return the recipe's `text` keys and the model's `vocabulary`, as the task trains with."""
+        return text, text.apply_to(vocabulary)
 
     @classmethod
     def count_examples(cls, recipe: FineTuningRecipe, tokens: NDArray[np.float64]) -> int:
@@ -128,12 +125,9 @@ class Task(ABC):
         return len(tokens)
 
     @classmethod
-    def epochs_for(cls, recipe: FineTuningRecipe, examples: int) -> int:
-        """Return the number of epochs that `recipe` gives for this number of `examples`."""
-        if recipe.epochs != "auto":
-            return recipe.epochs
-        wanted = math.ceil(cls.MIN_STEPS * recipe.batch_size / examples)
-        return min(_MAX_EPOCHS, max(cls.EPOCHS, wanted))
+    def defaults(cls, examples: int, hidden_size: int) -> TrainingDefaults:
+        """Return how to train a model of this `hidden_size` on this number of `examples`."""
+        return TrainingDefaults(cls.EPOCHS, cls.MIN_STEPS)
 
     def resolve(self, texts: EncodedTexts, gold: Sequence[Example]) -> Self:
         """Return the task with its `auto` keys decided from the training `texts` and `gold`."""

@@ -14,10 +14,11 @@ from jbert_recipes.config.base import Auto, Text
 from jbert_recipes.config.finetuning import FineTuningRecipe, Names, Overlap
 from jbert_recipes.corpus.documents import Offsets, ReadOptions
 from jbert_recipes.errors import JbertError
-from jbert_recipes.storage.arrays import IGNORE, Ints, starts_of
+from jbert_recipes.storage.arrays import IGNORE, Ints
 from jbert_recipes.tasks.base import RunModel, Task, TrainingExamples, Verdict
 from jbert_recipes.tasks.baselines.crf import crf_baseline
 from jbert_recipes.tasks.bio_decoding import are_edges, tag_names
+from jbert_recipes.tasks.defaults import TrainingDefaults
 from jbert_recipes.tasks.error_analysis import Mistake, span_mistakes
 from jbert_recipes.tasks.label_checks import check_single_labels, nested
 from jbert_recipes.tasks.scores import Example, Prediction, SpanScores
@@ -30,7 +31,7 @@ from jbert_recipes.tokens.vocabulary import Vocabulary
 if TYPE_CHECKING:
     from jbert_recipes.modeling.task_heads import TaskNetwork
 
-_MOSTLY = 0.9
+_RARELY = 0.02
 _MIN_F1 = 0.1  # a tagger that has learnt nothing still gets a few entities right by chance
 
 
@@ -40,8 +41,8 @@ class NerRecipe(FineTuningRecipe):
     task: Literal["ner"] = "ner"
     """The command that the recipe is for."""
     windows: Auto | Literal["document", "sentence"] = "auto"
-    """Whether windows run over each document or over each sentence. `auto` is `sentence` if nine
-    tenths of the training data is single sentences."""
+    """Whether windows run over each document or over each sentence. `auto` is `sentence`, unless
+    over 2% of the training entities run on into another sentence."""
     overlap: Overlap = 0.25
     """The fraction of a window that the next one repeats."""
     word_cost: Auto | Annotated[float, Field(ge=0)] = "auto"
@@ -103,7 +104,7 @@ class Ner(Task):
 
     @classmethod
     @override
-    def text_defaults(cls, text: Text, vocabulary: Vocabulary) -> Text:
+    def text_handling(cls, text: Text, vocabulary: Vocabulary) -> tuple[Text, Vocabulary]:
         return text.for_entities(vocabulary)
 
     @classmethod
@@ -111,17 +112,30 @@ class Ner(Task):
     def count_examples(cls, recipe: FineTuningRecipe, tokens: NDArray[np.float64]) -> int:
         return int(np.ceil(tokens / recipe.length).sum())
 
+    @classmethod
+    @override
+    def defaults(cls, examples: int, hidden_size: int) -> TrainingDefaults:
+        if hidden_size < 512:
+            return super().defaults(examples, hidden_size)
+        return TrainingDefaults(
+            epochs=3,
+            min_steps=120,
+            batch_size=8 if examples < 640 else 16,
+            learning_rate=1.5e-4 if hidden_size <= 768 else 5e-5,
+            frozen_fraction=1 / 3,
+            head_factor=20.0,
+        )
+
     @override
     def resolve(self, texts: EncodedTexts, gold: Sequence[Example]) -> Self:
-        recipe = self.recipe
+        recipe, is_located = self.recipe, texts.starts != NO_OFFSET
+        tags = gold_tags(texts, gold, self.classes)
         if recipe.windows == "auto":
-            # A model that is trained on single sentences should get them in long documents too.
-            sentences = np.diff(starts_of(texts.opens_sentence)[texts.bounds])
-            is_single = texts.lengths[sentences == 1].sum() >= _MOSTLY * len(texts.ids)
-            recipe = recipe.replace(windows="sentence" if is_single else "document")
+            crossing = (tags % 2 == 0) & (tags > 0) & texts.opens_sentence[is_located]
+            is_common = crossing.sum() > _RARELY * (tags % 2).sum()
+            recipe = recipe.replace(windows="document" if is_common else "sentence")
         if recipe.word_cost == "auto":
-            edges = are_edges(gold_tags(texts, gold, self.classes))
-            in_word = texts.in_word[texts.starts != NO_OFFSET]
+            edges, in_word = are_edges(tags), texts.in_word[is_located]
             between, within = (
                 (edges[where].sum() + 1) / (where.sum() + 2) for where in (~in_word, in_word)
             )

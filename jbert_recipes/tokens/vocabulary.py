@@ -121,6 +121,10 @@ class Vocabulary(ABC):
     def with_handling(self, handling: Handling | None) -> Vocabulary:
         """Return a vocabulary with the same tokens, whose words are found by `handling`."""
 
+    def untrained_tokens(self) -> dict[int, int]:
+        """Return the ids that the model never saw, each with a trained id that means the same."""
+        return {}
+
     def word_starts(self, units: list[str]) -> list[list[int]]:
         """Return, for each token of each of `units`, 1 if it begins a word and 0 if not.
 
