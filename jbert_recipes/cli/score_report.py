@@ -17,7 +17,7 @@ def describe_training(result: dict[str, Any]) -> list[str]:
         lines.append(f"Mean of {len(seeds['runs'])} seeds, and standard deviation:")
         for name, mean in seeds["mean"].items():
             lines.append(f"  {name:<13}{mean:.4f} ± {seeds['deviation'][name]:.4f}")
-    lines += _classes(folds or result) + _ceiling(result)
+    lines += _corpus(result.get("corpus")) + _classes(folds or result) + _ceiling(result)
     lines += _nested(result.get("checks", {}))
     if unlabelled := result["data"].get("unlabelled"):
         lines.append(f"{unlabelled:,} documents have no label, and were left out.")
@@ -47,6 +47,18 @@ def _scores(overall: dict[str, float], details: dict[str, Any]) -> list[str]:
     if strict := details.get("seqeval"):
         figures = ", ".join(f"{name} {score:.4f}" for name, score in strict.items())
         lines.append(f"  On tokens, seqeval's strict mode gives {figures}.")
+    return lines
+
+
+def _corpus(corpus: dict[str, Any] | None) -> list[str]:
+    if not corpus:
+        return []
+    lines = [f"Passages of the corpus, labelled by {corpus['teacher']}: {corpus['passages']:,}."]
+    for side in ("without", "with"):
+        name, score = next(iter(corpus[side]["test"].items()))
+        kept = "  (kept)" if corpus["kept"] == (side == "with") else ""
+        figures = f"{name} {score:.4f}, and {corpus[side]['validation']:.4f} on validation"
+        lines.append(f"  {side + ' them':<13}{figures}{kept}")
     return lines
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from jbert_recipes.commands.arguments import (
     Callbacks,
+    Corpora,
     Data,
     Encoding,
     Epochs,
@@ -22,6 +23,7 @@ from jbert_recipes.commands.arguments import (
     chosen_keys,
 )
 from jbert_recipes.commands.declaring import command
+from jbert_recipes.inputs import as_list
 
 
 @command
@@ -31,6 +33,8 @@ def classify(
     model: Model,
     data: Data,
     out: ModelOut,
+    corpus: Corpora = (),
+    minutes: float | None = None,
     epochs: Epochs | None = None,
     seed: Seed | None = None,
     seeds: Seeds | None = None,
@@ -50,6 +54,8 @@ def classify(
 
     Args:
         recipe: classify, livedoor-paper, or a YAML file.
+        corpus: Unlabelled text of the same kind, to learn from too.
+        minutes: The most time for learning from the corpus. The default is 10.
 
     Returns:
         The contents of the model folder's metrics.json.
@@ -57,7 +63,7 @@ def classify(
     from jbert_recipes.corpus.documents import ReadOptions
     from jbert_recipes.finetuning.run import finetune
 
-    chosen = chosen_keys(epochs=epochs, seed=seed, seeds=seeds, folds=folds)
+    chosen = chosen_keys(epochs=epochs, seed=seed, seeds=seeds, folds=folds, minutes=minutes)
     options = ReadOptions.of(text_column, label_column, group_column, skip_bad, encoding)
     return finetune(
         "classify",
@@ -67,6 +73,7 @@ def classify(
         data=data,
         out=out,
         options=options,
+        corpora=as_list(corpus),
         workers=workers,
         callbacks=callbacks,
     )

@@ -5,6 +5,7 @@ from typing import Any
 from jbert_recipes.commands.arguments import (
     Attributes,
     Callbacks,
+    Corpora,
     Data,
     Encoding,
     Epochs,
@@ -24,6 +25,7 @@ from jbert_recipes.commands.arguments import (
     chosen_keys,
 )
 from jbert_recipes.commands.declaring import command
+from jbert_recipes.inputs import as_list
 
 
 @command
@@ -33,6 +35,8 @@ def ner(
     model: Model,
     data: Data,
     out: ModelOut,
+    corpus: Corpora = (),
+    minutes: float | None = None,
     attributes: Attributes | None = None,
     offsets: Offsets | None = None,
     epochs: Epochs | None = None,
@@ -52,6 +56,8 @@ def ner(
 
     Args:
         recipe: ner, ner-paper, or a YAML file.
+        corpus: Unlabelled text of the same kind, to learn from too.
+        minutes: The most time for learning from the corpus. The default is 10.
 
     Returns:
         The contents of the model folder's metrics.json.
@@ -59,7 +65,7 @@ def ner(
     from jbert_recipes.corpus.documents import ReadOptions
     from jbert_recipes.finetuning.run import finetune
 
-    chosen = chosen_keys(epochs=epochs, seed=seed, seeds=seeds, folds=folds)
+    chosen = chosen_keys(epochs=epochs, seed=seed, seeds=seeds, folds=folds, minutes=minutes)
     chosen |= chosen_keys(attributes=attributes, offsets=offsets)
     options = ReadOptions.of(text_column, label_column, group_column, skip_bad, encoding)
     return finetune(
@@ -70,6 +76,7 @@ def ner(
         data=data,
         out=out,
         options=options,
+        corpora=as_list(corpus),
         workers=workers,
         callbacks=callbacks,
     )

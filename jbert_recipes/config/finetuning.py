@@ -68,6 +68,11 @@ class FineTuningRecipe(Recipe):
     embedding_factor: Auto | PositiveFloat = "auto"
     """The word embeddings' learning rate, as a multiple of the others'. `auto` is 10 with Muon and
     1 with AdamW."""
+    minutes: PositiveFloat = 10.0
+    """With `--corpus`, the most time for [learning from it](fine-tuning.md#unlabelled-text), for
+    each seed and fold."""
+    corpus_tokens: Auto | PositiveInt = "auto"
+    """With `--corpus`, the most unlabelled tokens to train on. `auto` is what `minutes` allows."""
     warmup: float = Field(default=0.1, gt=0, lt=1)
     """The fraction of the steps over which the learning rate rises. It then falls linearly."""
     weight_decay: float = Field(default=0.01, ge=0)

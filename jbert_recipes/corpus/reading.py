@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from jbert_recipes.corpus.read_tasks import AlreadyRead, Item, Part, Skipped
 from jbert_recipes.corpus.report import Report
 from jbert_recipes.corpus.sources.resolve import Source
 from jbert_recipes.errors import JbertError
+from jbert_recipes.progress import warn
 from jbert_recipes.storage import shards
 from jbert_recipes.storage.cache import cached
 from jbert_recipes.storage.shards import Shards, rewrite_shards, wake_workers, write_shards
@@ -63,6 +65,21 @@ def read_documents(
     folder = cached("documents", (source.sha256, source.labelled, script, options, fresh), build)
     Report.load(folder / _REPORT).say(source)
     return Shards(folder)
+
+
+def read_beside(source: Source, options: ReadOptions, workers: int | None) -> Shards:
+    """Read a further `source` in `workers` processes. It need not have the columns in `options`."""
+    while True:
+        try:
+            return read_documents(source, options, workers)
+        except MissingColumn as missing:
+            if missing.field == "text" and options.text_column:
+                options = replace(options, text_column=None)
+            elif missing.field == "group" and (column := options.group_column):
+                warn(f"{source.name} has no column {column}; only its text counts.")
+                options = replace(options, group_column=None)
+            else:
+                raise
 
 
 def skipped_input(source: Source, documents: Shards) -> dict[str, list[str]]:

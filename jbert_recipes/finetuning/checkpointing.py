@@ -25,6 +25,7 @@ class Run:
     curve: list[dict[str, float]] = field(default_factory=list)  # at the best learning rate
     rates_done: int = 0
     tuned: dict[str, Any] = field(default_factory=dict)  # keys chosen for the best weights
+    corpus: dict[str, Any] = field(default_factory=dict)  # see `SelfTraining`
     predictions: list[Prediction] | None = None  # for the test split, once the run has finished
 
 
@@ -39,6 +40,8 @@ class State:
     validated: int = 0  # the last step of `progress` that has been validated
     steps_before: int = 0  # at all earlier learning rates, seeds and folds
     seconds: float = 0.0
+    training_seconds: float = 0.0  # of those, in the training steps alone
+    corpus_tokens: int = 0  # that each run self-trains on, once that is decided
 
     @property
     def steps(self) -> int:

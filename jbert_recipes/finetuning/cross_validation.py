@@ -55,6 +55,14 @@ def train_and_score(tuning: FineTuning, data: FineTuningData) -> FineTuningResul
     if recipe.folds:
         by_fold = list(map(task.score, golds, by_seed[kept], strict=True))
         metrics["cross_validation"] = report(len(folds)) | {"folds": by_fold}
+    if corpus := run.corpus:
+        metrics["corpus"] = corpus | {"kept": "corpus" in run.best.note}
+        for side in ("without", "with"):
+            predicted = _joined([fold[kept].corpus[side]["predictions"] for fold in runs])
+            metrics["corpus"][side] = {
+                "validation": corpus[side]["validation"][task.SCORE],
+                "test": task.score(_joined(golds), predicted),
+            }
     if recipe.seeds > 1:
         scores = [task.score(_joined(golds), _joined(predicted)) for predicted in by_seed]
         listed = [

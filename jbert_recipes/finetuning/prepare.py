@@ -1,8 +1,8 @@
 """From labelled data to checked labels and ids. This runs before the processes meet."""
 
 import hashlib
-from dataclasses import dataclass
-from itertools import chain, compress
+from dataclasses import dataclass, replace
+from itertools import batched, chain, compress
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,16 @@ from jbert_recipes.config.finetuning import FineTuningRecipe
 from jbert_recipes.corpus.labels.warnings import collect_notes, report_notes
 from jbert_recipes.corpus.splits.grouped import Split
 from jbert_recipes.errors import JbertError
+from jbert_recipes.finetuning.unlabelled import UnlabelledText
 from jbert_recipes.progress import say, warn
 from jbert_recipes.tasks.base import Task
 from jbert_recipes.tasks.dataset import SPLITS, LabelledDataset, count_unlabelled
 from jbert_recipes.tasks.label_checks import label_notes, rare_classes, unreachable_notes
 from jbert_recipes.tasks.scores import Example
 from jbert_recipes.tasks.windows import EncodedTexts
-from jbert_recipes.tokens.offsets import to_ids_with_offsets
+from jbert_recipes.tokens.offsets import encode_with_offsets, to_ids_with_offsets
 from jbert_recipes.tokens.statistics import check_unknown_rate
-from jbert_recipes.tokens.tokenize import to_ids, to_words
+from jbert_recipes.tokens.tokenize import encode_texts, to_ids, to_words
 from jbert_recipes.tokens.vocabulary import Vocabulary
 
 
@@ -32,6 +33,7 @@ class FineTuningData:
     vocabulary: Vocabulary
     texts: EncodedTexts  # of every document
     unknown_rate: float  # the fraction of the tokens that are [UNK]
+    unlabelled: UnlabelledText | None = None  # its passages follow the documents in `texts`
 
     def part(self, is_chosen: NDArray[np.bool_]) -> tuple[EncodedTexts, list[Example]]:
         """Return the tokens and the labels of the documents for which `is_chosen` is true."""
@@ -66,6 +68,17 @@ def encode_labelled(
         raise JbertError("the model's tokenizer finds no tokens in the training documents")
     task = dataset.task(dataset.classes, recipe, vocabulary.special)
     return task.resolve(*data.part(dataset.folds[0] == Split.TRAIN)), data
+
+
+def add_unlabelled(task: Task, data: FineTuningData, text: UnlabelledText) -> FineTuningData:
+    """Return `data` with the passages of the unlabelled `text`, tokenized for this `task`."""
+    encode, rules = (
+        encode_with_offsets if task.NEEDS_OFFSETS else encode_texts,
+        task.recipe.text.rules,
+    )
+    parts = batched(text.passages, 2000, strict=False)
+    passages = EncodedTexts.of(encode(list(part), rules, data.vocabulary) for part in parts)
+    return replace(data, texts=data.texts.followed_by(passages), unlabelled=text)
 
 
 def check_labels(task: Task, data: FineTuningData) -> dict[str, Any]:

@@ -7,12 +7,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from jbert_recipes.config.base import CorpusRecord, name_model
 from jbert_recipes.config.loading import RecipeName, load_recipe
 from jbert_recipes.corpus.documents import ReadOptions, texts_of, whole_text, whole_texts
 from jbert_recipes.corpus.sources.resolve import find_source
 from jbert_recipes.corpus.splits.grouped import Split
-from jbert_recipes.finetuning.prepare import FineTuningData, check_labels, encode_labelled
+from jbert_recipes.errors import JbertError
+from jbert_recipes.finetuning.prepare import (
+    FineTuningData,
+    add_unlabelled,
+    check_labels,
+    encode_labelled,
+)
+from jbert_recipes.finetuning.unlabelled import read_unlabelled
 from jbert_recipes.inputs import CorpusInput
 from jbert_recipes.logs import quiet_transformers
 from jbert_recipes.progress import is_first_process, warn
@@ -23,6 +32,7 @@ from jbert_recipes.runs.model_folder import PREDICTIONS
 from jbert_recipes.runs.output_dir import OutputDir
 from jbert_recipes.runs.reproduce import compare_model, repeat_run
 from jbert_recipes.runs.seen_text import pretraining_overlap, write_finetuning_text
+from jbert_recipes.storage.shards import Shards
 from jbert_recipes.tasks.base import Task
 from jbert_recipes.tasks.baseline_runs import baseline_in_background
 from jbert_recipes.tasks.choosing import choose_task
@@ -44,6 +54,7 @@ def finetune(
     data: CorpusInput,
     out: str | os.PathLike[str],
     options: ReadOptions,
+    corpora: Sequence[CorpusInput] = (),
     workers: int | None = None,
     callbacks: Sequence[Any] = (),
 ) -> dict[str, Any]:
@@ -57,6 +68,7 @@ def finetune(
         data: The labelled data.
         out: The model folder. A run that was stopped there is resumed.
         options: How to read the data.
+        corpora: Unlabelled text to learn from too.
         workers: The number of processes that read it, or None for one on each core.
         callbacks: Trainer's callbacks.
     """
@@ -64,9 +76,13 @@ def finetune(
     kind = choose_task(task, recipe, overrides, source, options, workers)
     config = load_recipe(kind.Recipe, recipe, overrides)
     vocabulary = load_vocabulary(model, config.text.chosen)
-    config, options = repeat_run(config, recipe, [source], options)
+    if not corpora and overrides.get("minutes"):
+        raise JbertError("--minutes is the time for learning from a corpus; give one with --corpus")
+    sources = [source, *map(find_source, corpora)]
+    config, options = repeat_run(config, recipe, sources, options)
     compare_model(config.model, model)
-    config = config.replace(corpus=CorpusRecord.of(source), model=name_model(model))
+    records = list(map(CorpusRecord.of, sources))
+    config = config.replace(corpus=records if corpora else records[0], model=name_model(model))
     output = OutputDir(Path(out), config, options.chosen(), vocabulary.sha256)
     if metrics := output.finished_metrics():
         release(config, output.path, was_finished=True)
@@ -79,7 +95,12 @@ def finetune(
         dataset = read_labelled(kind, config, source, options, workers)
         resolved, encoded = encode_labelled(dataset, config, vocabulary, workers)
         facts = check_labels(resolved, encoded)
-        provenance = trace_provenance(config, [source], dataset.shards, options, [model], workers)
+        documents = dataset.shards
+        if corpora:
+            unlabelled = read_unlabelled(sources[1:], dataset, config, workers)
+            encoded = add_unlabelled(resolved, encoded, unlabelled)
+            documents = Shards.joined([documents, unlabelled.corpus])
+        provenance = trace_provenance(config, sources, documents, options, [model], workers)
         test = whole_texts(dataset.documents).filter(dataset.folds[0] == Split.TEST)
         facts["checks"] |= pretraining_overlap(model, test.to_pylist())
         with baseline_in_background(dataset, workers), quiet_transformers():
@@ -119,6 +140,7 @@ def _train_and_save(
     callbacks: Sequence[Any],
 ) -> dict[str, Any]:
     from jbert_recipes.finetuning.cross_validation import train_and_score
+    from jbert_recipes.finetuning.self_training import SelfTraining
     from jbert_recipes.finetuning.train import FineTuning
     from jbert_recipes.publishing.curves import write_fine_tuning_curves
     from jbert_recipes.training.hardware import start_hardware
@@ -129,18 +151,20 @@ def _train_and_save(
         start_hardware(task.recipe),
     )
     with hardware.for_training():
-        tuning = FineTuning(model, task, data, hardware, options, output.checkpoints)
+        kind = SelfTraining if data.unlabelled else FineTuning
+        tuning = kind(model, task, data, hardware, options, output.checkpoints)
         result = train_and_score(tuning, data)
         training = {"seconds": round(tuning.seconds, 1), **hardware.describe()}
     recipe, folder = tuning.recipe, output.staging
-    long = tuning.task.count_long(data.texts)
+    long = tuning.task.count_long(data.texts.take(np.arange(len(data.dataset.documents))))
     facts["data"] |= {"long": long, "truncated": long if recipe.windows == "first" else 0}
+    if data.unlabelled:
+        result.metrics["corpus"]["excluded"] = data.unlabelled.excluded
     metrics = result.metrics | {"training": training} | facts
     if is_first_process():
         is_synthetic = provenance.facts["synthetic"]
-        write_fine_tuning_curves(
-            folder, result.curve, result.metrics["trials"], task.SCORE, is_synthetic
-        )
+        trials = [trial for trial in result.metrics["trials"] if "corpus" not in trial]
+        write_fine_tuning_curves(folder, result.curve, trials, task.SCORE, is_synthetic)
         splits = _write_private(folder, task, data, result)
         write_model_folder(
             folder,
@@ -169,8 +193,10 @@ def _write_private(
     write_error_page(folder / "local/errors.html", scores["test"], scores, mistakes)
 
     folds, ids = data.dataset.folds, data.dataset.documents["id"]
-    seen = data.dataset.rows(folds[0] < Split.TEST)
-    write_finetuning_text(folder, ((whole_text(row), row["group"]) for row in seen))
+    seen = [(whole_text(row), row["group"]) for row in data.dataset.rows(folds[0] < Split.TEST)]
+    if data.unlabelled and (corpus := result.metrics["corpus"])["kept"]:
+        seen += [(text, None) for text in data.unlabelled.passages[: corpus["drawn"]]]
+    write_finetuning_text(folder, seen)
     splits = {name: ids.filter(folds[0] == split).to_pylist() for name, split in SPLITS.items()}
     if len(folds) > 1:
         splits["folds"] = [ids.filter(fold == Split.TEST).to_pylist() for fold in folds]

@@ -121,11 +121,9 @@ class FineTuning:
             self._train(run, learning_rate)
             if run is state.leader and run.best.note["learning_rate"] == learning_rate:
                 self._back_up()
+        self._train_further(run)
         run.best.restore(self._network)
-        splits = self._data.dataset.folds[fold]
-        gold = self._data.dataset.rows(is_chosen := splits == Split.VALIDATION)
-        run.tuned = self.task.tune(gold, lambda: self._predict(is_chosen))
-        run.predictions = self._predict(splits == Split.TEST, **run.tuned)
+        run.tuned, run.predictions = self._test(run)
         for other in state.runs:
             if other is not state.leader:
                 other.best.weights.clear()
@@ -148,6 +146,19 @@ class FineTuning:
         if isinstance(embeddings := hf_model.get_input_embeddings(), PrunedEmbeddings):
             embeddings.put_back(hf_model)
         return hf_model
+
+    def _train_further(self, run: Run) -> None:
+        """Do whatever follows the training on the labels."""
+
+    def _tune(self, run: Run) -> dict[str, Any]:
+        """Return the task's keys that are chosen on validation, for the network as it is."""
+        is_chosen = self._data.dataset.folds[run.fold] == Split.VALIDATION
+        return self.task.tune(self._data.dataset.rows(is_chosen), lambda: self._predict(is_chosen))
+
+    def _test(self, run: Run) -> tuple[dict[str, Any], list[Prediction]]:
+        """Return the result of `_tune`, and the predictions for the test split with it."""
+        tuned = self._tune(run)
+        return tuned, self._predict(self._data.dataset.folds[run.fold] == Split.TEST, **tuned)
 
     def _examples(self, fold: int) -> TrainingExamples:
         return self.task.examples(*self._data.part(self._data.dataset.folds[fold] == Split.TRAIN))
@@ -178,11 +189,22 @@ class FineTuning:
         return network.to(self._hardware.device)
 
     def _train(self, run: Run, learning_rate: float) -> None:
-        recipe, state, hardware = self.recipe, self.state, self._hardware
         if self._fresh_seed != run.seed:
             del self._network
             self._network = self._load(self._model, run.seed)
-        self._fresh_seed = None
+        self._fresh_seed, state = None, self.state
+        note = {"learning_rate": learning_rate}
+        steps = self._fit(run, self._examples(run.fold), self.recipe.epochs, note)
+        if run.best.note["learning_rate"] == learning_rate:
+            points = state.progress.curve
+            run.curve = [point | {"step": point["step"] - state.steps_before} for point in points]
+        run.rates_done += 1
+        self._end_fit(steps)
+
+    def _fit(self, run: Run, examples: TrainingExamples, epochs: int, note: dict[str, Any]) -> int:
+        """Train the network at the `note`'s learning rate, and return the planned steps."""
+        recipe, state, hardware = self.recipe, self.state, self._hardware
+        learning_rate = note["learning_rate"]
         freeze_lowest(self._network.hf_model, recipe.frozen_layers)
         self._optimizer = make_optimizer(
             self._network.hf_model,
@@ -198,21 +220,23 @@ class FineTuning:
             BestWeights(weights=self._resumed.pop("weights")).restore(self._network)
             self._optimizer.load_state_dict(self._resumed.pop("optimizer"))
 
-        examples = self._examples(run.fold)
         order, longest = ShuffledEpochs(len(examples.sizes), run.seed), examples.sizes.argmax()
         per_epoch = math.ceil(len(examples.sizes) / recipe.batch_size)
-        steps = recipe.epochs * per_epoch
+        steps = epochs * per_epoch
         # With few labels, validating after each epoch could take longer than the training.
-        held_out = self._data.texts.lengths[self._data.dataset.folds[run.fold] == Split.VALIDATION]
+        is_held_out = self._data.dataset.folds[run.fold] == Split.VALIDATION
+        held_out = self._data.texts.lengths[np.flatnonzero(is_held_out)]
         interval = per_epoch * max(1, int(held_out.sum() // examples.sizes.sum()))
 
         def validate(step: int) -> dict[str, float] | None:
             if step == state.validated:
                 return None
             epoch = round(step / per_epoch, 2) if step % per_epoch else step // per_epoch
-            return self._validate(run, learning_rate, epoch)
+            return self._validate(run, note | {"epoch": epoch})
 
         def after_step(step: int) -> dict[str, float] | None:
+            nonlocal last
+            state.training_seconds += time.perf_counter() - last
             scores = None
             if step % interval == 0:
                 plan.catch_up()  # if validation fails, a checkpoint is saved
@@ -222,12 +246,13 @@ class FineTuning:
                     plan.catch_up()
                     self._saver.save(state.steps)
                 self._signals.check()
+            last = time.perf_counter()
             return scores
 
         # A GPU must have room for the longest examples; a CPU's memory stretches.
         length = examples.sizes.mean() if hardware.device.type == "cpu" else examples.sizes.max()
         plan = TrainingPlan(
-            name=f"Fine-tuning at {learning_rate:g}",
+            name="Self-training" if "corpus" in note else f"Fine-tuning at {learning_rate:g}",
             make_batch=lambda positions: examples.make_batch(order[positions]),
             make_longest=lambda positions: examples.make_batch(np.full_like(positions, longest)),
             objectives=[Objective("", "labels")],
@@ -246,20 +271,18 @@ class FineTuning:
         )
         if state.progress.steps % interval == 0:  # the run may have stopped while it validated
             validate(state.progress.steps)
+        last = time.perf_counter()
         train(self._network, self._optimizer, plan, hardware, run.seed, self._options)
         validate(state.progress.steps)  # a callback may have stopped it within an epoch
+        return steps
 
-        if run.best.note["learning_rate"] == learning_rate:
-            points = state.progress.curve
-            run.curve = [point | {"step": point["step"] - state.steps_before} for point in points]
-        run.rates_done, self._optimizer = run.rates_done + 1, None
-        state.steps_before, state.progress, state.validated = (
-            state.steps_before + steps,
-            Progress(),
-            0,
-        )
+    def _end_fit(self, steps: int) -> None:
+        """Record that a training of this many `steps` is over, so that it is not resumed."""
+        state, self._optimizer = self.state, None
+        state.steps_before += steps
+        state.progress, state.validated = Progress(), 0
 
-    def _validate(self, run: Run, learning_rate: float, epoch: float) -> dict[str, float]:
+    def _validate(self, run: Run, note: dict[str, Any]) -> dict[str, float]:
         task, dataset = self.task, self._data.dataset
         is_chosen = dataset.folds[run.fold] == Split.VALIDATION
         try:
@@ -274,8 +297,10 @@ class FineTuning:
             raise
         if (loss := task.validation_loss(gold, predicted)) is not None:
             scores["loss"] = loss
-        say(f"Epoch {epoch} at {learning_rate:g}: validation {task.SCORE} {scores[task.SCORE]:.4f}")
-        run.trials.append(trial := {"learning_rate": learning_rate, "epoch": epoch, **scores})
+        epoch, learning_rate = note["epoch"], note["learning_rate"]
+        when = "With the corpus" if "corpus" in note else f"Epoch {epoch} at {learning_rate:g}"
+        say(f"{when}: validation {task.SCORE} {scores[task.SCORE]:.4f}")
+        run.trials.append(trial := note | scores)
         run.best.offer(self._network, (scores[task.SCORE], -(loss or 0), epoch), trial)
         self.state.validated = self.state.progress.steps
         return {f"eval_{name}": score for name, score in scores.items()}

@@ -62,6 +62,7 @@ class Task(ABC):
     PIPELINE: ClassVar[str]  # the Hub's pipeline tag
     CARD: ClassVar[str] = "finetuned"  # the template in model_cards/
     BASELINE: ClassVar[str]  # what `baseline` does; it is stored, so a new method needs a new name
+    TEACHER: ClassVar[str | None] = None  # what `teacher` does, if it is not the baseline
     NEEDS_OFFSETS: ClassVar[bool] = False  # whether tokens need their places in the raw text
     TEXTS: ClassVar[tuple[str, ...]] = ("text",)  # the fields of a document that the model reads
     EPOCHS: ClassVar[int] = 3
@@ -193,6 +194,10 @@ class Task(ABC):
         ranked = (sorted(row["scores"].values()) for row in self.predict(texts, run_model))
         return [1 - scores[-1] + scores[-2] for scores in ranked]
 
+    def confidence(self, prediction: Prediction) -> float:
+        """Return the probability of the least certain part of a `prediction`."""
+        return 1.0
+
     def output_row(self, text: str, prediction: Prediction) -> Prediction:
         """Return what the user gets for a document with this `text` and `prediction`."""
         return prediction
@@ -255,6 +260,13 @@ class Task(ABC):
     @abstractmethod
     def baseline(cls, train: Sequence[Example], test: Sequence[Example]) -> list[Prediction]:
         """Predict `test` with no neural model, after learning from `train`."""
+
+    @classmethod
+    def teacher(
+        cls, train: Sequence[Example], test: Sequence[Example], corpus: Sequence[str]
+    ) -> list[Prediction]:
+        """Predict `test` with no neural model, from `train` and an unlabelled `corpus`."""
+        return cls.baseline(train, test)
 
     @classmethod
     def not_learnt(cls, metrics: dict[str, Any]) -> Verdict | None:

@@ -52,6 +52,7 @@ class Classification(Task):
     HEAD, PROBLEM_TYPE = "SequenceClassification", "single_label_classification"
     OUTPUTS = "one class to each document"
     PIPELINE, CARD, BASELINE = "text-classification", "classify", "word and character TF-IDF"
+    TEACHER = "TF-IDF with the corpus's topics"
 
     @classmethod
     @override
@@ -135,6 +136,10 @@ class Classification(Task):
         return Windows.over(texts.bounds[:-1], lengths, recipe.length, recipe.overlap)
 
     @override
+    def confidence(self, prediction: Prediction) -> float:
+        return float(max(prediction["scores"].values()))
+
+    @override
     def output_row(self, text: str, prediction: Prediction) -> Prediction:
         return prediction if text.strip() else {"label": None, "scores": {}}
 
@@ -157,6 +162,13 @@ class Classification(Task):
     @override
     def baseline(cls, train: Sequence[Example], test: Sequence[Example]) -> list[Prediction]:
         return tfidf_baseline(train, test)
+
+    @classmethod
+    @override
+    def teacher(
+        cls, train: Sequence[Example], test: Sequence[Example], corpus: Sequence[str]
+    ) -> list[Prediction]:
+        return tfidf_baseline(train, test, corpus)
 
     @classmethod
     @override

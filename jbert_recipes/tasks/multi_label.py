@@ -168,6 +168,10 @@ class MultiLabel(Classification):
         return list(np.minimum(yes / at, (1 - yes) / (1 - at)).sum(1).tolist())
 
     @override
+    def confidence(self, prediction: Prediction) -> float:
+        return float(min(max(score, 1 - score) for score in prediction["scores"].values()))
+
+    @override
     def output_row(self, text: str, prediction: Prediction) -> Prediction:
         return prediction if text.strip() else {"labels": [], "scores": {}}
 
@@ -190,6 +194,13 @@ class MultiLabel(Classification):
     @override
     def baseline(cls, train: Sequence[Example], test: Sequence[Example]) -> list[Prediction]:
         return tfidf_multi_label_baseline(train, test)
+
+    @classmethod
+    @override
+    def teacher(
+        cls, train: Sequence[Example], test: Sequence[Example], corpus: Sequence[str]
+    ) -> list[Prediction]:
+        return tfidf_multi_label_baseline(train, test, corpus)
 
     @classmethod
     @override

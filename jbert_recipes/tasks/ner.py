@@ -201,6 +201,10 @@ class Ner(Task):
         return Windows.over(bounds[:-1], np.diff(bounds), self.recipe.length, self.recipe.overlap)
 
     @override
+    def confidence(self, prediction: Prediction) -> float:
+        return float(min((entity["score"] for entity in prediction["entities"]), default=1))
+
+    @override
     def output_row(self, text: str, prediction: Prediction) -> Prediction:
         for entity in prediction["entities"]:
             entity["text"] = text[entity["start"] : entity["end"]]

@@ -52,6 +52,11 @@ class EncodedTexts:
         """Each document's number of tokens."""
         return np.diff(self.bounds)
 
+    def followed_by(self, other: EncodedTexts) -> EncodedTexts:
+        """Return these documents and then the `other` ones."""
+        joined = {name: np.append(values, vars(other)[name]) for name, values in vars(self).items()}
+        return EncodedTexts(**joined | {"bounds": starts_of([*self.lengths, *other.lengths])})
+
     def take(self, rows: Ints) -> EncodedTexts:
         """Return the documents with the indices `rows`."""
         lengths = self.lengths[rows]

@@ -4,7 +4,7 @@ This runs before the processes of a distributed run connect to each other, becau
 would take longer than their timeout.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from jbert_recipes.config.base import Text
 from jbert_recipes.config.pretraining import PretrainRecipe, VocabularyConfig
-from jbert_recipes.corpus.ambiguity import MissingColumn
 from jbert_recipes.corpus.documents import ReadOptions
-from jbert_recipes.corpus.reading import read_documents
+from jbert_recipes.corpus.reading import read_beside, read_documents
 from jbert_recipes.corpus.sources.resolve import Source
 from jbert_recipes.corpus.splits.contamination import overlapping
 from jbert_recipes.corpus.splits.grouped import Split
@@ -95,7 +94,7 @@ def prepare_corpus(
     if handling:
         handling.versions()  # a missing analyser is reported before any text is read
     documents = Shards.joined(read_documents(source, options, workers) for source in sources)
-    labelled = Shards.joined(_read_labelled(source, options, workers) for source in excluded)
+    labelled = Shards.joined(read_beside(source, options, workers) for source in excluded)
     words = to_words(documents, rules, handling, workers)
     overlaps = overlapping(documents, labelled, workers) if excluded else None
     thinning = DocumentFilters(
@@ -174,21 +173,6 @@ def _report(
         f"Vocabulary: {special.size:,}. Documents left out: {', '.join(reasons)}."
     )
     return figures
-
-
-def _read_labelled(source: Source, options: ReadOptions, workers: int | None) -> Shards:
-    """Read labelled data, which need not have the columns that `options` name for the corpus."""
-    while True:
-        try:
-            return read_documents(source, options, workers)
-        except MissingColumn as missing:
-            if missing.field == "text" and options.text_column:
-                options = replace(options, text_column=None)
-            elif missing.field == "group" and (column := options.group_column):
-                warn(f"The excluded set has no column {column}; only its text counts.")
-                options = replace(options, group_column=None)
-            else:
-                raise
 
 
 def _is_extended_by_words(config: VocabularyConfig, base: Vocabulary) -> bool:

@@ -2,7 +2,7 @@
 
 import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 from zlib import crc32
 
@@ -21,18 +21,25 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 # class whose mean is nearest.
 _MAX_SVM_CLASSES = 100
 _MAX_WEIGHTS = 2**24
+_TOPICS = 256
 
 
-def tfidf_baseline(train: Sequence[Example], test: Sequence[Example]) -> list[Prediction]:
-    """Classify `test` with a linear model that is fitted on the TF-IDF of `train`."""
-    return classify_features(_row_features(train, test), [row["label"] for row in train])
+def tfidf_baseline(
+    train: Sequence[Example], test: Sequence[Example], corpus: Sequence[str] = ()
+) -> list[Prediction]:
+    """Classify `test` with a linear model that is fitted on the TF-IDF of `train`.
+
+    With an unlabelled `corpus`, the model also sees the topics that each text's words have there.
+    """
+    return classify_features(_row_features(train, test, corpus), [row["label"] for row in train])
 
 
 def tfidf_multi_label_baseline(
-    train: Sequence[Example], test: Sequence[Example]
+    train: Sequence[Example], test: Sequence[Example], corpus: Sequence[str] = ()
 ) -> list[Prediction]:
-    """Label `test` with a linear model for each label, fitted on the TF-IDF of `train`."""
-    features, sets = _row_features(train, test), [frozenset(row["labels"]) for row in train]
+    """Label `test` with a model for each label, fitted on `train` and `corpus` as for classes."""
+    features = _row_features(train, test, corpus)
+    sets = [frozenset(row["labels"]) for row in train]
     if len(names := sorted(frozenset().union(*sets))) > _MAX_SVM_CLASSES:
         numbers = {labels: number for number, labels in enumerate(dict.fromkeys(sets))}
         ids, distinct = [numbers[labels] for labels in sets], list(numbers)
@@ -47,19 +54,36 @@ def tfidf_multi_label_baseline(
     return found
 
 
-def _row_features(train: Sequence[Example], test: Sequence[Example]) -> Any:
+def _row_features(train: Sequence[Example], test: Sequence[Example], corpus: Sequence[str]) -> Any:
     """A pair's features are the terms in both texts, those in only one, and their total weights."""
     from scipy import sparse
 
     texts = [text for row in (*train, *test) for text in texts_of(row).values()]
     if "text_pair" not in train[0]:
-        return tfidf_features(texts, len(train))
+        terms = tfidf_features(texts, len(train))
+        return sparse.hstack([terms, _topic_features(texts, corpus)], "csr") if corpus else terms
     terms = tfidf_features(texts, 2 * len(train))
     first, second = terms[::2], terms[1::2]
     blocks = [first.minimum(second)]
     blocks += [one - one.multiply(other > 0) for one, other in ((first, second), (second, first))]
     totals = np.hstack([np.sqrt(np.asarray(block.power(2).sum(1))) for block in blocks])
     return sparse.hstack([*blocks, sparse.csr_matrix(totals)], "csr")
+
+
+def _topic_features(texts: Sequence[str], corpus: Sequence[str]) -> Any:
+    """Return a sparse row for each text: the direction of the sum of its words' topic vectors."""
+    from scipy import sparse
+    from sklearn.preprocessing import normalize
+
+    from jbert_recipes.text.topics import TopicModel
+
+    mecab = MeCab(DEFAULT_DICTIONARY)
+    unlabelled, counts = (
+        _counts(_words(_plain(text), mecab) for text in part) for part in (corpus, texts)
+    )
+    known = np.union1d(unlabelled.indices, [0])
+    topics = TopicModel(sparse.csr_array(unlabelled[:, known]), _TOPICS)
+    return sparse.csr_matrix(normalize((counts[:, known] > 0) @ topics.terms))
 
 
 def tfidf_features(texts: Sequence[str], fitted: int) -> Any:
@@ -72,12 +96,9 @@ def tfidf_features(texts: Sequence[str], fitted: int) -> Any:
     from sklearn.preprocessing import normalize
 
     mecab, blocks = MeCab(DEFAULT_DICTIONARY), []
-    texts = [unicodedata.normalize("NFKC", text).replace("\0", " ").lower() for text in texts]
+    texts = list(map(_plain, texts))
     for terms in (map(_ngrams, texts), (_words(text, mecab) for text in texts)):
-        columns, counts = zip(*(np.unique(ids, return_counts=True) for ids in terms), strict=True)
-        bounds = np.cumsum([0, *map(len, columns)], dtype=np.int32)
-        arrays = (np.concatenate(counts, dtype=np.float32), np.concatenate(columns), bounds)
-        block = sparse.csr_matrix(arrays, (len(texts), 2**_BITS))
+        block = _counts(terms)
         is_kept = np.bincount(block[:fitted].indices, minlength=2**_BITS) > 0
         is_kept[0] = True  # so that texts with no terms still have a column
         block = block[:, is_kept]
@@ -109,6 +130,20 @@ def _nearest_means(train: Any, ids: Any, test: Any) -> list[int]:
     means = normalize(members @ train).T.tocsr()
     parts = (test[start : start + 1000] @ means for start in range(0, test.shape[0], 1000))
     return [number for part in parts for number in part.toarray().argmax(1).tolist()]
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).replace("\0", " ").lower()
+
+
+def _counts(terms: Iterable[Any]) -> Any:
+    """Return a sparse matrix of how often each text has each term, from the ids of its terms."""
+    from scipy import sparse
+
+    columns, counts = zip(*(np.unique(ids, return_counts=True) for ids in terms), strict=True)
+    bounds = np.cumsum([0, *map(len, columns)], dtype=np.int32)
+    arrays = (np.concatenate(counts, dtype=np.float32), np.concatenate(columns), bounds)
+    return sparse.csr_matrix(arrays, (len(columns), 2**_BITS))
 
 
 def _ngrams(text: str) -> Any:
