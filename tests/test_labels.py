@@ -137,7 +137,7 @@ def test_brat_however_line_breaks_were_counted(tmp_path, counts_cr, newline):
         "utf-8",
     )
     [document] = read(tmp_path, attributes=("Negated",))
-    assert spans_in(document) == [(3, 5, "d:Negated"), (8, 11, "d")]
+    assert spans_in(document) == [(3, 5, "d:Negated=Negated"), (8, 11, "d")]
     assert "attributes ignored: course" in document.notes
 
 
@@ -147,13 +147,13 @@ def test_xml_attributes_groups_and_nesting(tmp_path):
         "utf-8",
     )
     first, second = read(path, attributes=("c",))
-    assert (first.text, spans_in(first)) == ("肺炎&", [(0, 1, "a"), (0, 2, "d:neg")])
+    assert (first.text, spans_in(first)) == ("肺炎&", [(0, 1, "a"), (0, 2, "d:c=neg")])
     assert (spans_in(second), second.group) == ([(0, 1, "d")], first.group)
     assert first.group
     with pytest.raises(JbertError, match="no entity has the attribute cc: did you mean c"):
         dataset(path, out=tmp_path / "out", attributes=["cc"])
     counts = dataset(path, out=tmp_path / "out", attributes=["c"])["entities"]
-    assert counts == {"a": 1, "d": 1, "d:neg": 1}
+    assert counts == {"a": 1, "d": 1, "d:c=neg": 1}
     assert spans_in(read(tmp_path / "out")[0]) == spans_in(first)
 
 

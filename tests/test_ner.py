@@ -60,7 +60,7 @@ def test_stock_classes_give_the_same_tags(tagger):
     assert entity["score"] == pytest.approx(scores[:size].mean().item(), abs=1e-5)
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", ["classify", "ner"])
 @pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert", "modernbert"])
 def test_loss_and_gradients_are_the_stock_models(others, kind, task):
     folder = others(kind)

@@ -13,7 +13,7 @@ from jbert_recipes.corpus.file_splits import file_splits
 from jbert_recipes.corpus.labels.reconciling import NO_ENTITY
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.sources.resolve import find_source
-from jbert_recipes.inference.writers import FORMATS, lines_of
+from jbert_recipes.inference.writers import Output
 from jbert_recipes.tasks.classification import Classification
 from jbert_recipes.tasks.ner import Ner
 
@@ -156,12 +156,18 @@ def test_entities_sorted_by_source_are_not_taken_for_unfinished(read):
         read("d.jsonl", table([*some, *none, 1]))
 
 
-@pytest.mark.parametrize("format", FORMATS)
-def test_predictions_read_back_as_labels(read, format):
+@pytest.mark.parametrize("format", ["jsonl", "csv", "doccano"])
+def test_predictions_read_back_as_labels(read, format, tmp_path_factory):
+    def written(results, task):
+        Output(path := tmp_path_factory.mktemp("out") / "a", format, True, False).write(
+            results, task
+        )
+        return path.read_bytes()
+
     name, texts = "a.csv" if format == "csv" else "a.jsonl", ["=😀\r\n林さん", "特になし", ""]
     spans = [[{"start": 4, "end": 5, "label": "人", "text": "林", "score": 0.9}], [], []]
     results = [{"id": f"{n}", "entities": spans[n], "text": t} for n, t in enumerate(texts)]
-    found = read(name, "".join(lines_of(results, format, Ner([], None, None), True)).encode())
+    found = read(name, written(results, Ner([], None, None)))
     assert found["text"] == ["=😀\n林さん", "特になし", ""]
     assert found["entities"] == [[{"start": 3, "end": 4, "label": "人"}], [], []]
     labels = ["-甲", "乙", None]
@@ -169,8 +175,5 @@ def test_predictions_read_back_as_labels(read, format):
         {"id": f"{n}", "label": label, "scores": {label: 1.0} if label else {}, "text": texts[n]}
         for n, label in enumerate(labels)
     ]
-    found = read(
-        f"b{name}",
-        "".join(lines_of(results, format, Classification(labels[:2], None, None), True)).encode(),
-    )
+    found = read(f"b{name}", written(results, Classification(labels[:2], None, None)))
     assert found["label"] == labels

@@ -5,7 +5,8 @@ from typing import Any
 
 from benchmarks.inputs import MULTILINGUAL
 
-OURS, BEFORE, BASELINE, LSA, PLAIN = SYSTEMS = ("ours", "before", "baseline", "lsa", "plain")
+SYSTEMS = ("ours", "before", "flat", "baseline", "lsa", "plain")
+OURS, BEFORE, FLAT, BASELINE, LSA, PLAIN = SYSTEMS
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Labelled:
     data: str
     recipe: str | None = None
     training_documents: int | None = None  # to keep only this many, chosen at random
+    folds: int | None = None  # to test on every document
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Row:
     model: str | None = None  # a Hub id or an absolute path; None is to start from scratch
     corpora: tuple[str, ...] = ()  # to pretrain on
     pretraining: dict[str, Any] = field(default_factory=dict)  # options of `jbert pretrain`
+    rest_as_corpus: bool = False  # whether the training documents that were left out are --corpus
     also_excluded: tuple[Labelled, ...] = ()  # so that two rows can share a pretrained model
     fine_tuning: dict[str, Any] = field(default_factory=dict)  # options of the task's command
     score: str | None = None  # if it is not the task's main one
@@ -39,6 +42,8 @@ class Row:
         is_further = bool(self.model and self.corpora)
         has_plain = bool(self.model) and "multi-label" not in self.labelled.task
         optional = {BEFORE: is_further, LSA: self.has_lsa, PLAIN: has_plain}
+        optional[FLAT] = self.labelled.task == "ner-layered"
+        optional[PLAIN] &= not optional[FLAT]
         return [system for system in SYSTEMS if optional.get(system, True)]
 
 
@@ -46,6 +51,7 @@ _STOCKMARK = Labelled("ner", "stockmark_ner:labelled/stockmark_ner.json")
 _LAW, _JUDGMENTS = Labelled("classify", "labelled/cited_law.jsonl.xz"), "judgments:judgments.tar.xz"
 _NEWS = Labelled("classify", "livedoor:livedoor.tar.xz")
 _NEWS_PAPER = Labelled("classify", _NEWS.data, "livedoor-paper")
+_STATUTES = Labelled("ner-layered", "labelled/statute_definitions_spans.jsonl.xz", folds=2)
 _GENERAL = (_NEWS.data, "wikipedia_kyoto.jsonl.xz")
 
 ROWS = {
@@ -54,9 +60,10 @@ ROWS = {
     ),
     "stockmark": Row("Stockmark, multilingual BERT", _STOCKMARK, MULTILINGUAL),
     "stockmark_100": Row(
-        "100 of its sentences",
+        "100 of its sentences, with the others as `--corpus`",
         Labelled("ner", _STOCKMARK.data, training_documents=100),
         MULTILINGUAL,
+        rest_as_corpus=True,
     ),
     "medweb": Row(
         "MedWeb, multilingual BERT: exact match",
@@ -68,6 +75,10 @@ ROWS = {
         "JSICK, multilingual BERT",
         Labelled("classify-pairs", "labelled/jsick.tar.xz"),
         MULTILINGUAL,
+    ),
+    "statutes": Row("Statutes' nested definitions, multilingual BERT", _STATUTES, MULTILINGUAL),
+    "statutes_inner": Row(
+        "Recall on their inner spans", _STATUTES, MULTILINGUAL, score="inner_recall"
     ),
     "law_tiny": Row(
         "cited_law, BERT-tiny pretrained for 4 minutes",

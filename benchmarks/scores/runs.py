@@ -4,7 +4,7 @@ import json
 import random
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from joblib import cpu_count
 
 from benchmarks.inputs import Bench
 from benchmarks.scores import peers, plain, plain_trainer
-from benchmarks.scores.rows import BASELINE, BEFORE, LSA, OURS, PLAIN, Labelled, Row
+from benchmarks.scores.rows import BASELINE, BEFORE, FLAT, LSA, OURS, PLAIN, Labelled, Row
 from benchmarks.timing import CHECKOUT, Timed
 from jbert_recipes.config.loading import command_of, load_recipe
 from jbert_recipes.corpus.documents import ReadOptions
@@ -53,7 +53,7 @@ class Runner:
     def __init__(self, bench: Bench, work: Path) -> None:
         self._bench, self._work = bench, work.absolute()
         make_private(self._work)  # it holds the data's text
-        self._splits: dict[Labelled, dict[str, list[Example]]] = {}
+        self._splits: dict[Labelled, list[dict[str, list[Example]]]] = {}
         self.code = _code_digest()
 
     def results(self, row: Row, system: str, seeds: int = SEEDS) -> list[Result]:
@@ -67,8 +67,11 @@ class Runner:
         return results
 
     def _result(self, row: Row, system: str, seed: int, pretraining_seed: int) -> Result:
-        splits, task, pretraining_seconds = self._split(row.labelled), row.labelled.task, 0.0
-        if system in (OURS, BEFORE):
+        folds, task, pretraining_seconds = self._folds(row.labelled), row.labelled.task, 0.0
+        test = [example for splits in folds for example in splits["test"]]
+        if system == FLAT:
+            row = replace(row, fine_tuning=row.fine_tuning | {"settings": {"flat": True}})
+        if system in (OURS, BEFORE, FLAT):
             if system == OURS and row.corpora:
                 pretrained = self._pretrain(row, pretraining_seed)
                 model, pretraining_seconds = str(pretrained.folder / "out"), pretrained.seconds
@@ -77,16 +80,17 @@ class Runner:
             run = self._fine_tune(row, model, seed)
             with (run.folder / "out" / PREDICTIONS).open(encoding="utf-8") as file:
                 predictions = list(map(json.loads, file))
-            if [r["text"] for r in predictions] != [r["text"] for r in splits["test"]]:
+            if [r["text"] for r in predictions] != [r["text"] for r in test]:
                 raise JbertError(f"{run.folder} was tested on other text than its peers")
         else:
-            run = self._peer(row, system, seed)
-            predictions = json.loads((run.folder / "out").read_bytes())
-        scores = TASKS[task].Scores.of(splits["test"], predictions)
+            runs = [self._peer(row, splits, system, seed) for splits in folds]
+            run = replace(runs[0], seconds=sum(each.seconds for each in runs))
+            predictions = [p for r in runs for p in json.loads((r.folder / "out").read_bytes())]
+        scores = TASKS[task].Scores.of(test, predictions)
         return Result(scores, run.seconds, run.cores, pretraining_seconds)
 
     def _pretrain(self, row: Row, seed: int) -> _Run:
-        every_split = map(self._split, (row.labelled, *row.also_excluded))
+        every_split = (s for each in (row.labelled, *row.also_excluded) for s in self._folds(each))
         texts = {r["text"] for splits in every_split for r in splits["validation"] + splits["test"]}
         options = row.pretraining | {"corpus": list(map(self._place, row.corpora)), "seed": seed}
         options["exclude"] = self._write_rows([{"text": text} for text in sorted(texts)])
@@ -97,19 +101,21 @@ class Runner:
     def _fine_tune(self, row: Row, model: str, seed: int) -> _Run:
         labelled, data = row.labelled, self._place(row.labelled.data)
         if labelled.training_documents:
-            splits = self._split(labelled)
+            [splits] = self._folds(labelled)
             data = self._write_rows([r | {"split": name} for name in splits for r in splits[name]])
         options = row.fine_tuning | {"model": model, "data": data, "seed": seed}
         if labelled.recipe:
             options["recipe"] = labelled.recipe
+        if labelled.folds:
+            options["folds"] = labelled.folds
         return self._command(command_of(labelled.task), options, (labelled.data,))
 
     def _command(self, name: str, options: dict[str, Any], files: tuple[str, ...]) -> _Run:
         inputs = (self.code, options, self._hashes(files))
         return self._once(name, inputs, lambda out: self._bench.ours(name, **options, out=out))
 
-    def _peer(self, row: Row, system: str, seed: int) -> _Run:
-        data = self._write(json.dumps(self._split(row.labelled)), ".json")
+    def _peer(self, row: Row, splits: dict[str, list[Example]], system: str, seed: int) -> _Run:
+        data = self._write(json.dumps(splits), ".json")
         options: dict[str, Any] = {"task": row.labelled.task, "data": data}
         function: Callable[..., None] = peers.baseline
         made_from: object = (self.code, file_digest(Path(peers.__file__)).hex())
@@ -139,19 +145,23 @@ class Runner:
                 json.dump({"seconds": seconds, "cores": cpu_count()}, file)
         return _Run(folder, **json.loads(record.read_bytes()))
 
-    def _split(self, labelled: Labelled) -> dict[str, list[Example]]:
-        """Split the data as the task's command does."""
+    def _folds(self, labelled: Labelled) -> list[dict[str, list[Example]]]:
+        """Split the data as the task's command does: once, or once for each fold."""
         if labelled not in self._splits:
             task = TASKS[labelled.task]
             source = find_source(self._place(labelled.data), labelled=True)
-            recipe = load_recipe(task.Recipe, labelled.recipe, {})
+            recipe = load_recipe(task.Recipe, labelled.recipe, {"folds": labelled.folds})
             dataset = read_labelled(task, recipe, source, ReadOptions(), None)
             columns = (*task.TEXTS, "group", task.Scores.COLUMN)
-            splits = self._splits[labelled] = {
-                name: [{c: row[c] for c in columns} for row in dataset.rows(dataset.folds[0] == n)]
-                for name, n in SPLITS.items()
-            }
+            self._splits[labelled] = [
+                {
+                    name: [{c: row[c] for c in columns} for row in dataset.rows(fold == n)]
+                    for name, n in SPLITS.items()
+                }
+                for fold in dataset.folds
+            ]
             if count := labelled.training_documents:
+                [splits] = self._splits[labelled]
                 splits["train"] = random.Random(0).sample(splits["train"], count)
         return self._splits[labelled]
 

@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 
 import numpy as np
 
-from benchmarks.scores.rows import BASELINE, BEFORE, LSA, OURS, PLAIN, Row
+from benchmarks.scores.rows import BASELINE, BEFORE, FLAT, LSA, OURS, PLAIN, Row
 from benchmarks.scores.runs import Result
 from benchmarks.tables import figure, write_table
 from jbert_recipes.tasks.registry import TASKS
@@ -21,6 +21,7 @@ _NAMES = {
     OURS: "**Ours**",
     BEFORE: "Ours, without `further`",
     GAIN: "The gain from `further`",
+    FLAT: "Ours, with `flat`",
     LSA: "TF-IDF with LSA of the corpus",
     PLAIN: "A plain transformers loop",
 }

@@ -15,8 +15,9 @@ def describe_training(result: dict[str, Any]) -> list[str]:
         lines += [f"Over all {len(folds['folds'])} folds:", *_scores(folds["test"], folds)]
     if seeds := result.get("seeds"):
         lines.append(f"Mean of {len(seeds['runs'])} seeds, and standard deviation:")
+        width = _width(seeds["mean"])
         for name, mean in seeds["mean"].items():
-            lines.append(f"  {name:<13}{mean:.4f} ± {seeds['deviation'][name]:.4f}")
+            lines.append(f"  {name:<{width}}{mean:.4f} ± {seeds['deviation'][name]:.4f}")
     lines += _corpus(result.get("corpus")) + _classes(folds or result) + _ceiling(result)
     lines += _nested(result.get("checks", {}))
     if unlabelled := result["data"].get("unlabelled"):
@@ -36,9 +37,9 @@ def describe_evaluation(result: dict[str, Any]) -> list[str]:
 
 
 def _scores(overall: dict[str, float], details: dict[str, Any]) -> list[str]:
-    lines, baseline = [], details.get("baseline")
+    lines, baseline, width = [], details.get("baseline"), _width(overall)
     for name, score in overall.items():
-        line = f"  {name:<13}{score:.4f}"
+        line = f"  {name:<{width}}{score:.4f}"
         if interval := details.get("intervals", {}).get(name):
             line += "  95% interval {:.3f} to {:.3f}".format(*interval)
         if baseline:
@@ -62,14 +63,22 @@ def _corpus(corpus: dict[str, Any] | None) -> list[str]:
     return lines
 
 
+def _width(scores: dict[str, float]) -> int:
+    return max(11, *map(len, scores)) + 2
+
+
 def _classes(details: dict[str, Any]) -> list[str]:
-    classes = list(details.get("per_class", {}).items())
+    return _table("class", details) + _table("attribute", details)
+
+
+def _table(title: str, details: dict[str, Any]) -> list[str]:
+    classes = list(details.get(f"per_{title}", {}).items())
     if not classes:
         return []
     names = [printable(name)[:30] for name, _ in classes[:_MOST_CLASSES]]
     widths = [sum(1 + (east_asian_width(letter) in "WF") for letter in name) for name in names]
-    most = max(5, *widths)
-    lines = [f"  {'class':<{most}}      f1  precision  recall  labelled"]
+    most = max(len(title), *widths)
+    lines = [f"  {title:<{most}}      f1  precision  recall  labelled"]
     for name, width, (_, scores) in zip(names, widths, classes, strict=False):
         figures = "{f1:8.4f}{precision:11.4f}{recall:8.4f}{support:10,}".format(**scores)
         lines.append(f"  {name}{' ' * (most - width)}{figures}")

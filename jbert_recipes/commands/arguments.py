@@ -98,7 +98,7 @@ type Attributes = Annotated[
     Sequence[str],
     Argument(
         "NAME",
-        "XML or brat attributes, such as a negation, that join an entity's label.",
+        "An attribute of entities to learn, such as a negation, from XML, brat or JSON.",
         list[str],
         flag="--attribute",
     ),

@@ -136,7 +136,8 @@ class ReadOptions:
         group_column: The same for the group.
         skip_bad: Whether bad input is skipped. Otherwise it is an error.
         spans: Whether entities are not read, read where there are any, or required.
-        attributes: The attributes of an entity that are added to its label.
+        attributes: The attributes of an entity that are kept in its label.
+        attributes_as_classes: Whether only their values are kept, as a part of its class.
         offsets: How the offsets of entities are counted.
         spaced: Whether tagged words keep a space between them.
         verbatim: Whether CR and blank rows are kept, so that predicted offsets fit the input.
@@ -163,6 +164,7 @@ class ReadOptions:
     pair_column: str | None = None
     label_columns: tuple[str, ...] = ()
     labelled: bool = False
+    attributes_as_classes: bool = False
     kept_columns: tuple[str, ...] | Literal["others"] = ()
     counts_only: bool = False
     multi_label: bool = False

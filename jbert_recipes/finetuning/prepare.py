@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jbert_recipes.config.finetuning import FineTuningRecipe
+from jbert_recipes.corpus.labels.attributes import attribute_names
 from jbert_recipes.corpus.labels.warnings import collect_notes, report_notes
 from jbert_recipes.corpus.splits.grouped import Split
 from jbert_recipes.errors import JbertError
@@ -94,7 +95,8 @@ def check_labels(task: Task, data: FineTuningData) -> dict[str, Any]:
         notes = chain(notes, unreachable_notes(task.Scores, gold, ideal))
         ceiling = task.Scores.of(parts["test"], compress(ideal, splits == Split.TEST))
         facts["ceiling"] = ceiling.overall()
-    checks: dict[str, Any] = {"notes": report_notes(notes, dataset.options.attributes)}
+    unseen = sorted(set(dataset.options.attributes) - attribute_names(dataset.documents))
+    checks: dict[str, Any] = {"notes": report_notes(notes, unseen)}
 
     counts = {name: dict.fromkeys(SPLITS, 0) for name in dataset.classes}
     for split, rows in parts.items():

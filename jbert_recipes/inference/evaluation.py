@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from jbert_recipes.corpus.documents import Document, ReadOptions, to_table, whole_text, whole_texts
 from jbert_recipes.corpus.in_memory import DataInput, Predictions, documents_from
+from jbert_recipes.corpus.labels.attributes import attribute_names
 from jbert_recipes.corpus.labels.reconciling import (
     label_names,
     match_spellings,
@@ -104,7 +105,8 @@ def file_scores(
     documents = _read_gold(data, replace(options, spans="kept"))
     task, reading = task_of_data(documents), ReadOptions(offsets=options.offsets)
     if task.NEEDS_OFFSETS:
-        reading = replace(reading, spans="required")
+        names = tuple(sorted(attribute_names(documents)))
+        reading = replace(reading, spans="required", attributes=names)
     else:
         options, reading = (task.read_options(task.Recipe(), o, False) for o in (options, reading))
         with not_reporting():

@@ -4,7 +4,7 @@ from typing import Any
 from xml.sax.saxutils import quoteattr
 
 from jbert_recipes.tasks.base import Task
-from jbert_recipes.tasks.scores import Prediction
+from jbert_recipes.tasks.scores import Prediction, SpanScores
 
 
 def label_studio_task(data: dict[str, Any], result: Prediction, task: Task) -> dict[str, Any]:
@@ -12,7 +12,8 @@ def label_studio_task(data: dict[str, Any], result: Prediction, task: Task) -> d
 
     Label Studio counts code points. The text in `data` has LF where that of `result` has CRLF.
     """
-    mentions = sorted(task.Scores.mentions(result))
+    scores = SpanScores if task.NEEDS_OFFSETS else task.Scores  # whose labels keep attributes
+    mentions = sorted(scores.mentions(task.compact(result)))
     values: list[dict[str, Any]]
     if task.NEEDS_OFFSETS:
         moved, place, offset = {}, 0, 0
@@ -35,7 +36,7 @@ def labelling_config(task: Task) -> str:
     """Return the labelling interface that a Label Studio project needs, to show this `task`."""
     control = _control(task)
     choice = ' choice="multiple"' if task.Scores.COLUMN == "labels" else ""
-    options = "".join(f"<{control[:-1]} value={quoteattr(name)}/>" for name in task.classes)
+    options = "".join(f"<{control[:-1]} value={quoteattr(name)}/>" for name in task.tool_labels)
     texts = "".join(f'<Text name="{name}" value="${name}"/>' for name in task.TEXTS)
     return (
         f'<View><{control} name="label" toName="text"{choice}>{options}</{control}>{texts}</View>'

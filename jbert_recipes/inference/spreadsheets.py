@@ -53,7 +53,10 @@ def entity_table(results: Iterable[Prediction], with_text: bool) -> Iterator[Cel
     def rows(result: Prediction) -> Iterator[_Row]:
         for entity in result["entities"]:
             cells = {"id": result["id"], "group": result.get("group"), **entity}
-            cells |= cells.pop("attributes", {})
+            values = cells.pop("attributes", {})
+            for name, score in cells.pop("attribute_scores", {}).items():
+                column = f"attribute:{name}" if name in (*header, "text") else name
+                cells |= {column: values.get(name), f"{column}:score": score}
             cells["entity"] = cells.pop("text")
             if with_text:
                 text, start, end = result["text"], entity["start"], entity["end"]

@@ -146,6 +146,8 @@ def read_task(name: str, config: TaskConfig, shared: Settings, workers: int | No
     else:
         documents = read_documents(source, replace(options, spans="kept"), workers)
         task = task_of_data(pa.concat_tables(documents))
+        if task.NEEDS_OFFSETS:  # its keys have a say too
+            task = choose_task("ner", config.recipe, settings, source, options, workers)
     recipe = load_recipe(task.Recipe, config.recipe, settings)
     dataset = read_labelled(task, recipe, source, options, workers)
     return StudyTask(name, config.data, source, config.recipe, settings, recipe, dataset, workers)

@@ -13,6 +13,7 @@ from jbert_recipes.corpus.formats.delimited import delimited_rows
 from jbert_recipes.corpus.formats.json_files import json_rows
 from jbert_recipes.corpus.formats.rows import rows_to_documents
 from jbert_recipes.corpus.in_memory import Predictions, checked_documents, documents_from
+from jbert_recipes.corpus.labels.attributes import attribute_names
 from jbert_recipes.corpus.row import Row
 from jbert_recipes.errors import JbertError
 from jbert_recipes.progress import warn
@@ -25,6 +26,7 @@ def read_predictions(path: Path, task: StudyTask) -> list[Prediction]:
     kind = task.kind
     options = ReadOptions(spans="required" if kind.NEEDS_OFFSETS else "unused", labelled=True)
     options = replace(options, multi_label=task.dataset.options.multi_label)
+    options = replace(options, attributes=tuple(sorted(attribute_names(task.dataset.documents))))
     by_text = Predictions(path, _documents(path, task, options))
     predictions = [
         kind.compact(by_text.take(whole_text(row), f"the test document {row['id']}"))

@@ -81,6 +81,11 @@ class Task(ABC):
         return False
 
     @classmethod
+    def is_asked_for(cls, keys: Mapping[str, Any]) -> bool:
+        """Return whether the recipe `keys` that the user gave call for this task, on any data."""
+        return False
+
+    @classmethod
     def read_options(
         cls, recipe: FineTuningRecipe, options: ReadOptions, takes_words: bool
     ) -> ReadOptions:
@@ -137,6 +142,11 @@ class Task(ABC):
     @property
     def outputs(self) -> list[str]:
         """The names of the head's outputs, for the config's `id2label`."""
+        return self.classes
+
+    @property
+    def tool_labels(self) -> list[str]:
+        """The labels that an annotation tool offers."""
         return self.classes
 
     @classmethod

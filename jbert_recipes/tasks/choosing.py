@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from jbert_recipes.config.loading import RecipeName, command_of, read_recipe
+from jbert_recipes.config.loading import RecipeName, command_of, load_recipe, read_recipe
 from jbert_recipes.corpus.documents import ReadOptions
 from jbert_recipes.corpus.reading import read_documents
 from jbert_recipes.corpus.report import not_reporting
@@ -40,9 +40,14 @@ def choose_task(
     named = str(overrides.get("task", written.get("task", name)))
     if named != name or written.get("corpus"):
         return tasks.get(named, TASKS[name])
+    for task in tasks.values():
+        if task.is_asked_for(written | dict(overrides)):
+            return task
+    if (first := TASKS[name]).NEEDS_OFFSETS:
+        options = first.read_options(load_recipe(first.Recipe, recipe, overrides), options, False)
+    else:
+        options = replace(options, labelled=True)
     with not_reporting():  # the task reads it again, from the cache
-        documents = pa.concat_tables(
-            read_documents(source, replace(options, labelled=True), workers)
-        )
+        documents = pa.concat_tables(read_documents(source, options, workers))
     fitting = (task for task in reversed(tasks.values()) if task.is_task_of(documents))
     return next(fitting, TASKS[name])

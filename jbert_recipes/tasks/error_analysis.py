@@ -62,9 +62,17 @@ def span_mistakes(
         else:
             is_same = [span[:2] for span in missed] == [span[:2] for span in extra]
             kind = "Wrong class" if is_same else "Wrong boundaries"
-        around = (max(0, spans[0][0] - _CONTEXT), max(span[1] for span in spans) + _CONTEXT)
-        sides = [_pieces(document["text"], *around, side) for side in (missed, extra)]
-        yield Mistake(kind, document["id"], sides[0], sides[1])
+        yield marked_mistake(kind, document, missed, extra)
+
+
+def marked_mistake(
+    kind: str, document: Example, gold: list[Mention], predicted: list[Mention]
+) -> Mistake:
+    """Return a mistake of this `kind`, with `gold` and `predicted` marked in their `document`."""
+    starts, ends, _ = zip(*gold, *predicted, strict=True)
+    around = (max(0, min(starts) - _CONTEXT), max(ends) + _CONTEXT)
+    sides = [_pieces(document["text"], *around, side) for side in (gold, predicted)]
+    return Mistake(kind, document["id"], sides[0], sides[1])
 
 
 def _overlapping_runs(spans: set[Mention]) -> list[list[Mention]]:
@@ -79,8 +87,10 @@ def _overlapping_runs(spans: set[Mention]) -> list[list[Mention]]:
 
 
 def _pieces(text: str, start: int, end: int, spans: list[Mention]) -> Pieces:
+    """A span that overlaps an earlier one is quoted whole, after a slash."""
     pieces: Pieces = []
-    for first, after, label in spans:
-        pieces += [(text[start:first], None), (text[max(start, first) : after][:_LONGEST], label)]
+    for first, after, label in sorted(spans, key=lambda span: (span[0], -span[1], span[2])):
+        between = text[start:first] if first >= start else " / "
+        pieces += [(between, None), (text[first : min(after, first + _LONGEST)], label)]
         start = max(start, after)
     return [*pieces, (text[start:end][: _LONGEST + _CONTEXT], None)]

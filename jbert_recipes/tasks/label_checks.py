@@ -15,6 +15,7 @@ from jbert_recipes.tasks.scores import Example, Mention, Prediction, Scores
 OVERLAPPING = "overlapping spans, of which the longest is trained on and all are scored"
 CONFLICTING = "documents whose text has other labels elsewhere"
 UNREACHABLE = "spans that cut through a token, and so count as misses"
+NO_LAYER = "inner spans that fit no layer or cut through a token, and so count as misses"
 MIN_TO_SCORE = 5
 
 
@@ -58,7 +59,7 @@ def label_notes(scores: type[Scores], gold: Sequence[Example]) -> Iterator[Note]
         earlier, origin = first_seen.setdefault(text, (mentions, row["origin"]))
         if earlier != mentions:
             yield CONFLICTING, f"{origin} and {row['origin']}"
-        for _ in nested(mentions):
+        for _ in () if scores.NESTS else nested(mentions):
             yield OVERLAPPING, row["origin"]
 
 
@@ -68,8 +69,11 @@ def unreachable_notes(
     """Yield a note for each span that `scores` finds in `gold` and not even in `ideal`."""
     for row, best in zip(gold, ideal, strict=True):
         mentions = scores.mentions(row)
-        for _ in mentions - scores.mentions(best) - nested(mentions):
+        missed, inner = mentions - scores.mentions(best), nested(mentions)
+        for _ in missed - inner:
             yield UNREACHABLE, row["origin"]
+        for _ in missed & inner if scores.NESTS else ():
+            yield NO_LAYER, row["origin"]
 
 
 def nested(mentions: Iterable[Mention]) -> set[Mention]:

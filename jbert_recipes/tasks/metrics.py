@@ -13,6 +13,7 @@ import evaluate
 from datasets import Features, List, Value
 
 from jbert_recipes.corpus.documents import SCHEMA
+from jbert_recipes.corpus.labels.attributes import full_label
 from jbert_recipes.storage.cache import cache_root
 from jbert_recipes.tasks.multi_label_scores import MultiLabelScores
 from jbert_recipes.tasks.scores import ClassScores, Scores, SpanScores
@@ -73,7 +74,7 @@ class DocumentMetric(_InMemoryMetric):
 def _scored(labels: Any) -> Any:
     """Leave out a predicted entity's `text` and `score`, which `evaluate` would refuse."""
     if isinstance(labels, list) and labels and isinstance(labels[0], dict):
-        return [{key: span[key] for key in ("start", "end", "label")} for span in labels]
+        return [{"start": e["start"], "end": e["end"], "label": full_label(e)} for e in labels]
     return labels
 
 

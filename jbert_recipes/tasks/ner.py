@@ -1,7 +1,8 @@
 """Named entity recognition: a tag for each token, and spans of the raw text from those."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, override
 
 import numpy as np
@@ -13,6 +14,7 @@ from pydantic import Field
 from jbert_recipes.config.base import Auto, Text
 from jbert_recipes.config.finetuning import FineTuningRecipe, Names, Overlap
 from jbert_recipes.corpus.documents import Offsets, ReadOptions
+from jbert_recipes.corpus.labels.attributes import full_label
 from jbert_recipes.errors import JbertError
 from jbert_recipes.storage.arrays import IGNORE, Ints
 from jbert_recipes.tasks.base import RunModel, Task, TrainingExamples, Verdict
@@ -50,8 +52,11 @@ class NerRecipe(FineTuningRecipe):
     `auto` is the log of how much rarer that is in the training labels than an edge between
     words."""
     attributes: Names = Field(default_factory=list)
-    """The XML or brat attributes that join an entity's label, as `--attribute` gives them. See
-    [labelled data](labels.md#entities)."""
+    """The [attributes](nested-entities.md#attributes) of entities to learn, as `--attribute`
+    gives them."""
+    flat: bool = False
+    """Whether each token gets only one tag, whatever the data. The longest of overlapping entities
+    is then learnt, and an attribute's value is a part of the class, as in `d:negative`."""
     offsets: Offsets = "auto"
     """How the data counts its offsets, as `--offsets` gives it. `auto` finds that out."""
 
@@ -74,11 +79,17 @@ class Ner(Task):
 
     @classmethod
     @override
+    def is_asked_for(cls, keys: Mapping[str, Any]) -> bool:
+        return keys.get("flat") is True
+
+    @classmethod
+    @override
     def read_options(
         cls, recipe: FineTuningRecipe, options: ReadOptions, takes_words: bool
     ) -> ReadOptions:
         assert isinstance(recipe, NerRecipe)
         options = replace(options, attributes=tuple(recipe.attributes), offsets=recipe.offsets)
+        options = replace(options, attributes_as_classes=bool(recipe.attributes))
         return replace(options, spans="required", spaced=takes_words)
 
     @classmethod
@@ -169,17 +180,21 @@ class Ner(Task):
 
     @override
     def examples(self, texts: EncodedTexts, gold: Sequence[Example]) -> TrainingExamples:
-        windows, tags = self._windows(texts), np.full(len(texts.ids), IGNORE)
-        tags[texts.starts != NO_OFFSET] = gold_tags(texts, gold, self.classes)
+        windows, tags = self._windows(texts), self._token_labels(texts, gold)
 
         def make_batch(chosen: Ints) -> dict[str, Ints]:
             batch = windows.inputs(chosen, texts, self.special)
             in_batch, in_texts = windows.core_places(chosen)
-            batch["labels"] = np.full_like(batch["input_ids"], IGNORE)
+            batch["labels"] = np.full(batch["input_ids"].shape + tags.shape[1:], IGNORE)
             batch["labels"][in_batch] = tags[in_texts]
             return batch
 
         return TrainingExamples(windows.sizes + 2, make_batch)
+
+    def _token_labels(self, texts: EncodedTexts, gold: Sequence[Example]) -> Ints:
+        tags = np.full(len(texts.ids), IGNORE)
+        tags[texts.starts != NO_OFFSET] = gold_tags(texts, gold, self.classes)
+        return tags
 
     @override
     def predict(self, texts: EncodedTexts, run_model: RunModel) -> list[Prediction]:
@@ -214,21 +229,19 @@ class Ner(Task):
     @override
     def doccano_labels(self, row: Prediction) -> dict[str, Any]:
         """doccano counts UTF-16 units, in text whose CRLF have become LF."""
-        spans, place, units = [], 0, 0
-        for entity in row["entities"]:
-            edges = []
-            for edge in (entity["start"], entity["end"]):
-                units += len(row["text"][place:edge].replace("\r\n", "\n").encode("utf-16-le")) // 2
-                edges.append(units)
-                place = edge
-            spans.append([*edges, entity["label"]])
+        edges = {entity[edge] for entity in row["entities"] for edge in ("start", "end")}
+        units = {0: 0}
+        for place, edge in pairwise(sorted({0, *edges})):
+            between = row["text"][place:edge].replace("\r\n", "\n")
+            units[edge] = units[place] + len(between.encode("utf-16-le")) // 2
+        spans = [[units[e["start"]], units[e["end"]], full_label(e)] for e in row["entities"]]
         return {"label": spans, "offsets": "utf16"}
 
     @classmethod
     @override
     def compact(cls, prediction: Prediction) -> Prediction:
-        keys = ("start", "end", "label")
-        return {"entities": [{key: span[key] for key in keys} for span in prediction["entities"]]}
+        spans = ((e["start"], e["end"], full_label(e)) for e in prediction["entities"])
+        return {"entities": [{"start": a, "end": b, "label": label} for a, b, label in spans]}
 
     @override
     def ideal(self, texts: EncodedTexts, gold: Sequence[Example]) -> list[Prediction] | None:

@@ -12,6 +12,7 @@ from jbert_recipes.config.loading import load_recipe
 from jbert_recipes.errors import JbertError
 from jbert_recipes.tasks.base import Task
 from jbert_recipes.tasks.classification import Classification
+from jbert_recipes.tasks.layered_ner import LayeredNer
 from jbert_recipes.tasks.multi_label import MultiLabel
 from jbert_recipes.tasks.ner import Ner
 from jbert_recipes.tasks.pairs import MultiLabelPairs, Pairs
@@ -24,6 +25,7 @@ TASKS: dict[str, type[Task]] = {
     "classify-pairs": Pairs,
     "classify-multi-label-pairs": MultiLabelPairs,
     "ner": Ner,
+    "ner-layered": LayeredNer,
 }
 
 

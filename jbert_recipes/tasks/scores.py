@@ -25,6 +25,7 @@ class Scores(ABC):
     """
 
     COLUMN: ClassVar[str]  # the key of a document's labels
+    NESTS: ClassVar[bool] = False  # whether a model can give mentions that overlap
 
     def __init__(self) -> None:
         self._counts = Counter[tuple[int, str, int]]()
@@ -83,12 +84,15 @@ class Scores(ABC):
             name: np.quantile(values, [0.025, 0.975]).tolist()
             for name, values in self.resampled().items()
         }
-        per_class = {
+        return {"intervals": intervals, "groups": self.groups, "per_class": self.per_class()}
+
+    def per_class(self) -> dict[str, dict[str, float]]:
+        """Return each class's scores, and its numbers of labelled and of predicted mentions."""
+        return {
             name: {key: float(value) for key, value in _precision_recall_f1(counts).items()}
             | {"support": int(counts[GOLD]), "predicted": int(counts[PREDICTED])}
             for name, counts in zip(*self._totals(), strict=True)
         }
-        return {"intervals": intervals, "groups": self.groups, "per_class": per_class}
 
     def _table(self) -> tuple[list[str], Any, Any, Any]:
         """Return the classes, and the group, the column and the value of each count."""

@@ -1,7 +1,8 @@
 """From documents' entities to their tokens' tags, and from a model's logits back to entities."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,14 @@ from jbert_recipes.tasks.windows import EncodedTexts, Windows
 from jbert_recipes.tokens.offsets import NO_OFFSET
 
 _BLOCK_TOKENS = 50_000
+
+
+class ScoredTokens(NamedTuple):
+    """A run of located tokens, which can be decoded by itself."""
+
+    tokens: Ints
+    scores: NDArray[np.float32]  # each one's log-probability of each output
+    opens_document: NDArray[np.bool_]
 
 
 def gold_tags(texts: EncodedTexts, gold: Sequence[Example], classes: list[str]) -> Ints:
@@ -43,7 +52,8 @@ def ideal_spans(
     """Return what a model of `classes` would predict for `texts` if it got every `gold` tag."""
     predictions: list[Prediction] = [{"entities": []} for _ in texts.lengths]
     tokens, tags = np.flatnonzero(texts.starts != NO_OFFSET), gold_tags(texts, gold, classes)
-    _add_spans(predictions, texts, classes, tokens, tags, np.ones(len(tags), np.float32))
+    for document, entity in entities_of(texts, classes, tokens, tags, np.ones(len(tags), "f4")):
+        predictions[document]["entities"].append(entity)
     return predictions
 
 
@@ -60,7 +70,26 @@ def predict_spans(
         word_cost: The log-probability that an entity's edge inside a word costs.
     """
     predictions: list[Prediction] = [{"entities": []} for _ in texts.lengths]
-    tokens, scores = np.empty(0, np.int64), np.empty((0, 2 * len(classes) + 1), np.float32)
+    for tokens, scores, opens in scored_tokens(texts, windows, run_model, 2 * len(classes) + 1):
+        tags = best_tags(scores, opens, np.float32(word_cost) * texts.in_word[tokens])
+        probabilities = np.exp(scores[np.arange(len(tags)), tags])
+        for document, entity in entities_of(texts, classes, tokens, tags, probabilities):
+            predictions[document]["entities"].append(entity)
+    return predictions
+
+
+def scored_tokens(
+    texts: EncodedTexts, windows: Windows, run_model: RunModel, outputs: int
+) -> Iterator[ScoredTokens]:
+    """Yield the located tokens' scores in pieces, which are cut where an entity is least likely.
+
+    Args:
+        texts: The documents.
+        windows: The windows in which the model reads them.
+        run_model: Gives the windows' logits.
+        outputs: The number of logits for each token. The first is that of O.
+    """
+    tokens, scores = np.empty(0, np.int64), np.empty((0, outputs), np.float32)
     for block in windows.blocks(_BLOCK_TOKENS):
         first, end = block.core_starts[0], block.core_ends[-1]
         block_scores = np.empty((end - first, scores.shape[1]), np.float32)
@@ -72,13 +101,8 @@ def predict_spans(
         scores = np.concatenate([scores, block_scores[tagged]])
         opens = np.diff(texts.bounds.searchsorted(tokens, "right"), prepend=-1) > 0
         if count := len(tokens) if end == len(texts.ids) else safest_cut(scores, opens):
-            ready = tokens[:count]
-            costs = np.float32(word_cost) * texts.in_word[ready]
-            tags = best_tags(scores[:count], opens[:count], costs)
-            probabilities = np.exp(scores[np.arange(count), tags])
-            _add_spans(predictions, texts, classes, ready, tags, probabilities)
+            yield ScoredTokens(tokens[:count], scores[:count], opens[:count])
         tokens, scores = tokens[count:], scores[count:]
-    return predictions
 
 
 def tag_sequences(
@@ -105,15 +129,22 @@ def tag_sequences(
     return sides
 
 
-def _add_spans(
-    predictions: list[Prediction],
+def entities_of(
     texts: EncodedTexts,
     classes: list[str],
     tokens: Ints,
     tags: Ints,
     probabilities: NDArray[np.float32],
-) -> None:
-    """Add the entities that these tokens' tags give to their documents' predictions."""
+) -> Iterator[tuple[int, Prediction]]:
+    """Yield each entity that some tags give, after the index of its document.
+
+    Args:
+        texts: The documents.
+        classes: The model's classes.
+        tokens: The indices of located tokens.
+        tags: A valid sequence of tags for those.
+        probabilities: Each tag's probability.
+    """
     firsts, afters, class_ids = to_runs(tags)
     totals = np.concatenate([[0], probabilities.cumsum(dtype=np.float64)])
     columns = (
@@ -124,6 +155,4 @@ def _add_spans(
         ((totals[afters] - totals[firsts]) / (afters - firsts)).round(6),
     )
     for document, start, end, number, score in zip(*(c.tolist() for c in columns), strict=True):
-        predictions[document]["entities"].append(
-            {"start": start, "end": end, "label": classes[number], "score": score}
-        )
+        yield document, {"start": start, "end": end, "label": classes[number], "score": score}

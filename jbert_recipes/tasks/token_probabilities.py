@@ -63,7 +63,7 @@ def with_tokens(
     def recording(texts: EncodedTexts, windows: Windows) -> Iterator[tuple[Ints, Floats]]:
         for chosen, logits in run_model(texts, windows):
             in_batch, in_texts = windows.core_places(chosen)
-            tags = np.exp(log_softmax(logits[in_batch]))
+            tags = np.exp(log_softmax(logits[in_batch][:, : 2 * len(classes) + 1]))
             by_class = tags[:, 1::2] + tags[:, 2::2]
             inside[in_texts], class_ids[in_texts] = by_class.sum(1), by_class.argmax(1)
             yield chosen, logits

@@ -9,6 +9,7 @@ from jbert_recipes.corpus.ambiguity import ambiguous
 from jbert_recipes.corpus.choices import record_column
 from jbert_recipes.corpus.column_names import SPAN_COLUMNS, WORD_COLUMNS, columns_for, columns_named
 from jbert_recipes.corpus.documents import Document, ReadOptions
+from jbert_recipes.corpus.labels.attributes import label_with_attributes
 from jbert_recipes.corpus.labels.bio import TaggedWord, parse_tag, require_tag, tagged_document
 from jbert_recipes.corpus.labels.cells import is_flat_list, parse_cell
 from jbert_recipes.corpus.labels.spans import LabelledSpan
@@ -133,7 +134,7 @@ def read_spans(
             is_flat_list(items) and (items or column in class_columns)
         ):
             continue
-        spans = [_parse_span(item) for item in items]
+        spans = [_parse_span(item, options, notes) for item in items]
         if all(spans):
             first = items[0] if items and isinstance(items[0], dict) else {}
             all_spans = [span for item_spans in spans for span in item_spans]
@@ -159,7 +160,7 @@ def _looks_like_span(item: Any) -> bool:
     return isinstance(item, list | tuple) and bool(item) and _as_integer(item[0]) is not None
 
 
-def _parse_span(item: Any) -> list[LabelledSpan]:
+def _parse_span(item: Any, options: ReadOptions, notes: list[str]) -> list[LabelledSpan]:
     """Return one span for each label of `item`, or an empty list if it is not a span."""
     if isinstance(item, dict):
         fields = [
@@ -176,6 +177,14 @@ def _parse_span(item: Any) -> list[LabelledSpan]:
     if start is None or end is None or not is_flat_list(labels):
         return []
     names = [str(label).strip() for label in labels]
+    if isinstance(item, dict) and isinstance(given := item.get("attributes"), dict):
+        # As in brat, an attribute that is only switched on has its name for its value.
+        values = {
+            str(key): str(key if value is True else value).strip()
+            for key, value in given.items()
+            if value is not None and value is not False
+        }
+        names = [name and label_with_attributes(name, values, options, notes) for name in names]
     quote = fields[3] if isinstance(fields[3], str) else None
     is_text = all(name.encode(errors="ignore").decode() == name for name in names)
     return [LabelledSpan(start, end, name, quote) for name in names if name and is_text]

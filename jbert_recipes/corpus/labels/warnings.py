@@ -45,6 +45,6 @@ def report_notes(notes: Iterable[Note], attributes: Iterable[str] = ()) -> dict[
             hint = f": {suggestion(name, ignored)}" if ignored else ""
             raise JbertError(f"no entity has the attribute {name}{hint}")
     for note, count in counts.items():
-        hint = "; --attribute joins one to the label" if note.startswith(IGNORED_ATTRIBUTE) else ""
+        hint = "; --attribute learns one" if note.startswith(IGNORED_ATTRIBUTE) else ""
         warn(f"Labels: {note} ({count:,}, first in {first_origins[note]}){hint}")
     return dict(counts)
