@@ -68,13 +68,19 @@ class Deployment(Bench):
         """The `bin` folder of a new environment, made as docs/install.md says."""
         subprocess.run([sys.executable, "-m", "venv", folder := self.fresh()], check=True)
         for words in (["-c", "constraints.txt", "--group", "light"], ["--no-deps", "."]):
-            command = [folder / "bin/pip", "install", "-q", "--disable-pip-version-check", *words]
+            command: Any = [
+                folder / "bin/pip",
+                "install",
+                "-q",
+                "--disable-pip-version-check",
+                *words,
+            ]
             subprocess.run(command, cwd=CHECKOUT, env=_ISOLATED, check=True)
         return folder / "bin"
 
     def predict(self, *words: Any) -> tuple[float, float]:
         """Run the light install's `jbert predict`, and return its CPU seconds and peak bytes."""
-        command = [self.light / "python", "-c", _MEASURE, self.light / "jbert", "predict"]
+        command: Any = [self.light / "python", "-c", _MEASURE, self.light / "jbert", "predict"]
         seconds, peak = subprocess.check_output(
             [*command, self.tiny, *words], env=_ISOLATED
         ).split()

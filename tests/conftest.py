@@ -25,6 +25,20 @@ def private_cache(tmp_path_factory):
     os.environ["HF_HOME"] = str(tmp_path_factory.mktemp("キャッシュ"))
 
 
+@pytest.fixture(autouse=True)
+def blank_figures(monkeypatch):
+    """Drawing takes a tenth of a small run. The session's fixtures and subprocesses still draw."""
+    from matplotlib.figure import Figure
+
+    save = Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda _, path, **__: save(Figure((0.1, 0.1)), path))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and "JBERT_TEST_SLOW" not in os.environ:
+        pytest.skip("takes about a minute; set JBERT_TEST_SLOW=1")
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = Path(os.environ.get("JBERT_TEST_DATA", CHECKOUT.parent / "shared" / "data"))

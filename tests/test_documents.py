@@ -260,13 +260,13 @@ def test_any_aozora_markup_leaves_the_words(words):
 @pytest.mark.parametrize("tag", ["nav", "select", "noscript", "svg", "template", "textarea"])
 def test_an_unclosed_element_does_not_hide_the_rest_of_a_page(tag):
     page = f"<nav>目次</nav><p>前</p><{tag}><p>後</p><nav>戻る</nav>"
-    assert html_content(page) == ("前\n後", None, [])
+    assert html_content(page)[:3] == ("前\n後", None, [])
 
 
 @pytest.mark.parametrize("opening", ["<script>", "<!--"])
 def test_what_a_browser_hides_after_unclosed_markup_is_named(opening):
     hidden = f"all after {opening}, which is never closed"
-    assert html_content(f"<p>前</p>{opening} <p>後</p>") == ("前", None, [hidden])
+    assert html_content(f"<p>前</p>{opening} <p>後</p>")[:3] == ("前", None, [hidden])
 
 
 @pytest.mark.parametrize("tag", ["script", "style", "title", "textarea", "nav", "iframe"])

@@ -66,6 +66,7 @@ def test_two_processes_and_accumulation_give_one_processs_gradient(tmp_path, por
         torch.testing.assert_close(weights(out), weights(tmp_path / "one"), atol=3e-4, rtol=0)
 
 
+@pytest.mark.slow
 def test_the_slurm_example_runs_on_two_machines_stops_and_resumes(tmp_path, port, monkeypatch):
     """`srun` and `scontrol` are stand-ins, and both machines are this one."""
     stand_ins = {

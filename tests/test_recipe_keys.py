@@ -46,6 +46,7 @@ def test_a_recipe_is_frozen():
 def test_a_resolved_recipe_refuses_auto():
     values = {"precision": "fp32", "model.dropout": 0.1, "optimizer.weight_decay": 0.01}
     stored = load_recipe(PretrainRecipe, "jlbert-sc", values | {"keep_best": False}).model_dump()
+    del stored["topic_weight"]
     # The first release did not record `candidates`, and had the full softmax.
     stored["phases"][0]["candidates"] = "auto"
     assert validate(ResolvedPretrainRecipe, stored).phases[0].candidates == "all"

@@ -33,7 +33,8 @@ def test_an_entitys_row_has_its_context_columns_and_page(tagger, jsonl, tmp_path
 
 def test_overlapping_entities_have_a_row_each():
     entities = [
-        {"start": 1, "end": 5, "label": "法人", "text": "東京銀行", "attributes": {"否定": "yes"}},
+        {"start": 1, "end": 5, "label": "法人", "text": "東京銀行", "attributes": {"否定": "yes"}}
+        | {"attribute_scores": {"否定": 0.9}},
         {"start": 1, "end": 3, "label": "地名", "text": "東京"},
     ]
     header, *rows = entity_table([{"id": "1", "entities": entities, "text": "旧東京銀行へ"}], True)

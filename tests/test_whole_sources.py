@@ -165,6 +165,7 @@ def test_fine_tuning_counts_them_too(pretrained, tmp_path):
     spans = [[0, 4, "組織"], [0, 2, "地名"]]
     rows = [{"text": f"京都大学へ{n}回行く。", "label": spans} for n in range(24)]
     path = save(tmp_path, "nested.jsonl", lines(rows))
+    run["settings"]["flat"] = True
     metrics = ner(data=path, out=tmp_path / "b", **run)
     assert metrics["checks"]["nested_spans"] == metrics["data"]["documents"]["test"] > 0
 

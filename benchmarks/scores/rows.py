@@ -29,7 +29,7 @@ class Row:
     model: str | None = None  # a Hub id or an absolute path; None is to start from scratch
     corpora: tuple[str, ...] = ()  # to pretrain on
     pretraining: dict[str, Any] = field(default_factory=dict)  # options of `jbert pretrain`
-    rest_as_corpus: bool = False  # whether the training documents that were left out are --corpus
+    rest_as_corpus: bool = False  # whether --corpus is the whole training split, without labels
     also_excluded: tuple[Labelled, ...] = ()  # so that two rows can share a pretrained model
     fine_tuning: dict[str, Any] = field(default_factory=dict)  # options of the task's command
     score: str | None = None  # if it is not the task's main one

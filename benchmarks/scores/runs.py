@@ -104,6 +104,9 @@ class Runner:
             [splits] = self._folds(labelled)
             data = self._write_rows([r | {"split": name} for name in splits for r in splits[name]])
         options = row.fine_tuning | {"model": model, "data": data, "seed": seed}
+        if row.rest_as_corpus:
+            [whole] = self._folds(replace(labelled, training_documents=None))
+            options["corpus"] = self._write_rows([{"text": r["text"]} for r in whole["train"]])
         if labelled.recipe:
             options["recipe"] = labelled.recipe
         if labelled.folds:

@@ -53,8 +53,8 @@ def onnx_runtime(model: Path, folder: Path) -> Engine:
     options = runtime.SessionOptions()
     options.intra_op_num_threads = 1
     session = runtime.InferenceSession(path, options)
-    types = {x.name: np.int32 if "int32" in x.type else np.int64 for x in session.get_inputs()}
-    return lambda batch: session.run(None, {k: batch[k].astype(t) for k, t in types.items()})[0]
+    kinds = {x.name: np.int32 if "int32" in x.type else np.int64 for x in session.get_inputs()}
+    return lambda batch: session.run(None, {k: batch[k].astype(t) for k, t in kinds.items()})[0]
 
 
 def ctranslate2(model: Path, folder: Path) -> Engine:

@@ -156,6 +156,9 @@ class PretrainRecipe(Recipe):
     model does so only if it has a trained NSP head."""
     nsp_weight: PositiveFloat = 1.0
     """The weight with which NSP's mean loss is added to the masked language model's."""
+    topic_weight: Auto | Annotated[float, Field(ge=0)] = "auto"
+    """The weight of the [topic objective](pretraining.md#the-topic-objective)'s mean loss.
+    `auto` is 4 with `fast`, and when its models are pretrained further. It is otherwise 0."""
     negatives: Literal["other_document", "same_document"] = "other_document"
     """Where the second segment of a negative NSP pair comes from."""
     optimizer: OptimizerConfig = OptimizerConfig()
@@ -235,6 +238,7 @@ class ResolvedPretrainRecipe(PretrainRecipe):
     precision: Literal["bf16", "fp16", "fp32"]
     model: ResolvedModelConfig
     nsp: bool
+    topic_weight: float = 0.0  # as it was in runs that began before this key existed
     optimizer: ResolvedOptimizerConfig
     phases: list[ResolvedPhase]  # type: ignore[assignment]
     keep_best: bool

@@ -56,7 +56,7 @@ class SelfTraining(FineTuning):
         if recipe.corpus_tokens != "auto":
             state.corpus_tokens = recipe.corpus_tokens
         elif not state.corpus_tokens:
-            tokens = self._examples(run.fold).sizes.sum() * recipe.epochs * run.rates_done
+            tokens = int(self._examples(run.fold).sizes.sum()) * recipe.epochs * run.rates_done
             seconds_each = (
                 state.training_seconds / tokens * (1 + _LABELLED + _PREDICTING / _TRUSTED)
             )
@@ -94,13 +94,13 @@ class SelfTraining(FineTuning):
         lengths, first = data.texts.lengths, len(data.dataset.documents)
 
         def repeated(documents: Ints, tokens: float) -> Ints:
-            times = int(tokens // max(1, lengths[documents].sum())) + 1
+            times = int(tokens // max(1, int(lengths[documents].sum()))) + 1
             order = np.concatenate([rng.permutation(documents) for _ in range(times)])
             return order[: lengths[order].cumsum().searchsorted(tokens) + 1]
 
         labels = {first + number: label for number, label in run.corpus["labels"]}
         passages = np.array(list(labels))
-        tokens = min(self.state.corpus_tokens, _MOST_REPEATS * lengths[passages].sum())
+        tokens = min(self.state.corpus_tokens, _MOST_REPEATS * int(lengths[passages].sum()))
         train = data.dataset.rows(data.dataset.folds[run.fold] == Split.TRAIN)
         labelled = repeated(np.array([row["row"] for row in train]), _LABELLED * tokens)
         chosen = np.concatenate([repeated(passages, tokens), labelled])

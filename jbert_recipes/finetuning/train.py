@@ -228,6 +228,8 @@ class FineTuning:
         held_out = self._data.texts.lengths[np.flatnonzero(is_held_out)]
         interval = per_epoch * max(1, int(held_out.sum() // examples.sizes.sum()))
 
+        last = time.perf_counter()
+
         def validate(step: int) -> dict[str, float] | None:
             if step == state.validated:
                 return None
@@ -271,7 +273,6 @@ class FineTuning:
         )
         if state.progress.steps % interval == 0:  # the run may have stopped while it validated
             validate(state.progress.steps)
-        last = time.perf_counter()
         train(self._network, self._optimizer, plan, hardware, run.seed, self._options)
         validate(state.progress.steps)  # a callback may have stopped it within an epoch
         return steps

@@ -20,11 +20,13 @@ class Objective:
         prefix: The start of its metrics' names.
         labels: The name of its labels in a batch.
         weight: Multiplies its mean loss, in the sum that is trained on.
+        has_accuracy: Whether its labels are classes, of which hits can be counted.
     """
 
     prefix: str
     labels: str
     weight: float = 1.0
+    has_accuracy: bool = True
 
 
 def loss_sums(logits: Tensor, labels: Tensor, label_smoothing: float = 0.0) -> Tensor:
@@ -53,5 +55,6 @@ def to_metrics(sums: Tensor, objectives: Iterable[Objective]) -> dict[str, float
     for objective, (loss, correct, count) in zip(objectives, sums.tolist(), strict=True):
         if count:
             metrics[f"{objective.prefix}loss"] = loss / count
+        if count and objective.has_accuracy:
             metrics[f"{objective.prefix}accuracy"] = correct / count
     return metrics

@@ -16,6 +16,7 @@ from jbert_recipes.modeling.unpadded import rounded_up
 from jbert_recipes.storage.arrays import IGNORE
 
 OBJECTIVES = MLM, NSP = (Objective("mlm_", "labels"), Objective("nsp_", "next_sentence_label"))
+TOPIC = Objective("topic_", "topic_label", has_accuracy=False)
 
 
 class MaskedLM(nn.Module, ABC):
@@ -68,6 +69,8 @@ class UnpaddedMaskedLM(MaskedLM):
         labels: Tensor,
         next_sentence_label: Tensor,
         sizes: Sizes,
+        topic: Tensor | None = None,
+        topic_label: Tensor | None = None,
     ) -> Tensor:
         hf_model = self.hf_model
         states, hidden, targets = self._encode(
@@ -76,9 +79,11 @@ class UnpaddedMaskedLM(MaskedLM):
         score = self.candidates.loss_sums if self.candidates and self.training else output_loss_sums
         mlm = score(hidden, self._encoder.output_layer(), targets)
         if (head := getattr(getattr(hf_model, "cls", None), "seq_relationship", None)) is None:
-            return torch.stack([mlm, torch.zeros_like(mlm)])
-        nsp = head(hf_model.base_model.pooler(states))
-        return torch.stack([mlm, loss_sums(nsp, next_sentence_label)])
+            summary, nsp = states[:, 0], torch.zeros_like(mlm)
+        else:
+            summary = hf_model.base_model.pooler(states)
+            nsp = loss_sums(head(summary), next_sentence_label)
+        return torch.stack([mlm, nsp, *_topic_loss_sums(summary, topic, topic_label)])
 
     @override
     def logits(
@@ -114,23 +119,54 @@ class GenericMaskedLM(MaskedLM):
 
     @override
     def forward(
-        self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor, sizes: Sizes, **_: Any
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        labels: Tensor,
+        sizes: Sizes,
+        topic: Tensor | None = None,
+        topic_label: Tensor | None = None,
+        **_: Any,
     ) -> Tensor:
-        logits = self.logits(input_ids, attention_mask, labels, sizes)
+        logits, first = self._run(input_ids, attention_mask, labels, sizes)
         mlm = loss_sums(logits, _at_labels(labels, labels, sizes))
-        return torch.stack([mlm, torch.zeros_like(mlm)])
+        return torch.stack(
+            [mlm, torch.zeros_like(mlm), *_topic_loss_sums(first, topic, topic_label)]
+        )
 
     @override
     def logits(
         self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor, sizes: Sizes
     ) -> Tensor:
+        return self._run(input_ids, attention_mask, labels, sizes)[0]
+
+    def _run(
+        self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor, sizes: Sizes
+    ) -> tuple[Tensor, Tensor]:
+        """Return the logits at the labels, and the last hidden state of each row's first token."""
+        first: list[Tensor] = []
+
         def keep_masked(module: nn.Module, inputs: Any, output: Any) -> None:
+            first.append(output.last_hidden_state[:, 0])
             output.last_hidden_state = _at_labels(output.last_hidden_state, labels, sizes)[None]
 
         with self.hf_model.base_model.register_forward_hook(keep_masked):
             output = self.hf_model(input_ids=input_ids, attention_mask=attention_mask)
-        logits: Tensor = output.logits[0]
-        return logits
+        return output.logits[0], first[0]
+
+
+def _topic_loss_sums(summary: Tensor, topic: Tensor | None, label: Tensor | None) -> list[Tensor]:
+    """Return a row of loss sums for the topic objective, if the batch has topics.
+
+    `summary` is what a classifier reads of each row. Its first numbers are the prediction, so the
+    checkpoint needs no further head.
+    """
+    if topic is None or label is None:
+        return []
+    is_scored = label != IGNORE
+    predicted = summary[:, : topic.shape[1]].float()
+    errors = 1 - F.cosine_similarity(predicted, topic)
+    return [torch.stack([(errors * is_scored).sum(), errors.new_zeros(()), is_scored.sum()])]
 
 
 def _at_labels(grid: Tensor, labels: Tensor, sizes: Sizes) -> Tensor:

@@ -28,6 +28,7 @@ from jbert_recipes.modeling.losses import LOSS
 from jbert_recipes.modeling.masked_lm import wrap_masked_lm
 from jbert_recipes.modeling.sampled_softmax import SampledSoftmax
 from jbert_recipes.pretraining.data.collator import Instances
+from jbert_recipes.pretraining.data.topics import count_sections
 from jbert_recipes.pretraining.init.from_scratch import bert_config
 from jbert_recipes.pretraining.schedule import peak_learning_rate
 from jbert_recipes.tokens.stream import TokenStream
@@ -45,6 +46,7 @@ _DROPOUT_EPOCHS = (12, 60)  # dropout is 0.1 higher for each of these that the r
 # After a vocabulary transfer, the embeddings must change much, and the other weights a little.
 _NEW_TOKENS_LEARNING_RATE, _LEAST_LEARNING_RATE_IF_TRANSFERRED = 2.5e-3, 6e-5
 _FEWEST_CANDIDATES = 1024
+_TOPIC_WEIGHT, _FEWEST_SECTIONS = 4.0, 1000
 _MEMORY_EPOCHS = 20  # weight decay makes an update fade over about this many epochs
 
 
@@ -105,8 +107,12 @@ def resolve_recipe(
         fractions = np.divide(recipe.weights, sum(recipe.weights))
         epochs = float((tokens * fractions / stream.corpus_tokens).max())
     steps = sum(phase.steps for phase in phases)
-    recipe = _resolve_learning_rates(recipe, hidden, steps, tokens / steps, has_new_tokens)
+    # `fast` leaves a model far from converged, so it goes on learning much as it did then.
+    is_ours = not trained_model or getattr(trained_model.config, "pretrained_with", "") == "muon"
+    recipe = _resolve_learning_rates(recipe, hidden, steps, tokens / steps, has_new_tokens, is_ours)
     recipe = _resolve_regularisation(recipe, epochs, steps)
+    if recipe.topic_weight == "auto":
+        recipe = recipe.replace(topic_weight=topic_weight_for(recipe, stream) if is_ours else 0.0)
     recipe = recipe.replace(phases=phases, precision=hardware.precision)
     return validate(ResolvedPretrainRecipe, recipe.model_dump()), epochs
 
@@ -154,6 +160,16 @@ def candidates_for(
     can_sample = not recipe.init and recipe.model.embeddings == "cooccurrence"
     saves_time = hardware.device.type == "cpu" and recipe.size != "base" and vocab_size >= 4 * count
     return count if can_sample and saves_time and not recipe.is_planned else "all"
+
+
+def topic_weight_for(recipe: PretrainRecipe, stream: TokenStream) -> float:
+    """Return the weight of the topic objective, for a `recipe` that trains on this `stream`.
+
+    It is 0 in the papers' recipes and `plain`, and in a recorded recipe that lacks the key.
+    """
+    is_fast = recipe.instances == "windows" and recipe.model.embeddings == "cooccurrence"
+    has_topics = count_sections(stream).sum() >= _FEWEST_SECTIONS
+    return _TOPIC_WEIGHT if is_fast and has_topics and not recipe.is_planned else 0.0
 
 
 def _check_fits_model(recipe: PretrainRecipe, trained_model: Any) -> None:
@@ -219,12 +235,19 @@ def _resolve_phases(
 
 
 def _resolve_learning_rates(
-    recipe: PretrainRecipe, hidden: int, steps: int, batch_tokens: float, has_new_tokens: bool
+    recipe: PretrainRecipe,
+    hidden: int,
+    steps: int,
+    batch_tokens: float,
+    has_new_tokens: bool,
+    is_ours: bool,
 ) -> PretrainRecipe:
     optimizer = recipe.optimizer
     if optimizer.learning_rate == "auto" and not all(p.learning_rate for p in recipe.phases):
         if optimizer.name == "lamb":  # whose learning rate is a fraction of each matrix's norm
             peak = 2e-3
+        elif recipe.init and is_ours:
+            peak = 9e-4 * (256 / hidden) ** 0.75
         elif recipe.init:
             # Noisy steps undo what a trained model knows, so small batches get a low learning rate.
             peak = min(3e-5 * math.sqrt(batch_tokens / 2048), 1e-4)

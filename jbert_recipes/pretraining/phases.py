@@ -17,7 +17,7 @@ from jbert_recipes.config.pretraining import ResolvedPhase, ResolvedPretrainReci
 from jbert_recipes.errors import Interrupted, JbertError
 from jbert_recipes.modeling.dropout import set_dropout
 from jbert_recipes.modeling.loading import first_not_finite, save_model
-from jbert_recipes.modeling.masked_lm import MLM, NSP, UnpaddedMaskedLM, wrap_masked_lm
+from jbert_recipes.modeling.masked_lm import MLM, NSP, TOPIC, UnpaddedMaskedLM, wrap_masked_lm
 from jbert_recipes.modeling.sampled_softmax import SampledSoftmax
 from jbert_recipes.pretraining.checkpointing import (
     PretrainingState,
@@ -26,6 +26,7 @@ from jbert_recipes.pretraining.checkpointing import (
 )
 from jbert_recipes.pretraining.data.collator import Instances
 from jbert_recipes.pretraining.data.prepare import PretrainingData
+from jbert_recipes.pretraining.data.topics import find_topics
 from jbert_recipes.pretraining.evaluation.mlm import Scorer
 from jbert_recipes.pretraining.schedule import (
     learning_rate_factor,
@@ -164,6 +165,11 @@ class Pretraining:
             self._data.vocabulary.special,
             recipe.seed + (number + 1) * 2**33,
         )
+        objectives = [MLM, replace(NSP, weight=recipe.nsp_weight)]
+        if recipe.topic_weight:
+            size, hidden = instances.special.size, self._model.hf_model.config.hidden_size
+            instances.topics = find_topics(streams.train, size, hidden, streams.sha256)
+            objectives.append(replace(TOPIC, weight=recipe.topic_weight))
         candidates = None
         if isinstance(phase.candidates, int):
             frequencies = instances.stream.frequencies(instances.special.size)
@@ -194,7 +200,7 @@ class Pretraining:
         plan = TrainingPlan(
             name=f"Phase {number + 1} ({phase.length} tokens)",
             make_batch=instances.batch,
-            objectives=(MLM, replace(NSP, weight=recipe.nsp_weight)),
+            objectives=objectives,
             length=instances.longest,
             batch_size=phase.batch_size,
             steps=phase.steps,

@@ -26,7 +26,8 @@ def write_pretraining_curves(folder: Path, curve: Points, synthetic: bool) -> No
         synthetic: Whether the text was synthetic, which the figure then says.
     """
     points = [point | {"loss": point["mlm_loss"] + point.get("nsp_loss", 0)} for point in curve]
-    _write_table(folder, _COLUMNS, points)
+    has_topics = any("topic_loss" in point for point in points)
+    _write_table(folder, (*_COLUMNS, "topic_loss") if has_topics else _COLUMNS, points)
     panels = [
         (title, "step", key, "Phase {phase}", points) for key, title in PRETRAINING_TITLES.items()
     ]

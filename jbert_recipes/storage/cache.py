@@ -94,6 +94,6 @@ def _is_whole(folder: Path, manifest: Path) -> bool:
 @cache
 def _code_digest() -> str:
     package = Path(__file__).parent.parent
-    folders = ("storage", "text", "corpus", "tokens", "pretraining/evaluation")
+    folders = ("storage", "text", "corpus", "tokens", "pretraining/evaluation", "pretraining/data")
     sources = sorted(path for name in folders for path in (package / name).rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

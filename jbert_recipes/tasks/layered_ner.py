@@ -54,7 +54,8 @@ class LayeredNer(Ner):
 
     recipe: LayeredNerRecipe
 
-    Recipe, Scores = LayeredNerRecipe, LayeredScores
+    Recipe = LayeredNerRecipe  # type: ignore[assignment]
+    Scores = LayeredScores
     OUTPUTS = "layers of the tags O, and B- and I- for each class"
 
     @classmethod

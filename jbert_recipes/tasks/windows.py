@@ -54,8 +54,11 @@ class EncodedTexts:
 
     def followed_by(self, other: EncodedTexts) -> EncodedTexts:
         """Return these documents and then the `other` ones."""
-        joined = {name: np.append(values, vars(other)[name]) for name, values in vars(self).items()}
-        return EncodedTexts(**joined | {"bounds": starts_of([*self.lengths, *other.lengths])})
+        joined: Any = {
+            name: np.append(mine, vars(other)[name]) for name, mine in vars(self).items()
+        }
+        joined["bounds"] = starts_of(np.append(self.lengths, other.lengths))
+        return EncodedTexts(**joined)
 
     def take(self, rows: Ints) -> EncodedTexts:
         """Return the documents with the indices `rows`."""

@@ -60,7 +60,9 @@ class Shapes:
         padded = {}
         for name, values in batch.items():
             filler = IGNORE if name in self._labels else 0
-            padded[name] = np.full((self.sizes.rows, self._width)[: values.ndim], filler)
+            is_by_token = values.ndim == 2 and values.dtype.kind == "i"
+            columns = (self._width,) if is_by_token else values.shape[1:]
+            padded[name] = np.full((self.sizes.rows, *columns), filler, values.dtype)
             padded[name][tuple(map(slice, values.shape))] = values
         padded["attention_mask"][:, 0] = 1  # attention over nothing is not a number
         needed, room = Sizes.of(padded), self.sizes

@@ -7,6 +7,7 @@ on any number of processes, and after a resume.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from jbert_recipes.config.pretraining import PretrainRecipe
 from jbert_recipes.pretraining.data.masking import Masks
 from jbert_recipes.pretraining.data.nsp_pairs import Pairing, Pairs
 from jbert_recipes.pretraining.data.packing import Packing
+from jbert_recipes.pretraining.data.topics import Topics
 from jbert_recipes.pretraining.data.windows import WindowPairing
 from jbert_recipes.storage.arrays import Ints
 from jbert_recipes.tokens.stream import TokenStream
@@ -33,6 +35,7 @@ class Instances:
         special: The vocabulary's size and special tokens.
         negatives: The recipe key `negatives`, or None for no NSP.
         layout: The recipe key `instances`.
+        topics: With these, a batch also has a topic vector for each instance.
     """
 
     stream: TokenStream
@@ -45,6 +48,7 @@ class Instances:
     max_masks: int | None = None
     whole_words: bool = False
     weights: Sequence[float] | None = None
+    topics: Topics | None = None
 
     @classmethod
     def for_training(
@@ -126,14 +130,20 @@ class Instances:
             starts = self.stream.word_starts.take(source, mode="clip") > 0
         # The original BERT counts [CLS] and [SEP] in the length that the mask rate applies to.
         counted = (maskable if self.layout == "windows" else real).sum(1)
+        segments = [(pairs.first_start, pairs.first), (pairs.second_start, pairs.second)]
+        topic = self.topics.targets(ids, maskable, segments) if self.topics else None
         labels = self._masks.apply(ids, maskable, counted, positions, starts)
-        return {
+        batch: dict[str, Any] = {
             "input_ids": ids,
             "attention_mask": real.astype(np.int64),
             "token_type_ids": (in_second & real).astype(np.int64),
             "labels": labels,
             "next_sentence_label": pairs.label,
         }
+        if topic is not None:
+            batch["topic"] = topic
+            batch["topic_label"] = np.zeros_like(pairs.label)  # `IGNORE` in rows of padding
+        return batch
 
     def _pairing(self, documents: np.ndarray, number: int) -> Pairing:
         stream, seed = self.stream, self.seed + number * 2**40
