@@ -26,12 +26,17 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def blank_figures(monkeypatch):
+def blank_curves(monkeypatch):
     """Drawing takes a tenth of a small run. The session's fixtures and subprocesses still draw."""
     from matplotlib.figure import Figure
 
     save = Figure.savefig
-    monkeypatch.setattr(Figure, "savefig", lambda _, path, **__: save(Figure((0.1, 0.1)), path))
+
+    def savefig(figure, path, **options):
+        is_curves = str(path).endswith("curves.png")
+        save(Figure((0.1, 0.1)) if is_curves else figure, path, **options)
+
+    monkeypatch.setattr(Figure, "savefig", savefig)
 
 
 def pytest_runtest_setup(item):

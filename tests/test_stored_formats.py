@@ -11,6 +11,9 @@ from safetensors.torch import load_file
 
 import jbert_recipes as jbert
 from jbert_recipes.studies import runs
+from jbert_recipes.studies.main import _make_plan, _with_budget
+from jbert_recipes.studies.recipe import load_study
+from jbert_recipes.studies.store import Store
 
 EXACT = {"precision": "fp32"}
 SAVING = EXACT | {"checkpoint.steps": 40, "checkpoint.keep": "all", "test_tokens": 5000}
@@ -90,3 +93,11 @@ def test_a_study_is_reported_again_with_no_work(answers, monkeypatch):
     assert report["arms"]["non-neural"]["description"] == "dictionary"
     for arm, stored in answers["study"]["tasks"]["entities"]["arms"].items():
         assert report["tasks"]["entities"]["arms"][arm]["mean"] == nearly(stored["mean"])
+
+
+def test_an_old_study_with_work_left_repeats_its_ner_runs(answers):
+    study = load_study("demo", {}, {"seeds": 2})
+    plan = _make_plan(_with_budget(study, {"steps": 4}), Store(Path("study")), 1)
+    assert all(plan.store.has(job.key) for job in plan.pretraining.values())
+    done = {arm: plan.store.has(jobs[0].key) for arm, jobs in plan.seeds["entities"].items()}
+    assert [arm for arm, is_done in done.items() if is_done] == ["non-neural"] and len(done) > 2

@@ -9,7 +9,7 @@ from jbert_recipes.corpus.report import not_reporting, reporting_once
 from jbert_recipes.corpus.sources.resolve import Source, find_source, naming_sources
 from jbert_recipes.errors import JbertError
 from jbert_recipes.inputs import as_list
-from jbert_recipes.progress import say
+from jbert_recipes.progress import say, warn
 from jbert_recipes.studies.arms import BUDGETS, Arms, prefixing_errors
 from jbert_recipes.studies.labelled import read_task
 from jbert_recipes.studies.plan import Plan
@@ -86,7 +86,21 @@ def _make_plan(study: StudyRecipe, store: Store, workers: int | None) -> Plan:
     for source in sources:
         if source.path and store.path.resolve().is_relative_to(source.path.resolve()):
             raise JbertError(f"{store.path} is inside {source.path}, and would be read with it")
-    return Plan(study, tasks, arms, store, workers)
+    plan = Plan(study, tasks, arms, store, workers)
+    if all(map(store.has, plan.jobs)):
+        return plan
+    # A difference between arms must not come from the version that trained them.
+    pretraining = plan.pretraining.values()
+    if plan.has_older(pretraining) and not all(store.has(job.key) for job in pretraining):
+        warn(
+            "Some arms were pretrained by an earlier version, which had no topic objective. Give "
+            "the new arms topic_weight: 0 to compare like with like, or choose another --out."
+        )
+    by_arm = (plan.seeds[task.name].values() for task in tasks if task.kind.NEEDS_OFFSETS)
+    if plan.has_older(job for seeds in by_arm for jobs in seeds for job in jobs):
+        say("An earlier version had other defaults for NER, so its runs are not used.")
+        return Plan(study, tasks, arms, store, workers, repeats_ner=True)
+    return plan
 
 
 def _run_plan(plan: Plan, dry_run: bool) -> dict[str, Any]:

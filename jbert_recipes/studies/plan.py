@@ -1,7 +1,7 @@
 """A study as a list of jobs, each after those that it needs."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,8 @@ from jbert_recipes.studies.estimate import Estimator
 from jbert_recipes.studies.labelled import StudyTask
 from jbert_recipes.studies.recipe import NON_NEURAL, UNTRAINED, Settings, StudyRecipe
 from jbert_recipes.studies.store import Store, file_name, key_for
+
+_DEFAULTS_CHANGED = (0, 3)  # the version that last changed how `fast` and NER train
 
 
 @dataclass(eq=False)
@@ -62,6 +64,7 @@ class Plan:
         arms: Its arms, resolved.
         store: The study folder.
         workers: The number of processes, or None for one on each core.
+        repeats_ner: Whether NER runs get new keys, so that no run with older defaults is used.
     """
 
     def __init__(
@@ -71,7 +74,9 @@ class Plan:
         arms: Arms,
         store: Store,
         workers: int | None,
+        repeats_ner: bool = False,
     ) -> None:
+        self._repeats_ner = repeats_ner
         self.study, self.tasks, self.arms, self.store = study, tasks, arms, store
         self._workers, self._estimator = workers, Estimator()
         self.jobs: dict[str, Job] = {}
@@ -98,6 +103,14 @@ class Plan:
         for arm in arms.pretrained:
             self._add_snapshots(arm, models[arm.name])
         self.domain_corpus = self._add_corpus_jobs(models)
+
+    def has_older(self, jobs: Iterable[Job]) -> bool:
+        """Return whether any of these `jobs` was stored by a version with other defaults."""
+        stored = (self.store.result(job.key) or {} for job in jobs)
+        versions = [
+            result["versions"]["jbert-recipes"] for result in stored if "versions" in result
+        ]
+        return any(tuple(map(int, name.split(".")[:2])) < _DEFAULTS_CHANGED for name in versions)
 
     def _add(self, job: Job) -> Job:
         """Add `job`, or return the one that has its key, so that equal arms share their work."""
@@ -165,6 +178,8 @@ class Plan:
         trials = 1 if recipe.learning_rates == "auto" else len(recipe.learning_rates)
         chooser = [first] if first and trials > 1 and not recipe.folds else []
         key = key_for(model.key, task.key, recipe, [job.key for job in chooser])
+        if self._repeats_ner and task.kind.NEEDS_OFFSETS:
+            key = key_for(key, _DEFAULTS_CHANGED)
         name = f"{file_name(model.arm)}-{file_name(task.name)}-seed{seed}"
         out = self.store.model(name, key) if model.is_kept else self._scratch(key)
 
