@@ -41,7 +41,7 @@ def blank_curves(monkeypatch):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and "JBERT_TEST_SLOW" not in os.environ:
-        pytest.skip("takes about a minute; set JBERT_TEST_SLOW=1")
+        pytest.skip("takes half a minute or more; set JBERT_TEST_SLOW=1")
 
 
 @pytest.fixture(scope="session")

@@ -144,6 +144,7 @@ def test_what_cannot_be_pretrained_further_says_why(pretrained, others, tmp_path
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_the_script_pretrains_further_and_never_from_scratch(pretrained, tmp_path):
     script = (CHECKOUT / "recipes/further_pretrain.py", "--corpus", "sample", "--steps", 2)
     assert "--init MODEL" in launch(*script, "--out", "a", cwd=tmp_path, fails=True).stderr

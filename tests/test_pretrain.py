@@ -107,6 +107,7 @@ def launch(*arguments, cwd, fails=False):
     return done
 
 
+@pytest.mark.slow
 def test_the_script_with_no_arguments_trains_on_the_sample_and_says_so(tmp_path):
     done = launch(CHECKOUT / "recipes/pretrain.py", cwd=tmp_path)
     assert "built-in synthetic sample" in done.stderr

@@ -88,7 +88,8 @@ def stopped(tmp_path, signal_at):
 
 
 @posix
-@pytest.mark.parametrize("name", ["fast", pytest.param("jlbert-sc", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", RECIPES)
 def test_after_kill_9_at_random_moments_the_weights_are_the_same(name, tmp_path):
     """JBERT_TEST_KILLS=20 makes this a longer trial."""
     more, rng = int(os.environ.get("JBERT_TEST_KILLS", "0")), random.Random(name)
