@@ -48,8 +48,12 @@ def onnx_runtime(model: Path, folder: Path) -> Engine:
         fused = optimize_model(
             graph, "bert", config.num_attention_heads, config.hidden_size, opt_level=0
         )
+        fused.model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
         types = {"DefaultTensorType": onnx.TensorProto.FLOAT}
-        quantize_dynamic(fused.model, path, per_channel=True, extra_options=types)
+        # Its manual advises `reduce_range` for a processor without VNNI, where sums can saturate.
+        quantize_dynamic(
+            fused.model, path, per_channel=True, reduce_range=True, extra_options=types
+        )
     options = runtime.SessionOptions()
     options.intra_op_num_threads = 1
     session = runtime.InferenceSession(path, options)
