@@ -34,21 +34,24 @@ class SelfTraining(FineTuning):
         return super().best_model()
 
     @override
-    def _train_further(self, run: Run) -> None:
-        if "with" in run.corpus:
-            return
+    def _finish(self, run: Run) -> tuple[dict[str, Any], list[Prediction]]:
         learning_rate = run.best.note["learning_rate"]
-        run.best.restore(self._network)
         self._fresh_seed = None
         if not run.corpus:
             self._set_budget(run)
-            without = {"validation": run.best.note, "predictions": self._test(run)[1]}
-            run.corpus = self._teach(run) | {"without": without}
+            without = self._describe(run, run.best.note)
+            run.corpus = self._teach(run, without["tuned"]) | {"without": without}
         note = {"learning_rate": learning_rate, "corpus": True}
         steps = self._fit(run, self._mixed_examples(run), 1, note)
-        run.corpus["with"] = {"validation": run.trials[-1], "predictions": self._test(run)[1]}
+        run.corpus["with"] = self._describe(run, run.trials[-1])
         del run.corpus["labels"]
         self._end_fit(steps)
+        kept = run.corpus["with" if "corpus" in run.best.note else "without"]
+        return kept["tuned"], kept["predictions"]
+
+    def _describe(self, run: Run, validation: dict[str, Any]) -> dict[str, Any]:
+        tuned, predictions = self._test(run)
+        return {"validation": validation, "tuned": tuned, "predictions": predictions}
 
     def _set_budget(self, run: Run) -> None:
         """Turn the minutes into tokens, at the speed of the first training on the labels."""
@@ -63,7 +66,7 @@ class SelfTraining(FineTuning):
             tokens = max(1, int(60 * recipe.minutes / seconds_each))
             state.corpus_tokens = self._hardware.broadcast(tokens)
 
-    def _teach(self, run: Run) -> dict[str, Any]:
+    def _teach(self, run: Run, tuned: dict[str, Any]) -> dict[str, Any]:
         """Have the teacher that is better on validation label passages, as the budget allows."""
         task, data = self.task, self._data
         assert data.unlabelled
@@ -82,7 +85,7 @@ class SelfTraining(FineTuning):
         say(f"The teacher is {name}. Validation {task.SCORE}: {scores}.")
         labels = dict(enumerate(answers[len(gold) :]))
         if other <= run.best.note[task.SCORE]:
-            predictions = self._predict(np.arange(first + count) >= first, **self._tune(run))
+            predictions = self._predict(np.arange(first + count) >= first, **tuned)
             labels = surest(task, predictions, _TRUSTED)
         kept = self._hardware.broadcast([(n, task.compact(labels[n])) for n in sorted(labels)])
         facts = {"teacher": name, "teachers": teachers, "passages": len(kept), "drawn": count}

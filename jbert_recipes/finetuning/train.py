@@ -121,9 +121,8 @@ class FineTuning:
             self._train(run, learning_rate)
             if run is state.leader and run.best.note["learning_rate"] == learning_rate:
                 self._back_up()
-        self._train_further(run)
         run.best.restore(self._network)
-        run.tuned, run.predictions = self._test(run)
+        run.tuned, run.predictions = self._finish(run)
         for other in state.runs:
             if other is not state.leader:
                 other.best.weights.clear()
@@ -147,18 +146,16 @@ class FineTuning:
             embeddings.put_back(hf_model)
         return hf_model
 
-    def _train_further(self, run: Run) -> None:
-        """Do whatever follows the training on the labels."""
-
-    def _tune(self, run: Run) -> dict[str, Any]:
-        """Return the task's keys that are chosen on validation, for the network as it is."""
-        is_chosen = self._data.dataset.folds[run.fold] == Split.VALIDATION
-        return self.task.tune(self._data.dataset.rows(is_chosen), lambda: self._predict(is_chosen))
+    def _finish(self, run: Run) -> tuple[dict[str, Any], list[Prediction]]:
+        """Do whatever follows the training on the labels, and return `_test` of the best model."""
+        return self._test(run)
 
     def _test(self, run: Run) -> tuple[dict[str, Any], list[Prediction]]:
-        """Return the result of `_tune`, and the predictions for the test split with it."""
-        tuned = self._tune(run)
-        return tuned, self._predict(self._data.dataset.folds[run.fold] == Split.TEST, **tuned)
+        """Return the task's keys that are chosen on validation, and the test predictions."""
+        splits = self._data.dataset.folds[run.fold]
+        gold = self._data.dataset.rows(is_chosen := splits == Split.VALIDATION)
+        tuned = self.task.tune(gold, lambda: self._predict(is_chosen))
+        return tuned, self._predict(splits == Split.TEST, **tuned)
 
     def _examples(self, fold: int) -> TrainingExamples:
         return self.task.examples(*self._data.part(self._data.dataset.folds[fold] == Split.TRAIN))
