@@ -52,8 +52,7 @@ class Topics:
             is_text: False at special tokens and padding.
             segments: For each of an instance's segments, its start in the stream and its length.
         """
-        counts = (np.ones(is_text.sum(), np.float32), ids[is_text], starts_of(is_text.sum(1)))
-        of_tokens = sparse.csr_array(counts, (len(ids), len(self.tokens))) @ self.tokens
+        of_tokens = _counts(ids[is_text], is_text.sum(1), len(self.tokens)) @ self.tokens
         of_sections = sum(self.at(starts) * lengths[:, None] for starts, lengths in segments)
         return np.asarray(_unit(of_tokens) + _unit(of_sections), np.float32)
 
@@ -85,8 +84,7 @@ def find_topics(stream: TokenStream, vocab_size: int, hidden_size: int, key: str
 
     def count_tokens(sections: Ints) -> sparse.csr_array:
         ids = stream.tokens[ranges(starts[sections], sizes[sections])]
-        values = (np.ones(len(ids), np.float32), ids, starts_of(sizes[sections]))
-        return sparse.csr_array(values, (len(sections), vocab_size))
+        return _counts(ids, sizes[sections], vocab_size)
 
     def build(folder: Path) -> None:
         sample = np.arange(0, len(starts), -(-sizes.sum() // _SAMPLE_TOKENS))
@@ -101,6 +99,12 @@ def find_topics(stream: TokenStream, vocab_size: int, hidden_size: int, key: str
 
     folder = cached("topics", (key, len(starts), dimensions, _SECTION_TOKENS), build)
     return Topics(starts, np.load(folder / "sections.npy", "r"), np.load(folder / "tokens.npy"))
+
+
+def _counts(ids: NDArray[Any], sizes: Ints, vocab_size: int) -> sparse.csr_array:
+    """Return how often each text has each token. The texts' `ids` are end to end."""
+    values = (np.ones(len(ids), np.float32), ids, starts_of(sizes))
+    return sparse.csr_array(values, (len(sizes), vocab_size))
 
 
 def _unit(vectors: Any) -> Any:
